@@ -21,6 +21,11 @@ dependencies:
       - pyyaml==6.0.5
       - scipy==1.17.1
       - tqdm==4.70.2
+      - trimesh==5.2.5
+      - charset-normalizer==3.5.3
+      - lxml==6.2.1
+      - networkx==3.6.1
+      - pycollada==0.9.3
       - xacro==2.2.0
       - jinja2==3.1.6
       - matplotlib==3.11.2
