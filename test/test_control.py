@@ -134,7 +134,7 @@ def test_a_stop_ends_only_where_the_motors_can_hold_the_arm():
     stop = stopped(weak, plan, 3.0)
     assert abs(stopped(robot, plan, 3.0).positions[-1, 0]) < 0.1
     assert np.arccos(0.9) < stop.positions[-1, 0] < 1.0
-    assert stopped(weak, plan, 5.98) is stopped(weak, plan, 7.0) is plan
+    assert stopped(weak, plan, 6.0) is stopped(weak, plan, 7.0) is plan
 
 
 def test_a_stop_follows_a_path_through_the_jumps_of_its_jerk():

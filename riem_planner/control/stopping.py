@@ -1,40 +1,61 @@
-"""Stopping early, without leaving the planned path."""
+"""Stopping early, without leaving the planned path. docs/stopping.md explains the method."""
 
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.control.kernel.braking import STUCK, TOO_LATE, brake
+from riem_planner.control.kernel.steps import TERMS, Path, Settings
 from riem_planner.control.reference import CLOSEST, Reference, whole_nanoseconds
+from riem_planner.control.stop_path import edges_from, resting_stretches, tabulate
+from riem_planner.control.stop_points import PATH_TOLERANCE, verified_points
 from riem_planner.model.robot import Robot
 
-SHARE = 0.95
-"""Of each limit, for braking. The rest is for feedback, and for peaks between the samples."""
-_DURATIONS = np.geomspace(0.05, 6.4, 29)
-_BEGINNINGS, _SAMPLES = 24, 129
-_GRID = np.linspace(0, 1, 2001)
+_SHARES = (0.999, 0.996, 0.98, 0.9)
+"""The parts of each limit to brake with. The next is tried if a stop fails its verification."""
+_HOLDING_SHARE = 0.998
+"""The part of each torque limit that gravity may take where the arm comes to rest."""
+_FEWEST_STEPS, _BEST_STEPS, _MOST_STEPS = 48, 320, 4000
+"""How many steps a stop is given: at least, where the work allows, and at most."""
+_USUAL_WORK = 6_000
+"""Steps are not made so short that a search would check more of them than this."""
+_FIRST_PIECES = 32
+"""How much of the path is looked at first. Most stops need no more."""
+_SHORTEST_STEP = 5e-6
+"""In seconds. Between closer points, the rounding of positions would show in the acceleration."""
+_SHORTEST_SMOOTH_STEP = 1e-4
+"""The same for the jerk, where that or the torque rate is limited."""
 
 
 def stopped(robot: Robot, reference: Reference, earliest: float) -> Reference:
-    """The reference up to `earliest` or later, and then the shortest stop that keeps the limits.
+    """The reference up to `earliest`, and then the shortest stop on its path.
 
-    The stop slows the reference's clock smoothly to zero, so it stays on the checked path with
-    continuous acceleration. It ends only where the motors can hold the robot against gravity. When
-    no such stop comes before the reference's own end, the reference is returned as it is.
+    The stop slows the reference's clock to zero, so it is nowhere faster than the reference. It
+    keeps the robot's limits at every instant, and ends with zero velocity and acceleration where
+    the motors can hold the robot.
+
+    Args:
+        robot: whose limits and dynamics apply, with all that it carries.
+        reference: what the controller is following.
+        earliest: the time on the reference up to which nothing may change.
+
+    Returns:
+        The whole motion, or `reference` itself if no stop comes before its own end.
     """
-    earliest = max(earliest, reference.times[0] + 0.01)
-    later = np.linspace(0, 1, _BEGINNINGS, endpoint=False) ** 2 * (reference.end - earliest)
-    begin, duration = (grid.ravel() for grid in np.meshgrid(earliest + later, _DURATIONS))
-    possible = (earliest <= begin) & (begin + duration / 2 < reference.end)
-    begin, duration = begin[possible], duration[possible]
-    # A coarse look at all candidates at once leaves few for the slow one.
-    q, _, a = _slowed(reference, begin[:, None], duration[:, None], np.linspace(0, 1, 9))
-    most = np.clip(abs(a[:, :1]), SHARE * robot.limits.acceleration, robot.limits.acceleration)
-    hopeful = np.flatnonzero((abs(a) <= most * (1 + 1e-9)).all(axis=(1, 2)))
-    for index in sorted(hopeful, key=lambda i: begin[i] + duration[i] / 2):
-        if (abs(robot.gravity_torque(q[index, -1])) <= SHARE * robot.limits.effort).all():
-            braking = _braking(reference, reference.snapped(begin[index]), duration[index])
-            if _keeps_limits(robot, braking):
-                return reference.then(braking)
-    return reference
+    if earliest >= reference.end:
+        return reference
+    plan = reference if reference.accelerations is not None else reference.sampled(reference.times)
+    shortest = _shortest_step(robot)
+    begin = _cut(plan, earliest)
+    if begin >= plan.end:
+        return reference
+    edges, pieces = edges_from(plan, begin), _FIRST_PIECES
+    while True:
+        path = tabulate(robot, plan, edges[: pieces + 1])
+        if (stop := _first_stop(robot, plan, path, shortest)) is not None:
+            return _joined(plan, _with_room(stop)) if _gains(plan, stop) else reference
+        if pieces + 1 >= len(edges):
+            return reference
+        pieces *= 3
 
 
 def halt(robot: Robot, q: Array, v: Array) -> Reference:
@@ -45,49 +66,88 @@ def halt(robot: Robot, q: Array, v: Array) -> Reference:
     return Reference(np.array([0.0, duration]), np.array([q, end]), np.array([v, 0 * v]))
 
 
-def _clock(x: Array) -> Array:
-    """The time that passes on the path while braking, whose rate falls from 1 to 0 as a cubic."""
-    return x - x**3 + x**4 / 2
+def _shortest_step(robot: Robot) -> float:
+    smooth = np.isfinite([robot.limits.jerk, robot.limits.effort_rate]).any()
+    return _SHORTEST_SMOOTH_STEP if smooth else _SHORTEST_STEP
 
 
-def _slowed(
-    reference: Reference, begin: float | Array, duration: float | Array, x: Array
-) -> tuple[Array, Array, Array]:
-    """The state when the part x of the braking is done."""
-    q, v, a = reference.state(begin + duration * _clock(x))
-    rate, change = (1 - 3 * x**2 + 2 * x**3)[..., None], (6 * x * (x - 1) / duration)[..., None]
-    return q, rate * v, rate**2 * a + change * v
+def _cut(plan: Reference, earliest: float) -> float:
+    """The first time from `earliest` on that is one of the plan's, or not close to any of them."""
+    t = float(np.ceil(max(earliest, plan.times[0]) * 1e9 - 1e-3) / 1e9)
+    after = min(int(np.searchsorted(plan.times, t - 1e-12)), len(plan.times) - 1)
+    if after > 0:
+        t = max(t, float(whole_nanoseconds(plan.times[after - 1] + CLOSEST)))
+    return t if t < plan.times[after] - CLOSEST else float(plan.times[after])
 
 
-def _braking(reference: Reference, begin: float, duration: float) -> Reference:
-    """It has a point wherever the path has one, so that the quintics between them stay on it."""
-    passed = (reference.times - begin) / duration
-    knots = np.interp(passed[(passed > 0) & (passed < 0.5)], _clock(_GRID), _GRID)
-    even = np.linspace(0, 1, 21)
-    gaps = abs(knots[:, None] - even) * duration
-    x = np.union1d(knots[gaps.min(axis=1, initial=1.0) > CLOSEST], even)
-    times = np.unique(whole_nanoseconds(begin + duration * x))
-    x = (times - times[0]) / (times[-1] - times[0])
-    return Reference(times, *_slowed(reference, times[0], times[-1] - times[0], x))
+def _first_stop(robot: Robot, plan: Reference, path: Path, shortest: float) -> Reference | None:
+    """The hardest stop that passes verification, from where it leaves the plan."""
+    for first, last in resting_stretches(path, _HOLDING_SHARE):
+        for share in _SHARES:
+            steps = _braking(path, share, first, last, shortest)
+            if isinstance(steps, np.ndarray):
+                if (stop := verified_points(robot, plan, steps)) is not None:
+                    return stop
+            elif steps == TOO_LATE:
+                break
+    return None
 
 
-def _keeps_limits(robot: Robot, braking: Reference) -> bool:
-    limits = robot.limits
-    even = np.linspace(braking.times[0], braking.end - 1e-9, _SAMPLES)
-    times = np.union1d(even, braking.times[:-1])
-    q, v, a = braking.state(times)
-    if (q < np.minimum(limits.lower, q[0])).any() or (q > np.maximum(limits.upper, q[0])).any():
-        return False
-    if (abs(v) > np.maximum(limits.velocity, abs(v[0]))).any():
-        return False
-    if not (_within(a, limits.acceleration) and _within(braking.at(times, 3), limits.jerk)):
-        return False
-    torque = robot.inverse_dynamics(q, v, a)
-    smooth = (torque - robot.friction * np.sign(v))[np.searchsorted(times, even)]
-    rate = np.gradient(smooth, even, axis=0)
-    return _within(torque, limits.effort) and _within(rate, limits.effort_rate)
+def _braking(path: Path, share: float, first: float, last: float, shortest: float) -> Array | int:
+    """The clock's steps to a rest between two places, or else TOO_LATE or STUCK.
+
+    A stop's length is not known beforehand, so it is sought again with ever shorter steps.
+    """
+    best, step = None, max((last - path.edges[0]) / _FEWEST_STEPS, shortest)
+    while True:
+        rows = np.empty((_MOST_STEPS, 4))
+        count = brake(path, Settings(float(step), share), float(first), float(last), rows)
+        if count in (TOO_LATE, STUCK):
+            return count if best is None else best
+        best, duration = rows[:count], rows[count - 1, 0] - rows[0, 0]
+        # At worst the work grows as the square of the number of steps.
+        affordable = step * np.sqrt(path.work[0] / _USUAL_WORK)
+        finer = np.clip(affordable, duration / _BEST_STEPS, duration / _FEWEST_STEPS)
+        finer = max(finer, shortest)
+        if finer > 0.7 * step:
+            return best
+        step = finer
 
 
-def _within(values: Array, limit: Array) -> bool:
-    """A stop may begin on a limit that the plan rides."""
-    return bool((abs(values) <= np.clip(abs(values[0]), SHARE * limit, limit)).all())
+def _gains(plan: Reference, stop: Reference) -> bool:
+    """Whether a stop comes before the plan's own end, in time or in place."""
+    short_by = abs(plan.positions[-1] - stop.positions[-1]).max()
+    return stop.end < plan.end or short_by > PATH_TOLERANCE
+
+
+def _with_room(stop: Reference) -> Reference:
+    """The stop, and a moment of rest if its last points are too close to join a new motion there.
+
+    `Reference.then` drops the points just before a join, which would bend the stop.
+    """
+    room = 0.6 * CLOSEST
+    if stop.end - stop.times[-2] >= room:
+        return stop
+    times = np.array([stop.end, whole_nanoseconds(stop.end + room)])
+    still = np.zeros((2, stop.positions.shape[1]))
+    return _joined(stop, Reference(times, stop.positions[-1] + still, still, still))
+
+
+def _joined(plan: Reference, stop: Reference) -> Reference:
+    """All of the plan's points before the stop, however close together, and then the stop's."""
+    earlier = plan.times < stop.times[0] - 1e-9
+    fields = ("times", "positions", "velocities", "accelerations")
+    return Reference(
+        *(np.concatenate([getattr(plan, name)[earlier], getattr(stop, name)]) for name in fields)
+    )
+
+
+def _load_kernel() -> None:
+    """Compile the search, or load it from the cache, by running it on a joint that stands still."""
+    edges, terms, limits = np.array([0.0, 1.0]), np.zeros((1, 1, TERMS)), np.ones((4, 1))
+    path = Path(edges, terms, limits, np.zeros(1), np.zeros(TERMS), np.zeros(1, np.int64))
+    _braking(path, _SHARES[0], 0.0, 1.0, _SHORTEST_SMOOTH_STEP)
+
+
+# On import, since whoever needs a stop cannot wait for a compiler.
+_load_kernel()

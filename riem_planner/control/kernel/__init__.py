@@ -1,0 +1,1 @@
+"""The compiled part of stopping: the search for the hardest braking along a path."""

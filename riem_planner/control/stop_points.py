@@ -1,0 +1,100 @@
+"""From the many steps of a braking clock to the few, verified points that a controller gets."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riem_planner.arrays import Array
+from riem_planner.control.reference import Reference, whole_nanoseconds
+from riem_planner.model.robot import Robot
+from riem_planner.planning.verification import verify_limits
+from riem_planner.problem.task import Task
+from riem_planner.solver.spline import Spline
+
+PATH_TOLERANCE = 1e-6
+"""How far any joint may be from the path that was checked for collisions, in rad or m."""
+SPEED_TOLERANCE = 1e-6
+"""How much faster than the plan any joint may be at a place, in rad/s or m/s."""
+_LOOKS = 4
+"""How often in each step of the clock the points' curve is compared with the path."""
+
+
+class _Motion(NamedTuple):
+    """The exact stop at some times, one row each."""
+
+    times: Array
+    positions: Array
+    velocities: Array
+    accelerations: Array
+    planned_speeds: Array
+    """Of each joint, at the same places."""
+
+
+def verified_points(robot: Robot, reference: Reference, steps: Array) -> Reference | None:
+    """A stop through as few of the clock's steps as it needs; None if all are not enough.
+
+    It begins with the first and the last step, and splits each quintic that strays from the path,
+    outruns the plan or may break a limit. What it returns has passed all three checks as a whole.
+
+    Args:
+        robot: whose limits and dynamics apply.
+        reference: the plan.
+        steps: rows of time, place, rate and change, from the plan's own state to rest.
+    """
+    times = np.unique(whole_nanoseconds(steps[:, 0]))
+    looks = np.arange(_LOOKS * (len(times) - 1) + 1) / _LOOKS
+    exact = _motion(reference, steps, np.interp(looks, np.arange(len(times)), times))
+    # Rounding the times must not change the plan's own state at the first, or the rest at the last.
+    exact.accelerations[0] = reference.curve(times[0], 2)
+    exact.velocities[-1] = exact.accelerations[-1] = 0.0
+    task, chosen = _task(robot, exact), np.array([0, len(looks) - 1])
+    while True:
+        points = Reference(*(rows[chosen] for rows in exact[:4]))
+        faulty = np.logical_or.reduceat(_strays(points, exact), chosen[:-1])
+        if not faulty.any():
+            knots = np.stack([rows[chosen] for rows in exact[1:4]], axis=2)
+            spline = Spline(points.times - times[0], knots, np.array([0, len(chosen) - 1]))
+            faulty = verify_limits(task, spline).unsafe
+        if not faulty.any():
+            return points
+        if (np.diff(chosen)[faulty] == _LOOKS).any():
+            return None
+        errors = abs(points.curve(exact.times, 2) - exact.accelerations).max(axis=1)
+        for left, right in zip(chosen[:-1][faulty], chosen[1:][faulty], strict=True):
+            inner = np.arange(left + _LOOKS, right, _LOOKS)
+            chosen = np.append(chosen, inner[errors[inner].argmax()])
+        chosen.sort()
+
+
+def _motion(reference: Reference, steps: Array, times: Array) -> _Motion:
+    step = (np.searchsorted(steps[:, 0], times, "right") - 1).clip(0, len(steps) - 2)
+    began, place, rate, change = steps[step].T
+    t = times - began
+    now = change + t * (steps[step + 1, 3] - change) / (steps[step + 1, 0] - began)
+    place = place + t * (rate + t * (2 * change + now) / 6)
+    rate = (rate + t * (change + now) / 2)[:, None]
+    q, v, a = (reference.curve(place, order) for order in range(3))
+    return _Motion(times, q, rate * v, rate**2 * a + now[:, None] * v, abs(v))
+
+
+def _task(robot: Robot, exact: _Motion) -> Task:
+    """What the verifier is to check. A plan may begin just outside its range, or just too fast."""
+    q, v, limits = exact.positions, exact.velocities, robot.limits
+    limits = replace(
+        limits,
+        lower=np.minimum(limits.lower, q[0]),
+        upper=np.maximum(limits.upper, q[0]),
+        velocity=np.maximum(limits.velocity, abs(v[0])),
+    )
+    return Task(robot, limits, q[0], v[0], None, q[-1], v[-1])
+
+
+def _strays(points: Reference, exact: _Motion) -> NDArray[np.bool_]:
+    """From each of the exact stop's times to the next: whether the curve is off, or too fast."""
+    q, v = points.curve(exact.times), points.curve(exact.times, 1)
+    off, drift = abs(q - exact.positions).max(axis=1), abs(v - exact.velocities).max(axis=1)
+    farthest = off[:-1] + np.diff(exact.times) * np.maximum(drift[:-1], drift[1:])
+    too_fast = (abs(v) > exact.planned_speeds + SPEED_TOLERANCE).any(axis=1)
+    return np.asarray((farthest > PATH_TOLERANCE) | too_fast[:-1])
