@@ -19,7 +19,9 @@
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-defusedxml</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
+  <exec_depend>python3-lxml</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-networkx</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
@@ -35,7 +37,8 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
-  <!-- Reading bags also needs mcap, rosbags and zstandard, from pip: see docs/install.md. -->
+  <!-- From pip, as docs/install.md says: trimesh, pycollada and charset-normalizer to read meshes,
+       and mcap, rosbags and zstandard to read bags. -->
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>

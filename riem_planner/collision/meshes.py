@@ -1,4 +1,4 @@
-"""Triangle meshes: reading them, their inside, and cutting them into nearly convex patches."""
+"""Triangle meshes: loading them, their inside, and cutting them into nearly convex patches."""
 
 import heapq
 import itertools
@@ -14,10 +14,14 @@ from scipy.sparse.csgraph import connected_components
 
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.triangles import depth, nearest_points
+from riem_planner.collision.mesh_files.reading import files_of, read_surface
 from riem_planner.collision.pieces import Patch, convex_hull
 from riem_planner.errors import PlannerError
+from riem_planner.model.sources import version
 
 _ON_PLANE = 1e-7
+_STRAY = 0.01
+"""How far from its faces a file's lines may lie, in metres. Vendors' files have loose edges."""
 _PROBES = 120
 _TRIAL_TRIANGLES = 400
 """About this many, and the large ones, are enough to choose between cuts."""
@@ -119,26 +123,32 @@ class Mesh:
 
 
 def read_mesh(path: Path, scale: tuple[float, ...]) -> Mesh:
-    """An STL, OBJ, DAE or PLY file. It is read again only when it has changed."""
+    """The mesh in a file, in metres. It is read again only when its content has changed."""
     if 0 in scale:
         raise PlannerError("its scale is 0.")
-    status = path.stat()
-    return _read(path.resolve(), scale, (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+    return _read(path.absolute(), scale, tuple(map(version, files_of(path))))
 
 
 @lru_cache(maxsize=64)
-def _read(path: Path, scale: tuple[float, ...], _version: object) -> Mesh:
-    try:
-        loaded = coal.MeshLoader().load(str(path), np.array(scale))
-    except (ValueError, RuntimeError, MemoryError) as error:
-        reason = " ".join(str(error).rpartition("message:")[2].split())
-        raise PlannerError(f"{reason}.") from None
-    if loaded.num_tris == 0 or not np.isfinite(loaded.vertices()).all():
-        raise PlannerError("it has no valid triangles.")
-    faces = [
-        (face[0], face[1], face[2]) for face in map(loaded.tri_indices, range(loaded.num_tris))
-    ]
-    return Mesh(np.array(loaded.vertices()).reshape(-1, 3), np.array(faces, np.int64))
+def _read(path: Path, scale: tuple[float, ...], _versions: object) -> Mesh:
+    surface = read_surface(path, scale)
+    vertices, faces = np.unique(surface.triangles.reshape(-1, 3), axis=0, return_inverse=True)
+    mesh = Mesh(vertices, faces.reshape(-1, 3).astype(np.int64))
+    if len(surface.strays):
+        _check_strays(mesh, np.unique(surface.strays, axis=0))
+    return mesh
+
+
+def _check_strays(mesh: Mesh, points: Array) -> None:
+    """Refuse lines and points that stand clear of the mesh. Those that outline it add nothing."""
+    nearest = nearest_points(mesh.triangles.reshape(-1, 9), points, _STRAY)
+    for point in points[np.linalg.norm(points - nearest, axis=1) > _STRAY]:
+        if not mesh.contains_any(point[None]):
+            raise PlannerError(
+                f"it has lines or points away from its faces, as at {point.round(4).tolist()}, "
+                "which cannot be checked. Delete them or give them a surface; if the file is cut "
+                "short, copy it again."
+            )
 
 
 def listed_mesh(vertices: Array, faces: NDArray[np.int64]) -> Mesh:

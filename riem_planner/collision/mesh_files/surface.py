@@ -1,0 +1,66 @@
+"""What a mesh file holds, and placing and joining its parts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.errors import PlannerError
+
+MAX_PARTS = 100_000
+"""Nodes that repeat each other can describe any number of parts in a few lines."""
+EXPORT_AGAIN = "Export it again as plain triangles, such as an STL in metres."
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Triangles, and whatever else a file draws."""
+
+    triangles: Array = field(default_factory=lambda: np.zeros((0, 3, 3)))
+    """[triangle, corner, coordinate]"""
+    strays: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    """[point, coordinate]: lone points, and points along lines."""
+    unit: float = 1.0
+    """The length in metres of one unit of the coordinates."""
+
+    def placed(self, matrix: Array) -> "Surface":
+        """A copy moved by a 4 × 4 matrix.
+
+        The order of a triangle's corners tells its outside, and so a solid from a cavity. A
+        mirror would swap the two, so the order is then reversed.
+        """
+        linear, shift = np.asarray(matrix[:3, :3], float), matrix[:3, 3]
+        triangles = self.triangles @ linear.T + shift
+        if np.linalg.det(linear) < 0:
+            triangles = triangles[:, ::-1]
+        return Surface(triangles, self.strays @ linear.T + shift, self.unit)
+
+
+def joined(parts: Iterable[Surface], unit: float = 1.0) -> Surface:
+    """All the parts as one surface."""
+    found = [Surface()]
+    for part in parts:
+        if len(found) > MAX_PARTS:
+            raise PlannerError(f"it has more than {MAX_PARTS} parts. Simplify it.")
+        found.append(part)
+    triangles = np.concatenate([part.triangles for part in found])
+    return Surface(triangles, np.concatenate([part.strays for part in found]), unit)
+
+
+def cut_short(evidence: str) -> PlannerError:
+    """The error for a file that holds less than it should."""
+    return PlannerError(f"it is cut short or damaged: {evidence}. Copy or export it again.")
+
+
+def unsupported(feature: str) -> PlannerError:
+    """The error for a file that would be read wrongly, or only in part."""
+    return PlannerError(f"it has {feature}, which cannot be read. {EXPORT_AGAIN}")
+
+
+def as_text(content: bytes) -> str:
+    """A text file's content, with no byte-order mark and with plain line ends."""
+    from trimesh.util import decode_text
+
+    text: str = decode_text(content)
+    return text.replace("\ufeff", "").rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
