@@ -4,15 +4,13 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from riem_planner.batch.request_lines import Line
 from riem_planner.errors import PlannerError
 from riem_planner.model.files import FileName, locate
+from riem_planner.model.sources import version
 from riem_planner.problem.request_files import FILE_KEYS, map_files
-
-_KEPT_FILES = 256
 
 
 class Digests:
@@ -20,7 +18,6 @@ class Digests:
 
     def __init__(self, folder: Path, output: FileName | None) -> None:
         self._folder, self._output = folder, output
-        self._content = lru_cache(_KEPT_FILES)(self._read)
 
     def sign(self, line: Line) -> Line:
         """The line with its digest."""
@@ -37,17 +34,14 @@ class Digests:
                     f"the output {os.fspath(self._output)} is also an input. Name another file."
                 )
 
-    def _read(self, name: str) -> bytes:
+    def _content(self, name: str) -> bytes:
+        """The hash of a file as it is now."""
         try:
             path = locate(name, self._folder)
         except (PlannerError, ValueError):
             return b"absent"  # the worker says so, in the request's record
         self.protect(path)
-        with suppress(OSError):
-            if path.is_file():
-                with path.open("rb") as stream:
-                    return hashlib.file_digest(stream, "sha256").digest()
-        return b"unreadable"
+        return version(path) or b"unreadable"
 
 
 def _named_files(text: str) -> list[str]:

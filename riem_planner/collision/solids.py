@@ -11,11 +11,13 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.collision.mesh_files.reading import files_of
 from riem_planner.collision.meshes import Mesh, listed_mesh, read_mesh
 from riem_planner.collision.pieces import CORNERS
 from riem_planner.errors import PlannerError
-from riem_planner.model.description import Shape
+from riem_planner.model.description import Description, Shape
 from riem_planner.model.files import locate
+from riem_planner.model.sources import Sources
 from riem_planner.model.tree import Tree
 from riem_planner.model.values import blaming
 
@@ -119,7 +121,7 @@ def load_solids(tree: Tree) -> list[Solid]:
         frame = tree.model.frames[tree.frames[link.name]]
         for shape in link.shapes:
             with blaming(f"link {link.name!r}"):
-                mesh = _check(shape, tree.description.folder)
+                mesh = _check(shape, tree.description)
             placement = frame.placement * shape.placement
             solids.append(
                 Solid(link.name, frame.parentJoint, placement, shape.kind, shape.size, mesh)
@@ -127,16 +129,21 @@ def load_solids(tree: Tree) -> list[Solid]:
     return solids
 
 
-def load_mesh(uri: object, scale: tuple[float, ...], folder: Path | None) -> Mesh:
-    """The mesh in a file, by path or URI."""
+def load_mesh(
+    uri: object, scale: tuple[float, ...], folder: Path | None, sources: Sources | None = None
+) -> Mesh:
+    """The mesh in a file, by path or URI. The files that it is read from are added to `sources`."""
     path = locate(_FIND.sub(r"package://\1", uri) if isinstance(uri, str) else uri, folder)
     with blaming(f"cannot read the mesh {uri} at {path}"):
+        if sources is not None:
+            for file in files_of(path):
+                sources.add(file)
         return read_mesh(path, scale)
 
 
-def _check(shape: Shape, folder: Path | None) -> Mesh | None:
+def _check(shape: Shape, description: Description) -> Mesh | None:
     if shape.kind == "mesh":
-        return load_mesh(shape.uri, tuple(shape.size), folder)
+        return load_mesh(shape.uri, tuple(shape.size), description.folder, description.sources)
     if shape.kind not in _PRIMITIVES:
         raise PlannerError(
             f"the collision shape <{shape.kind}> is not supported. "

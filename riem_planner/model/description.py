@@ -8,6 +8,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.model.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,8 @@ class Description:
     joints: dict[str, Joint]
     """Depth first from the root, with siblings by name, as Pinocchio orders them."""
     warnings: tuple[str, ...]
+    sources: Sources = field(default_factory=Sources, compare=False)
+    """Its files. The SRDF, the limits file and the meshes join them when they are read."""
 
     @property
     def movable(self) -> dict[str, Joint]:

@@ -1,5 +1,6 @@
 """Each joint's limits: the URDF's, tightened by a MoveIt joint_limits.yaml."""
 
+import difflib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -29,6 +30,8 @@ _KEYS = (
     *("min_position", "soft_lower_limit", "soft_upper_limit"),
     *("angle_wraparound", "k_position", "k_velocity"),  # for ros2_control's own use
 )
+_FACTORS = ("default_velocity_scaling_factor", "default_acceleration_scaling_factor")
+_READ_KEYS = ("joint_limits", *_FACTORS, *_KEYS)
 
 
 def joint_bounds(description: Description, source: object) -> tuple[dict[str, Bounds], list[str]]:
@@ -40,6 +43,7 @@ def joint_bounds(description: Description, source: object) -> tuple[dict[str, Bo
         with blaming("limits"):
             return bounds, _tighten(bounds, source, description)
     path = locate(source)
+    description.sources.add(path)
     with blaming(path):
         if (document := parse_yaml(read_text(path))) is None:
             raise PlannerError("it is empty, where 'joint_limits' is expected.")
@@ -70,7 +74,7 @@ def _tighten(
             f"none of {', '.join(map(str, list(entries)[:10]))} is a joint of the robot. Under "
             f"'joint_limits', name some of: {', '.join(bounds)}."
         )
-    warnings = []
+    warnings = [] if entries is document else _outside(document, section, description)
     for kind in ("velocity", "acceleration"):
         key = f"default_{kind}_scaling_factor"
         if section.get(key) is not None and (factor := number(section[key], key)) != 1:
@@ -102,6 +106,33 @@ def _section(document: Mapping[Any, Any], depth: int = 4) -> Mapping[Any, Any] |
     return next(filter(None, inner), None)
 
 
+def _outside(
+    document: Mapping[Any, Any],
+    section: Mapping[Any, Any],
+    description: Description,
+    depth: int = 6,
+) -> list[str]:
+    """Warnings about limits outside the `joint_limits` of `section`, which alone is read."""
+    warnings = []
+    for key, value in document.items():
+        if document is section and key in ("joint_limits", *_FACTORS):
+            continue
+        is_joint = key in description.joints and isinstance(value, Mapping)
+        if key == "cartesian_limits":
+            warnings.append(
+                "the limits' cartesian_limits do not apply. To bound a frame's speed, put "
+                "tool_speed in the request."
+            )
+        elif is_joint or difflib.get_close_matches(str(key), _READ_KEYS, cutoff=0.9):
+            warnings.append(
+                f"the limits' {key!r} does not apply where it stands. Check its spelling and its "
+                "indentation: only one 'joint_limits' is read."
+            )
+        elif depth and isinstance(value, Mapping):
+            warnings += _outside(value, section, description, depth - 1)
+    return warnings
+
+
 def _unbounded(value: object) -> bool:
     """Whether a file says "no limit" by an infinite or an enormous number."""
     return isinstance(value, (int, float)) and abs(value) > LARGEST
@@ -122,7 +153,7 @@ def _tighten_range(bounds: Bounds, given: dict[str, Any], joint: Joint) -> list[
     soft_lower, soft_upper = stated("has_soft_limits", "soft_lower_limit", "soft_upper_limit")
     notes = []
     if joint.lower == joint.upper == 0 and math.isfinite(upper - lower):  # the URDF gave no range
-        bounds["lower"], bounds["upper"] = lower, upper
+        bounds["lower"], bounds["upper"] = joint.soft_lower, joint.soft_upper
     elif -math.inf < lower < joint.lower - 1e-3 or joint.upper + 1e-3 < upper < math.inf:
         notes.append(f"the URDF's tighter range [{joint.lower:g}, {joint.upper:g}] still applies.")
     bounds["lower"] = max(bounds["lower"], lower, soft_lower)

@@ -23,6 +23,8 @@ class Selection:
     """How each follows a planned joint, perhaps itself. In the tree's order."""
     locked: dict[str, float]
     warnings: tuple[str, ...]
+    given: frozenset[str] = frozenset()
+    """The locked joints whose positions the user gave."""
 
 
 def select_joints(
@@ -65,12 +67,17 @@ def select_joints(
         for name in planned
         if name in semantics.passive
     ]
+    if isinstance(group, str) and group in semantics.mobile:
+        warnings.append(
+            f"the group {group!r} holds the virtual joint {semantics.mobile[group]!r}, which is "
+            "not planned: the base stays where it is."
+        )
     if len(planned) > MAX_PLANNED or len(moving) > MAX_MOVING:
         raise PlannerError(
             f"{len(planned)} joints would be planned and {len(moving)} move; the limits are "
             f"{MAX_PLANNED} and {MAX_MOVING}. Choose fewer with 'joints' or 'group'."
         )
-    return Selection(planned, moving, locks, tuple(warnings))
+    return Selection(planned, moving, locks, tuple(warnings), frozenset(given))
 
 
 def _planned(

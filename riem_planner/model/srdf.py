@@ -8,9 +8,16 @@ from riem_planner.model.description import Description
 from riem_planner.model.files import locate
 from riem_planner.model.urdf import is_xml, read_xml_file, read_xml_text
 from riem_planner.model.values import blaming
-from riem_planner.model.xml_text import attribute, floats
+from riem_planner.model.xml_text import attribute, floats, misspellings
 
 _MAX_NESTING = 50
+_VOCABULARY = {
+    "robot": "name group group_state end_effector virtual_joint passive_joint joint_property "
+    "disable_collisions enable_collisions disable_default_collisions link_sphere_approximation",
+    "group": "name chain joint link group passive_joint",
+    "group_state": "name group joint",
+}
+"""The attributes and children of each standard element."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Semantics:
     passive: frozenset[str] = frozenset()
     """Joints with no motor."""
     warnings: tuple[str, ...] = ()
+    mobile: dict[str, str] = field(default_factory=dict)
+    """The floating or planar virtual joint of each group that holds one."""
 
 
 def read_srdf(source: object, description: Description, xacro_args: object = None) -> Semantics:
@@ -45,7 +54,8 @@ def read_srdf(source: object, description: Description, xacro_args: object = Non
             return _Reader(read_xml_text(source), description).semantics()
     path = locate(source)
     with blaming(path):
-        return _Reader(read_xml_file(path, xacro_args)[0], description).semantics()
+        root, _ = read_xml_file(path, xacro_args, description.sources)
+        return _Reader(root, description).semantics()
 
 
 class _Reader:
@@ -55,6 +65,11 @@ class _Reader:
         self.root, self.description = root, description
         self.carrier = {joint.child: joint for joint in description.joints.values()}
         self.virtual = {joint.get("name") for joint in root.findall("virtual_joint")}
+        self.mobile = {
+            joint.get("name", "")
+            for joint in root.findall("virtual_joint")
+            if joint.get("type", "fixed").strip().lower() != "fixed"
+        }
         self.elements: dict[str, list[Element]] = {}
         for group in root.findall("group"):
             self.elements.setdefault(attribute(group, "name"), []).extend(group)
@@ -63,20 +78,22 @@ class _Reader:
 
     def semantics(self) -> Semantics:
         leaders = [name for name, joint in self.description.movable.items() if not joint.mimic]
-        groups, faults = {}, {}
+        groups, faults, mobile = {}, {}, {}
         for name in self.elements:
             try:
                 members = self.group(name, ())
                 groups[name] = tuple(joint for joint in leaders if joint in members)
+                if moving := members & self.mobile:
+                    mobile[name] = min(moving)
             except PlannerError as error:
                 faults[name] = f"the SRDF's group {name!r} cannot be used: {error}"
         states = tuple(self.state(element) for element in self.root.findall("group_state"))
         pairs = self.skipped_pairs()
-        warnings = list(faults.values())
+        warnings = [*faults.values(), *self.unused_parts()]
         if self.gone:
             warnings.append(f"the SRDF names {', '.join(sorted(self.gone))}, which the URDF lacks.")
         passive = frozenset(attribute(joint, "name") for joint in self.root.iter("passive_joint"))
-        return Semantics(groups, faults, states, pairs, passive, tuple(warnings))
+        return Semantics(groups, faults, states, pairs, passive, tuple(warnings), mobile)
 
     def group(self, name: str, inside: tuple[str, ...]) -> set[str]:
         if name in inside or len(inside) > _MAX_NESTING:
@@ -93,8 +110,9 @@ class _Reader:
             return self.chain(attribute(element, "base_link"), attribute(element, "tip_link"))
         if element.tag == "group":
             return self.group(attribute(element, "name"), inside)
-        if element.tag == "joint" and self.has_joint(name := attribute(element, "name")):
-            return {name}
+        if element.tag == "joint":
+            name = attribute(element, "name")
+            return {name} if self.has_joint(name) or name in self.virtual else set()
         if element.tag == "link" and self.has_link(name := attribute(element, "name")):
             return set(self.path_to_root(name)[:1])
         return set()
@@ -122,16 +140,36 @@ class _Reader:
         return NamedState(name, element.get("group", ""), positions)
 
     def skipped_pairs(self) -> frozenset[frozenset[str]] | None:
-        def pairs(tag: str) -> set[frozenset[str]]:
-            listed = ([attribute(e, "link1"), attribute(e, "link2")] for e in self.root.iter(tag))
-            return {frozenset(pair) for pair in listed if all([*map(self.has_link, pair)])}
-
         skipped = set()
         for element in self.root.findall("disable_default_collisions"):
             if self.has_link(link := attribute(element, "link")):
                 skipped |= {frozenset((link, other)) for other in self.description.links}
-        skipped = (skipped - pairs("enable_collisions")) | pairs("disable_collisions")
-        return frozenset(skipped) or None
+        enabled, disabled = self.pairs("enable_collisions"), self.pairs("disable_collisions")
+        if not skipped and not disabled:
+            return None
+        return frozenset((skipped - enabled) | disabled)
+
+    def pairs(self, tag: str) -> set[frozenset[str]]:
+        listed = ([attribute(e, "link1"), attribute(e, "link2")] for e in self.root.iter(tag))
+        return {frozenset(pair) for pair in listed if all([*map(self.has_link, pair)])}
+
+    def unused_parts(self) -> list[str]:
+        """Warnings about what the SRDF says in vain."""
+        warnings = [f"the SRDF's {slip}" for slip in misspellings(self.root, _VOCABULARY)]
+        both = self.pairs("enable_collisions") & self.pairs("disable_collisions")
+        warnings += sorted(
+            f"the SRDF both enables and disables collisions of {' and '.join(sorted(pair))}. As in "
+            "MoveIt they are not checked; remove the <disable_collisions> to check them."
+            for pair in both
+        )
+        for element in self.root.findall("link_sphere_approximation"):
+            link = self.description.links.get(element.get("link", ""))
+            if link is not None and not link.shapes and len(element):
+                warnings.append(
+                    f"the SRDF's spheres for the link {link.name!r} are not used, and it has no "
+                    "other shape. Give it a <collision> in the URDF."
+                )
+        return warnings
 
     def has_link(self, name: str) -> bool:
         if name not in self.description.links:

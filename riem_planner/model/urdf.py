@@ -10,9 +10,12 @@ from xml.etree.ElementTree import Element
 from riem_planner.errors import PlannerError
 from riem_planner.model.description import Description, Joint, Link, Mimic
 from riem_planner.model.files import locate, read_text
-from riem_planner.model.urdf_elements import VOCABULARY, read_joint, read_link
+from riem_planner.model.ros2_control import within_commands
+from riem_planner.model.sources import Sources
+from riem_planner.model.urdf_elements import read_joint, read_link
+from riem_planner.model.urdf_warnings import stray_elements, unread_parts
 from riem_planner.model.values import blaming, suggestion
-from riem_planner.model.xml_text import attribute, floats, misspellings, parse_xml
+from riem_planner.model.xml_text import attribute, floats, parse_xml
 
 MAX_LINKS = 1000
 _Part = TypeVar("_Part", Link, Joint)
@@ -23,13 +26,20 @@ def is_xml(source: object) -> bool:
     return isinstance(source, str) and (source.lstrip().startswith("<") or "<robot" in source)
 
 
-def read_xml_file(path: Path, xacro_args: object) -> tuple[Element, list[str]]:
-    """A named file's root element, expanded if it is xacro, and warnings."""
+def read_xml_file(
+    path: Path, xacro_args: object, sources: Sources | None = None
+) -> tuple[Element, list[str]]:
+    """A named file's root element, expanded if it is xacro, and warnings.
+
+    Every file that is read is added to `sources`.
+    """
     from riem_planner.model import xacro_files
 
+    sources = sources or Sources()
+    sources.add(path)
     root = parse_xml(read_text(path))
     if path.suffix == ".xacro" or xacro_files.is_xacro(root):
-        return xacro_files.expand(path, xacro_args)
+        return xacro_files.expand(path, xacro_args, sources)
     return root, ["xacro_args has no effect, since the file is not xacro."] if xacro_args else []
 
 
@@ -48,10 +58,11 @@ def read_xml_text(text: str) -> Element:
 
 def read_urdf_file(name: object, xacro_args: object = None) -> Description:
     """The description in a URDF or xacro file."""
-    path = locate(name)
+    path, sources = locate(name), Sources()
     with blaming(path):
-        root, warnings = read_xml_file(path, xacro_args)
-        return _describe(root, str(path), path.absolute().parent, warnings)
+        root, warnings = read_xml_file(path, xacro_args, sources)
+        description = _describe(root, str(path), path.absolute().parent, warnings)
+    return replace(description, sources=sources)
 
 
 def read_urdf_text(text: str) -> Description:
@@ -68,6 +79,8 @@ def _describe(root: Element, source: str, folder: Path | None, warnings: list[st
             floats(colour, "rgba", 4)
     links = _read_all(root, "link", read_link, warnings)
     joints = _read_all(root, "joint", read_joint, warnings)
+    joints = within_commands(root, joints, warnings)
+    warnings += stray_elements(root)
     if not links:
         raise PlannerError("there is no <link>. Is this the robot's top-level URDF or xacro file?")
     if "world" not in links and any(joint.parent == "world" for joint in joints.values()):
@@ -91,7 +104,7 @@ def _read_all(
             raise PlannerError(f"two {tag}s are named {name!r}. Rename one.")
         with blaming(f"{tag} {name!r}"):
             parts[name] = read(element, warnings)
-        warnings += [f"{tag} {name!r}: {slip}" for slip in misspellings(element, VOCABULARY)]
+        warnings += [f"{tag} {name!r}: {slip}" for slip in unread_parts(element)]
     return parts
 
 

@@ -18,6 +18,7 @@ VOCABULARY = {
     "link": "name inertial visual collision",
     "inertial": "origin mass inertia",
     "collision": "name origin geometry",
+    "mesh": "filename scale",
     "joint": "name type parent child origin axis limit dynamics mimic safety_controller",
     "limit": "lower upper effort velocity acceleration deceleration jerk",
     "safety_controller": "soft_lower_limit soft_upper_limit k_position k_velocity",

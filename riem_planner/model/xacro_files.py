@@ -13,11 +13,13 @@ from xml.etree.ElementTree import Element
 
 from riem_planner.errors import PlannerError
 from riem_planner.model.files import package_folder, read_text
+from riem_planner.model.sources import Sources
 from riem_planner.model.values import blaming, mapping, quote, suggestion
 from riem_planner.model.xml_text import parse_xml, tidy
 
 _SUBSTITUTION = re.compile(r"\$[{(]")
 _ARGUMENT_USE = re.compile(r"""\$\(arg\s+([^\s)]+)|\barg\(\s*['"]([^'"]+)""")
+_PATTERN = re.compile(r"[*?[]")
 _XACRO_STATE = threading.Lock()  # xacro keeps its state in module globals
 
 
@@ -37,18 +39,29 @@ def is_xacro(root: Element) -> bool:
     )
 
 
-def expand(path: Path, arguments: object) -> tuple[Element, list[str]]:
-    """The expanded file, and warnings about arguments that it never mentions."""
+def expand(path: Path, arguments: object, sources: Sources) -> tuple[Element, list[str]]:
+    """The expanded file, and warnings about arguments that it never mentions.
+
+    The files that it includes or loads are added to `sources`.
+    """
     import xacro
     from xacro import substitution_args
 
     given = _as_text(mapping({} if arguments is None else arguments, "xacro_args"))
     mentioned: set[str] = set()
+    absolute = xacro.abs_filename_spec
+
+    def resolve(name: str) -> str:
+        """xacro calls this for each include, which may be a pattern, and for each YAML file."""
+        found: str = absolute(name)
+        sources.add(Path(found).parent if _PATTERN.search(found) else Path(found))
+        return found
 
     def find(package: str) -> str:
         return str(package_folder(package, path.parent))
 
     def parse(_: Any, filename: str) -> minidom.Document:
+        sources.add(Path(filename))
         with blaming(filename):
             text = read_text(Path(filename))
             root = parse_xml(text)
@@ -61,6 +74,7 @@ def expand(path: Path, arguments: object) -> tuple[Element, list[str]]:
         patch.object(substitution_args, "_eval_find", find),
         patch.dict(substitution_args._eval_dict, find=find),
         patch.object(xacro, "parse", parse),
+        patch.object(xacro, "abs_filename_spec", resolve),
         redirect_stdout(sys.stderr),
     ):
         try:
