@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,8 @@ _KEYS = (
 )
 _WORLD_KEYS = ("collision_objects", "octomap")
 _STATE_KEYS = ("attached_collision_objects", "joint_state", "multi_dof_joint_state", "is_diff")
+_JOINT_KEYS = ("header", "name", "position", "velocity", "effort")
+_BASE_KEYS = ("header", "joint_names", "transforms", "twist", "wrench")
 _MATRIX_KEYS = ("entry_names", "entry_values", "default_entry_names", "default_entry_values")
 _MOST_OBJECTS = 2000
 
@@ -36,6 +39,16 @@ class PlanningScene:
     defaults: dict[str, bool] = field(default_factory=dict)
     aliases: list[tuple[str, str]] = field(default_factory=list)
     """Frames that coincide."""
+    offsets: list[tuple[str, str]] = field(default_factory=list)
+    """Frames with a transform between them, which is not applied."""
+    positions: dict[str, object] = field(default_factory=dict)
+    """By joint, and not yet checked, like `velocities`."""
+    velocities: dict[str, object] = field(default_factory=dict)
+    measured_elsewhere: bool = False
+    """Whether the robot's own positions come before these, as the ROS node's measured ones do."""
+    robot_name: str = ""
+    is_diff: bool = False
+    """Whether it lists only the changes to another scene."""
 
     def allowed(self, names: list[str]) -> set[frozenset[str]]:
         """The pairs that may touch: by their entry, or else by all the defaults that they have."""
@@ -52,6 +65,8 @@ class PlanningScene:
 
 def read_planning_scene(value: object) -> PlanningScene:
     """From a list of collision objects, a planning scene, its `world`, or a file of any of them."""
+    if isinstance(value, PlanningScene):
+        return value
     scene = PlanningScene()
     if isinstance(value, (str, os.PathLike)):
         with blaming("scene"):
@@ -78,7 +93,10 @@ def _read(scene: PlanningScene, value: object) -> None:
     octomap = mapping(world.get("octomap", {}), "octomap")
     if mapping(octomap.get("octomap") or octomap, "octomap").get("data"):
         raise PlannerError("it has an octomap, which is not supported. Give boxes or meshes.")
-    base = mapping(state.get("multi_dof_joint_state", {}), "multi_dof_joint_state")
+    scene.is_diff = _is_true(given.get("is_diff", False), "is_diff")
+    scene.robot_name = str(given.get("robot_model_name", ""))
+    _read_joint_state(scene, state.get("joint_state", {}))
+    base = record(state.get("multi_dof_joint_state", {}), "multi_dof_joint_state", (), _BASE_KEYS)
     if not all(map(_is_identity, sequence(base.get("transforms") or (), "transforms"))):
         raise PlannerError(
             "multi_dof_joint_state moves the robot's base, which is not supported. "
@@ -93,10 +111,28 @@ def _read(scene: PlanningScene, value: object) -> None:
     for item in sequence(given.get("fixed_frame_transforms", ()), "fixed_frame_transforms"):
         fixed = record(item, "transform", ("child_frame_id", "transform"), ("header",))
         parent = mapping(fixed.get("header", {}), "header").get("frame_id")
-        if parent and _is_identity(fixed["transform"]):
-            scene.aliases.append((str(parent), str(fixed["child_frame_id"])))
+        frames = str(parent or ""), str(fixed["child_frame_id"])
+        if not _is_identity(fixed["transform"]):
+            scene.offsets.append(frames)
+        elif parent:
+            scene.aliases.append(frames)
     with blaming("allowed_collision_matrix"):
         _read_matrix(scene, given.get("allowed_collision_matrix", {}))
+
+
+def _read_joint_state(scene: PlanningScene, value: object) -> None:
+    given = record(value, "joint_state", (), _JOINT_KEYS)
+    names = [str(name) for name in sequence(given.get("name", ()), "joint_state's name")]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise PlannerError(f"joint_state names {quote(twice[0])} twice. Keep one.")
+    for key, by_joint in (("position", scene.positions), ("velocity", scene.velocities)):
+        values = sequence(given.get(key, ()), f"joint_state's {key}")
+        if values and len(values) != len(names):
+            raise PlannerError(
+                f"joint_state has {len(names)} names and {len(values)} values of {key}. "
+                "Give one for each name."
+            )
+        by_joint.update(zip(names, values, strict=False))
 
 
 def _is_identity(transform: object) -> bool:
@@ -116,11 +152,11 @@ def _read_matrix(scene: PlanningScene, value: object) -> None:
         raise PlannerError("it needs one row and one column of values for each name.")
     for name, row in zip(names, rows, strict=True):
         for other, item in zip(names, row, strict=True):
-            enabled = _enabled(item)
+            enabled = _is_true(item)
             if scene.entries.setdefault(frozenset((str(name), str(other))), enabled) != enabled:
                 raise PlannerError(f"its two entries for {quote(name)} and {quote(other)} differ.")
-    scene.defaults = {str(name): _enabled(v) for name, v in zip(others, defaults, strict=True)}
+    scene.defaults = {str(name): _is_true(v) for name, v in zip(others, defaults, strict=True)}
 
 
-def _enabled(value: object) -> bool:
-    return str(value) == "1" or (str(value) != "0" and flag(value, "each value"))
+def _is_true(value: object, what: str = "each value") -> bool:
+    return str(value) == "1" or (str(value) != "0" and flag(value, what))

@@ -55,13 +55,25 @@ def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Tas
         robot = robot.without_friction()
     robot = robot.with_payload(given.get("payload"))
     reader = JointReader(robot, in_degrees(given.get("units")))
+    if "scene" in given:
+        from riem_planner.problem.scene_state import posed_by_scene
+        from riem_planner.problem.scenes import whole_scene  # Coal and Numba are slow to import
+
+        given["scene"] = whole_scene(given["scene"])
+        robot, reader.warnings = posed_by_scene(robot, given["scene"])
+        reader.robot = robot
     origin = reader.positions(start, "start")
     scene = Scene()
     if any(key in given for key in SCENE_KEYS):
-        from riem_planner.problem.scenes import read_scene  # Coal and Numba are slow to import
+        from riem_planner.problem.scenes import read_scene
 
         robot, scene, notes = read_scene(robot, origin, given)
         reader.warnings += notes
+    if "collisions" in ignored and (scene.solids or scene.clearance):
+        reader.warnings.append(
+            "collisions are ignored, so the motion is not checked against the scene's objects, "
+            "and keeps no clearance."
+        )
     acceleration = given.get("start_acceleration")
     return Task(
         robot=robot,

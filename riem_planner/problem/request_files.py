@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,8 @@ def parse_request(text: str) -> dict[str, Any]:
 def parse_options(text: str) -> dict[str, Any]:
     """Keywords for `plan`, perhaps with `start` and `goal`, from YAML sent by another process.
 
-    They can neither name a file nor change which joints are planned.
+    They can neither name a file nor change which joints are planned. Nor can a scene in them move
+    the other joints, which the ROS node measures.
     """
     with blaming("options"):
         if len(text) > MAX_OPTIONS_LENGTH:
@@ -48,7 +50,13 @@ def parse_options(text: str) -> dict[str, Any]:
                     "set by the node's parameters."
                 )
         map_files(given, _refuse_file)
-        return record(given, "request", (), ("start", "goal", *PLAN_KEYWORDS))
+        keywords = record(given, "request", (), ("start", "goal", *PLAN_KEYWORDS))
+        if isinstance(keywords.get("scene"), Mapping) and "robot_state" in keywords["scene"]:
+            from riem_planner.problem.planning_scene import read_planning_scene
+
+            scene = read_planning_scene(keywords["scene"])
+            keywords["scene"] = replace(scene, measured_elsewhere=True)
+        return keywords
 
 
 def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
@@ -79,9 +87,9 @@ def _refuse_file(name: object) -> None:
 
 
 class RequestSplitter:
-    """Splits requests into a robot and keywords for `plan`, loading each robot once.
+    """Splits requests into a robot and keywords for `plan`.
 
-    Files are taken not to change while the splitter lives.
+    A robot is kept for later requests, until one of the files that it was read from changes.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -99,10 +107,13 @@ class RequestSplitter:
         for unused in ("id", "notes"):
             keywords.pop(unused, None)
         key = repr(wanted)
-        self._robots[key] = self._robots.pop(key) if key in self._robots else self._load(wanted)
+        robot = self._robots.pop(key, None)
+        if robot is None or robot.description.sources.changed():
+            robot = self._load(wanted)
+        self._robots[key] = robot
         if len(self._robots) > _KEPT_ROBOTS:
             del self._robots[next(iter(self._robots))]
-        return self._robots[key], map_files(keywords, self._find)
+        return robot, map_files(keywords, self._find)
 
     def _find(self, name: object) -> Path:
         with blaming("scene"):

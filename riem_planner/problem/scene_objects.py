@@ -58,7 +58,7 @@ def read_object(value: object, locate: Locator, folder: Path | None) -> tuple[st
                 f"its operation is {quote(given['operation'])}, but a scene lists what is there. "
                 "Give 0 (ADD), or leave the object out."
             )
-        if sequence(given.get("planes", ()), "planes"):
+        if any(sequence(given.get(key, ()), key) for key in ("planes", "plane_poses")):
             raise PlannerError("planes are not supported. Give a large box.")
         header = record(given.get("header", {}), "header", (), ("frame_id", "stamp", "seq"))
         body, frame = locate(header.get("frame_id", ""))

@@ -19,27 +19,45 @@ from riem_planner.problem.scene_objects import (
     MAX_SHAPES,
     object_name,
     read_object,
+    read_pose,
     uniform_inertia,
 )
+from riem_planner.problem.scene_state import planned_positions
+from riem_planner.problem.scene_warnings import unused_parts
 
 MAX_CLEARANCE = 1.0
 _ATTACHED_KEYS = ("touch_links", "mass", "weight", "detach_posture")
 
 
+def whole_scene(value: object) -> PlanningScene:
+    """A request's `scene`, which has to hold everything that is there."""
+    scene = read_planning_scene(value)
+    if scene.is_diff:
+        raise PlannerError(
+            f"{scene.source}: is_diff is true, so it lists only the changes to another scene, "
+            "whose objects would be missed. Save the whole scene, as /get_planning_scene gives it. "
+            "If this is all there is, set is_diff: false."
+        )
+    return scene
+
+
 def read_scene(
     robot: Robot, start: Array, given: Mapping[str, Any]
 ) -> tuple[Robot, Scene, list[str]]:
-    """The robot with the masses that it carries, the scene, and warnings."""
-    stated = read_planning_scene(given.get("scene", ()))
-    reader = _Reader(robot, start, stated)
+    """The robot with the masses that it carries, the scene, and warnings.
+
+    The robot's unplanned joints are taken as they are: see `posed_by_scene`.
+    """
+    stated = whole_scene(given.get("scene", ()))
+    reader = _Reader(robot, stated)
     with blaming(stated.source):
         for item in stated.objects:
             reader.add(*read_object(item, reader.fixed_frame, stated.folder))
         for item in stated.attached:
-            reader.attach(item, stated.folder)
+            reader.attach(item, stated.folder, planned_positions(robot, stated, start))
     with blaming("attached"):
         for item in sequence(given.get("attached", ()), "attached", MAX_SHAPES):
-            reader.attach(item, None)
+            reader.attach(item, None, start)
     names = [*reader.objects, *robot.description.links]
     allowed = reader.allowed | stated.allowed(names)
     with blaming("allowed_contacts"):
@@ -55,12 +73,13 @@ def read_scene(
         raise PlannerError(
             f"the scene has {len(solids)} shapes; at most {MAX_SHAPES} are accepted."
         )
-    return reader.robot, Scene(solids, frozenset(allowed), clearance), reader.warnings
+    warnings = [*reader.warnings, *unused_parts(robot, stated, clearance)]
+    return reader.robot, Scene(solids, frozenset(allowed), clearance), warnings
 
 
 class _Reader:
-    def __init__(self, robot: Robot, start: Array, stated: PlanningScene) -> None:
-        self.robot, self._start, self._stated = robot, start, stated
+    def __init__(self, robot: Robot, stated: PlanningScene) -> None:
+        self.robot, self._stated = robot, stated
         self.objects: dict[str, list[Solid]] = {}
         self.allowed: set[frozenset[str]] = set()
         self.warnings: list[str] = []
@@ -83,23 +102,28 @@ class _Reader:
             )
         return 0, frame.placement
 
-    def attach(self, value: object, folder: Path | None) -> None:
-        """An object in a frame that is not on the link is picked up as it is at the start."""
+    def attach(self, value: object, folder: Path | None, q: Array) -> None:
+        """An object in a frame that is not on the link is picked up with the arm at `q`."""
         given = record(value, "attached object", ("link_name", "object"), _ATTACHED_KEYS)
         links = self.robot.description.links
         link = choice(given["link_name"], links, "link_name")
         holder = self._frame(link)
-        grasp = holder.placement * self.robot.frame_pose(self._start, link).inverse()
+        grasp = holder.placement * self.robot.frame_pose(q, link).inverse()
 
         def held_frame(name: str) -> tuple[int, pin.SE3]:
             frame = self._frame(name or link)
             if frame.parentJoint == holder.parentJoint:
                 return holder.parentJoint, frame.placement
-            return holder.parentJoint, grasp * self.robot.frame_pose(self._start, frame.name)
+            return holder.parentJoint, grasp * self.robot.frame_pose(q, frame.name)
 
         name, solids = read_object(given["object"], held_frame, folder)
         if name in self.objects and name not in self._carried:
             standing = self.objects.pop(name)
+            if not solids and not read_pose(given["object"].get("pose") or {}).isIdentity(1e-9):
+                self.warnings.append(
+                    f"the attached object {name!r} has a pose but no shapes, so the pose is not "
+                    "used: it is gripped where it stands in the scene."
+                )
             solids = solids or [
                 replace(solid, body=holder.parentJoint, placement=grasp * solid.placement)
                 for solid in standing
@@ -127,4 +151,9 @@ class _Reader:
             name = next(
                 (alias for alias in self._stated.same_frames(name) if alias in frames), name
             )
+            if name not in frames and any(name in pair for pair in self._stated.offsets):
+                raise PlannerError(
+                    f"the unknown frame {name!r} is set off by fixed_frame_transforms, of which "
+                    f"only identities are supported. Place it in {self.robot.description.root!r}."
+                )
         return self.robot.model.frames[frames[choice(name, frames, "frame")]]
