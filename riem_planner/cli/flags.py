@@ -29,18 +29,33 @@ class RequestCommand(click.Command):
         return super().parse_args(ctx, joined)
 
 
+def file_flag(name: str, text: str) -> Callable[[_Function], _Function]:
+    """A flag that names one file. Given twice it is refused, where click would drop the first."""
+
+    def only(_context: click.Context, _option: object, files: tuple[str, ...]) -> str | None:
+        if len(set(files)) > 1:
+            raise PlannerError(f"{name} is given twice, and takes one file. Join them in one.")
+        return files[0] if files else None
+
+    return click.option(name, metavar="FILE", multiple=True, callback=only, help=text)
+
+
+def _joint_flag(name: str, text: str) -> Callable[[_Function], _Function]:
+    return click.option(name, metavar="JOINT=VALUE,...", multiple=True, help=f"{text} Repeatable.")
+
+
 def robot_flags(command: _Function) -> _Function:
     """Add the flags that describe the robot, apart from its URDF."""
     options = [
-        click.option("--srdf", metavar="FILE", help="Groups, named states and collision pairs."),
-        click.option("--limits", metavar="FILE", help="A MoveIt joint_limits.yaml."),
+        file_flag("--srdf", "Groups, named states and collision pairs."),
+        file_flag("--limits", "A MoveIt joint_limits.yaml."),
         click.option(
             "--xacro-arg", "xacro_args", metavar="NAME=VALUE", multiple=True, help="Repeatable."
         ),
         click.option("--joints", metavar="A,B,...", help="The planned joints, in order."),
         click.option("--group", metavar="NAME", help="Plan this SRDF group."),
-        click.option("--locked", metavar="JOINT=VALUE,...", help="Where other joints stay."),
-        click.option("--armature", metavar="JOINT=VALUE,...", help="Rotor inertia at the joints."),
+        _joint_flag("--locked", "Where other joints stay."),
+        _joint_flag("--armature", "Rotor inertia at the joints."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -59,7 +74,14 @@ def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
             continue
         with blaming(f"--{key.replace('xacro_args', 'xacro-arg')}"):
             if key == "set":
-                given |= {name: parse_yaml(value) for name, value in assignments(text).items()}
+                values = assignments(text)
+                if twice := [name for name in values if flags.get(name) not in (None, ())]:
+                    raise PlannerError(f"{twice[0]!r} is also given by its own flag. Keep one.")
+                given |= {name: parse_yaml(value) for name, value in values.items()}
+            elif key in ("locked", "armature"):
+                given[key] = {}
+                for item in text:
+                    given[key] |= mapping(_value(key, item), key)
             elif key == "xacro_args":
                 given[key] = {**mapping(request.get(key) or {}, key), **assignments(text)}
             elif key == "via":
@@ -75,6 +97,22 @@ def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
     if "joints" in given or "group" in given:
         request = {key: value for key, value in request.items() if key not in ("joints", "group")}
     return request | given
+
+
+def replaced_parts(request: dict[str, Any], flagged: dict[str, Any]) -> list[str]:
+    """Warnings about a request's obstacles, limits and loads that its flags have put aside."""
+    warnings = [
+        f"a flag replaces the request's {key!r}, which therefore does not apply."
+        for key in ("scene", "attached", "limits", "payload")
+        if request.get(key) and flagged.get(key) != request[key]
+    ]
+    before, after = request.get("locked"), flagged.get("locked") or {}
+    if isinstance(before, dict) and (freed := [name for name in before if name not in after]):
+        warnings.append(
+            f"a flag replaces the request's 'locked', and leaves out {', '.join(freed)}. "
+            "Name every locked joint in it."
+        )
+    return warnings
 
 
 def assignments(items: tuple[str, ...] | list[str]) -> dict[str, str]:

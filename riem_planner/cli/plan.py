@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from riem_planner.cli.flags import RequestCommand, apply_flags, robot_flags
+from riem_planner.cli.flags import (
+    RequestCommand,
+    apply_flags,
+    file_flag,
+    replaced_parts,
+    robot_flags,
+)
 from riem_planner.cli.output import open_output
 from riem_planner.cli.terminal import warn
 from riem_planner.errors import PlannerError, Status
@@ -30,7 +36,7 @@ if TYPE_CHECKING:
 @click.option("--via", metavar="VALUES", multiple=True, help="A point to pass. Repeatable.")
 @click.option("--duration", metavar="SECONDS", help="Default: the planner chooses.")
 @click.option("--cost", metavar="NAME", help="A cost, or NAME=WEIGHT,...")
-@click.option("--scene", metavar="FILE", help="Obstacles, such as a MoveIt planning scene.")
+@file_flag("--scene", "Obstacles, such as a MoveIt planning scene.")
 @click.option("--clearance", metavar="METRES", help="The distance to keep from obstacles.")
 @click.option("--ignore", metavar="WHAT", multiple=True, help="limits, friction or collisions.")
 @click.option("--units", metavar="UNIT", help="radians (the default) or degrees.")
@@ -49,9 +55,9 @@ def plan(
     import riem_planner
     from riem_planner.problem.request_files import RequestSplitter
 
-    request, path = _read(request_file)
+    stated, path = _read(request_file)
     folder = path.parent if path else Path()
-    request = apply_flags(request, flags)
+    request = apply_flags(stated, flags)
     name = records.identifier(request)
     robot, keywords = RequestSplitter(folder).split(request)
     inputs = [path, *_files(request, folder)] if path else _files(request, folder)
@@ -64,6 +70,7 @@ def plan(
             with nullcontext(sys.stdout) if html is None else open_output(html, inputs) as page:
                 trajectory = riem_planner.plan(robot, **keywords)
                 record = trajectory.to_dict()
+                record["warnings"] += replaced_parts(stated, request)
                 if sensitivities:
                     _add_sensitivities(record, trajectory)
                 if html is not None:
