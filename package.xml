@@ -37,7 +37,7 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
-  <!-- From pip, as docs/install.md says: trimesh, pycollada and charset-normalizer to read meshes,
+  <!-- From pip, as docs/install.md says: trimesh and pycollada to read meshes,
        and mcap, rosbags and zstandard to read bags. -->
 
   <test_depend>python3-hypothesis</test_depend>

@@ -23,7 +23,6 @@ setup(
     ],
     # ROS and Gazebo are left out: whoever has them uses their own.
     install_requires=[
-        "charset-normalizer",
         "click>=8",
         "defusedxml",
         "jinja2",

@@ -1,5 +1,6 @@
 """What a mesh file holds, and placing and joining its parts."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -59,8 +60,6 @@ def unsupported(feature: str) -> PlannerError:
 
 
 def as_text(content: bytes) -> str:
-    """A text file's content, with no byte-order mark and with plain line ends."""
-    from trimesh.util import decode_text
-
-    text: str = decode_text(content)
-    return text.replace("\ufeff", "").rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    """A text file's content, with plain line ends. Only its ASCII has to come out right."""
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    return text.rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
