@@ -55,6 +55,10 @@ def test_a_urdf_s_unread_parts_are_named(text, words):
     assert warned(Robot.from_urdf(text).warnings, *words)
 
 
+def test_arguments_for_a_text_that_is_not_xacro_are_named():
+    assert warned(Robot.from_urdf(two_link(), xacro_args={"guard": True}).warnings, "no effect")
+
+
 def test_what_vendors_write_to_no_effect_is_not_named():
     text = two_link(
         "<gazebo><collision/><joint/></gazebo><transmission><joint/></transmission>",

@@ -78,6 +78,8 @@ class Robot:
         )
         semantics = Semantics() if srdf is None else read_srdf(srdf, description, xacro_args)
         bounds, warnings = joint_bounds(description, limits)
+        if xacro_args and is_xml(urdf) and srdf is None:
+            warnings.append("xacro_args has no effect, since the URDF is given as text.")
         with blaming(description.source):
             selection = select_joints(
                 description,
