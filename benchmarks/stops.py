@@ -51,7 +51,7 @@ def weak_ur5():
 
 
 def panda():
-    """With jerk limits of 500 times its acceleration limits, and 1,000 N·m/s."""
+    """With jerk limits of 500 times its acceleration limits a second, and 1,000 N·m/s."""
     acceleration = np.array([15, 7.5, 10, 12.5, 15, 20, 20])
     return limited("panda", acceleration=acceleration, jerk=500 * acceleration, effort_rate=1000)
 

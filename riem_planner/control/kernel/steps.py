@@ -27,7 +27,10 @@ _STRETCH = 1.5
 """A step may be this much longer than usual to reach an edge, so that no sliver is left."""
 _CORRECTIONS = 5
 """How often a step is corrected by the linearised limits before it is given up."""
+_SETTLED = 1e-5
+"""Corrections end below this part of the change. Coarser ones leave stairs, which cost points."""
 _ROUNDING = 1e-10
+"""The part of a limit by which rounding alone may pass it."""
 _NEARLY = 0.04
 """Within this part of a limit, a value counts as nearly riding it."""
 _LEEWAY = 0.25
@@ -101,13 +104,14 @@ def advance(path: Path, clock: Clock, change: float, length: float) -> tuple[Clo
 
 
 @inline
-def _narrowed(room: Room, value: float, slope: float, low: float, high: float, by: float) -> Room:
-    """Also keep a value between two bounds, which it may pass `by` a little."""
-    kept = room.kept and low - by <= value <= high + by
-    if slope == 0:
-        return Room(kept, room.least, room.most)
-    first, second = (low - value) / slope, (high - value) / slope
-    return Room(kept, max(room.least, min(first, second)), min(room.most, max(first, second)))
+def _at_most(room: Room, value: float, slope: float, bound: float, leeway: float) -> Room:
+    """Also keep a value below a bound. The step still counts as kept within the leeway."""
+    kept = room.kept and value <= bound + leeway
+    if slope > 0:
+        return Room(kept, room.least, min(room.most, (bound - value) / slope))
+    if slope < 0:
+        return Room(kept, max(room.least, (bound - value) / slope), room.most)
+    return Room(kept, room.least, room.most)
 
 
 @inline
@@ -120,15 +124,17 @@ def _limited(
     limit: float,
     share: float,
 ) -> Room:
-    """Also keep `steady + extra` within a limit, where `steady` is the value at a constant rate.
+    """Also keep `steady + extra` within ± a limit, where `steady` is the value at a constant rate.
 
     Where the `planned` value nearly rides the limit, the little that is left decides how soon the
-    arm can stop. So the margin shrinks with what is left, and is never more than that.
+    arm can stop. So the margin on that side shrinks with what is left, and is never more than that.
     """
-    left = max(limit - min(abs(steady), abs(planned)), 0.0)
-    margin = min((1 - share) * min(limit, left / _NEARLY), left)
-    bound, leeway = limit - margin, _LEEWAY * margin + _ROUNDING * limit
-    return _narrowed(room, extra, slope, -bound - steady, bound - steady, leeway)
+    for side in (1.0, -1.0):
+        left = max(limit - min(side * steady, side * planned), 0.0)
+        margin = min((1 - share) * min(limit, left / _NEARLY), left)
+        leeway = _LEEWAY * margin + _ROUNDING * limit
+        room = _at_most(room, side * extra, side * slope, limit - margin - side * steady, leeway)
+    return room
 
 
 @inline
@@ -153,10 +159,10 @@ def check(path: Path, share: float, clock: Clock, change: float, length: float) 
         t = length * part / _CHECKS
         u, du = clock.change + w * t, t * dw
         r, dr = clock.rate + t * (clock.change + u) / 2, t * du / 2
-        _evaluate(
-            path, clock.piece, clock.place + t * (clock.rate + t * (2 * clock.change + u) / 6)
-        )
-        room = _narrowed(room, r, dr, 0.0, 1.0, _ROUNDING)
+        place = clock.place + t * (clock.rate + t * (2 * clock.change + u) / 6)
+        _evaluate(path, clock.piece, place)
+        room = _at_most(room, r, dr, 1.0, _ROUNDING)
+        room = _at_most(room, -r, -dr, 0.0, _ROUNDING)
         for j in range(n):
             q1, q2, q3 = values[j], values[n + j], values[2 * n + j]
             m, c, g = values[3 * n + j], values[4 * n + j], values[5 * n + j]
@@ -194,7 +200,7 @@ def steer(path: Path, settings: Settings, clock: Clock, wanted: float) -> tuple[
         better = min(max(wanted, change + room.least), change + room.most)
         if room.kept:
             kept, found = True, after
-            if abs(better - change) <= 1e-3 * abs(change) + _ROUNDING:
+            if abs(better - change) <= _SETTLED * abs(change) + _ROUNDING:
                 break
         if not abs(better) < np.inf:
             break
