@@ -147,9 +147,10 @@ def test_a_jerk_limited_stop_on_a_line_is_the_s_curve(limits, begin):
     np.testing.assert_allclose(measure(stop, begin), [time, distance], rtol=0.05)
 
 
-def test_a_plain_stop_has_four_points():
+def test_a_plain_stop_has_points_only_at_its_corners():
+    """One step applies the brake. One or two release it, as the steps happen to fall."""
     stop = stopped(slide(acceleration=2), cruise(), 1.0)
-    assert len(stop.times[stop.times >= 1.0]) == 4
+    assert len(stop.times[stop.times >= 1.0]) in (4, 5)
 
 
 @pytest.mark.parametrize("angle", [-0.55, -0.3, 0.2])

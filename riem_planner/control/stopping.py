@@ -7,7 +7,7 @@ from riem_planner.control.kernel.braking import STUCK, TOO_LATE, brake
 from riem_planner.control.kernel.steps import TERMS, Path, Settings
 from riem_planner.control.reference import CLOSEST, Reference, whole_nanoseconds
 from riem_planner.control.stop_path import edges_from, resting_stretches, tabulate
-from riem_planner.control.stop_points import PATH_TOLERANCE, verified_points
+from riem_planner.control.stop_points import verified_points
 from riem_planner.model.robot import Robot
 
 _SHARES = (0.999, 0.996, 0.98, 0.9)
@@ -18,6 +18,8 @@ _FEWEST_STEPS, _BEST_STEPS, _MOST_STEPS = 48, 320, 4000
 """How many steps a stop is given: at least, where the work allows, and at most."""
 _USUAL_WORK = 6_000
 """Steps are not made so short that a search would check more of them than this."""
+_LEAST_GAIN = 1e-4
+"""A stop that ends no sooner than the plan must end this much short of it, in rad or m."""
 _FIRST_PIECES = 32
 """How much of the path is looked at first. Most stops need no more."""
 _SHORTEST_STEP = 5e-6
@@ -117,7 +119,7 @@ def _braking(path: Path, share: float, first: float, last: float, shortest: floa
 def _gains(plan: Reference, stop: Reference) -> bool:
     """Whether a stop comes before the plan's own end, in time or in place."""
     short_by = abs(plan.positions[-1] - stop.positions[-1]).max()
-    return stop.end < plan.end or short_by > PATH_TOLERANCE
+    return stop.end < plan.end or short_by > _LEAST_GAIN
 
 
 def _with_room(stop: Reference) -> Reference:

@@ -59,9 +59,12 @@ def _has_way_out(path: Path, settings: Settings, clock: Clock, first: float) -> 
         steady = clock.change == 0 and (clock.place >= first or clock.rate == 1)
         if steady or clock.piece == len(path.terms):
             return True
-        kept, clock = _ease(path, settings, clock, first)
-        if not kept:
+        kept, after = _ease(path, settings, clock, first)
+        # With too little rate left to release the brake, the arm would touch rest and move on.
+        rebounds = 2 * clock.rate < -clock.change * (after.time - clock.time) and after.change > 0
+        if rebounds or not kept:
             return False
+        clock = after
     return False
 
 
