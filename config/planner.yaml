@@ -6,4 +6,7 @@
     # controller: scaled_joint_trajectory_controller
     # limits: package://my_moveit_config/config/joint_limits.yaml
     # srdf: package://my_moveit_config/config/my_arm.srdf
+    # xacro_args: {name: ur5e}
+    # scene: package://my_cell/config/cell.yaml
+    # max_velocity_scaling: 0.1
     # payload: {frame: tool0, mass: 0.9, com: [0.0, 0.0, 0.06]}

@@ -1,4 +1,4 @@
-"""Add an obstacle, which every plan then avoids, and remove it again."""
+"""Add an obstacle, which every plan of the simulated arm then avoids, and remove it again."""
 
 from riem_planner.ros.client import Client
 

@@ -1,4 +1,4 @@
-"""Plan and execute: move the tool to a pose, pointing down."""
+"""Plan and execute: move the simulated arm's tool to a pose, pointing down."""
 
 from riem_planner.ros.client import Client
 

@@ -1,9 +1,14 @@
 <launch>
   <arg name="controller" default="joint_trajectory_controller"
-       description="Name of the robot's joint trajectory controller"/>
+       description="The active trajectory controller. UR's is scaled_joint_trajectory_controller"/>
   <arg name="limits" default=""
        description="A joint_limits.yaml. Nothing is executed without acceleration limits"/>
   <arg name="srdf" default="" description="An SRDF"/>
+  <arg name="xacro_args" default=""
+       description="For a URDF or an SRDF that is xacro, as YAML: {name: ur5e}"/>
+  <arg name="scene" default="" description="A file with a floor or a cell, which all plans avoid"/>
+  <arg name="max_velocity_scaling" default="1.0"
+       description="Caps every goal's speed, as a share of the joints' velocity limits"/>
   <arg name="namespace" default="/" description="Where the robot's topics and controller are"/>
   <arg name="use_sim_time" default="false" description="Whether time comes from /clock"/>
   <arg name="params_file" default="$(find-pkg-share riem_planner)/config/planner.yaml"
@@ -17,6 +22,9 @@
     <param name="controller" value="$(var controller)" type="str"/>
     <param name="limits" value="$(var limits)" type="str"/>
     <param name="srdf" value="$(var srdf)" type="str"/>
+    <param name="xacro_args" value="$(var xacro_args)" type="str"/>
+    <param name="scene" value="$(var scene)" type="str"/>
+    <param name="max_velocity_scaling" value="$(var max_velocity_scaling)" type="float"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
     <param from="$(var params_file)"/>
   </node>

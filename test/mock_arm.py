@@ -6,7 +6,7 @@ command. With `simulated` it publishes /clock, and otherwise goes by the wall cl
 """
 
 import time
-from math import cos, nan, sin
+from math import cos, nan, remainder, sin, tau
 
 import numpy as np
 import rclpy
@@ -20,6 +20,8 @@ from sensor_msgs.msg import JointState
 NAMES, PERIOD = ["shoulder", "elbow"], 0.01
 SETTINGS = {"style": "plain", "jammed": False, "simulated": True, "compensates_gravity": False}
 SETTINGS |= {"skew": 0.0}  # seconds by which /clock is ahead of the arm's
+SETTINGS |= {"pace": 1}  # ticks of the wall clock for each step; slow motion outlasts a busy moment
+NOISE = np.random.default_rng(0)
 # Each is a kind of message that real drivers send: from (q, v) to the messages' fields.
 STYLES = {
     "plain": lambda q, v: [{"name": NAMES, "position": q, "velocity": v}],
@@ -42,6 +44,15 @@ STYLES = {
     "empty_position": lambda q, v: [*STYLES["plain"](q, v), {"name": NAMES, "velocity": v}],
     "incomplete": lambda q, v: STYLES["split_publishers"](q, v)[:1],
     "silent": lambda q, v: [],
+    # joint_state_publisher goes on stamping the last positions when its source is silent.
+    "frozen": lambda q, v: [{"name": NAMES, "position": q, "velocity": [0.0, 0.0]}],
+    # At 500 Hz, with an encoder's noise.
+    "noisy": lambda q, v: [
+        {"name": NAMES, "position": NOISE.normal(q - age * np.array(v), 3e-5).tolist(), "age": age}
+        for age in (0.008, 0.006, 0.004, 0.002, 0.0)
+    ],
+    "wrapped": lambda q, v: STYLES["plain"]([remainder(q[0], tau), q[1]], v),
+    "gripper_open": lambda q, v: [*STYLES["plain"](q, v), {"name": ["finger"], "position": [0.2]}],
 }
 
 
@@ -66,6 +77,7 @@ class Arm(Node):
         self.add_on_set_parameters_callback(self.change)
         self.q, self.v, self.nanoseconds = np.zeros(2), np.zeros(2), 100 * 10**9
         self.command, self.answered, self.heard_at, self.due = None, False, 0.0, False
+        self.ticks, self.shown = 0, [0.0, 0.0]
         self.truth = self.create_publisher(JointState, "hardware", 100)
         self.states = self.create_publisher(JointState, "joint_states", 100)
         self.clock = self.create_publisher(Clock, "/clock", 10)
@@ -95,7 +107,8 @@ class Arm(Node):
             self.step()
 
     def tick(self):
-        self.due = True
+        self.ticks += 1
+        self.due = self.due or self.ticks % self.settings["pace"] == 0
         self.step()
 
     def step(self):
@@ -121,14 +134,20 @@ class Arm(Node):
         self.publish()
 
     def publish(self):
-        stamp, q, v = Time(nanoseconds=self.nanoseconds).to_msg(), self.q.tolist(), self.v.tolist()
+        style, q, v = self.settings["style"], self.q.tolist(), self.v.tolist()
         if self.settings["simulated"]:
             shown = Time(nanoseconds=self.nanoseconds + round(self.settings["skew"] * 1e9))
             self.clock.publish(Clock(clock=shown.to_msg()))
-        for publisher, style in ((self.truth, "plain"), (self.states, self.settings["style"])):
-            for fields in STYLES[style](q, v):
+        if style != "frozen":
+            self.shown = q
+        for publisher, messages in (
+            (self.truth, STYLES["plain"](q, v)),
+            (self.states, STYLES[style](self.shown, v)),
+        ):
+            for fields in messages:
+                stamp = Time(nanoseconds=self.nanoseconds - round(1e9 * fields.pop("age", 0)))
                 message = JointState(**fields)
-                message.header.stamp = stamp
+                message.header.stamp = stamp.to_msg()
                 publisher.publish(message)
 
 

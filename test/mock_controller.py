@@ -1,13 +1,15 @@
 """A controller with joint_trajectory_controller's rules, as a process for `mock_arm.py`.
 
 It uses nothing of riem_planner. It commands positions, or with `commands_effort` a weak PD law
-added to the trajectory's effort.
+added to the trajectory's effort. Like the real one it commands its set point of one cycle later,
+reports only while it is active, holds its last command when it is activated again, and lets a
+goal's tolerances replace its own.
 """
 
 import numpy as np
 import rclpy
 from control_msgs.action import FollowJointTrajectory
-from control_msgs.msg import JointTrajectoryControllerState
+from control_msgs.msg import JointTolerance, JointTrajectoryControllerState
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
@@ -24,7 +26,14 @@ SETTINGS = {
     "active": True,
     "commands_effort": False,
     "reports_time": True,
+    "states_full_speed": False,  # as UR's scaled controller does, whatever its slider says
+    "rejects": False,
+    "restarts": 0,  # each change deactivates and activates it between two cycles
+    "constraints.goal_time": 0.0,
+    "constraints.stopped_velocity_tolerance": 0.0,
+    **{f"constraints.{name}.{kind}": 0.0 for name in NAMES for kind in ("trajectory", "goal")},
 }
+PERIOD = 0.01
 FIELDS = ("positions", "velocities", "accelerations")
 STIFFNESS, DAMPING = np.array([30.0, 3.0]), np.array([6.0, 0.5])
 # From (q, h v, h² a) at both ends of a segment to the coefficients of 1, x, ... x⁵.
@@ -67,7 +76,10 @@ class Run:
             self.entry = self.time, measured
         else:
             self.time += period * scaling
-        t, times, states = self.time, self.times, self.states
+        return self.sample(self.time)
+
+    def sample(self, t):
+        times, states = self.times, self.states
         if t >= times[-1]:
             return states[-1]
         index = np.searchsorted(times, t, side="right")
@@ -81,7 +93,8 @@ class Controller(Node):
         super().__init__("arm_controller")
         for name, value in SETTINGS.items():
             self.declare_parameter(name, value)
-        self.run = self.now = self.measured = self.server = None
+        self.run = self.now = self.command = self.server = None
+        self.restarts = 0
         self.commands = self.create_publisher(JointState, "position_command", 10)
         kind = JointTrajectoryControllerState
         self.reports = self.create_publisher(kind, "~/controller_state", 10)
@@ -108,6 +121,7 @@ class Controller(Node):
         times = [seconds(point.time_from_start) for point in points]
         return bool(
             self.setting("active")
+            and not self.setting("rejects")
             and sorted(message.joint_names) == sorted(NAMES)
             and points
             and all(np.diff(times) > 0)
@@ -142,38 +156,51 @@ class Controller(Node):
     def update(self, state):
         now = seconds(state.header.stamp)
         measured = np.array([state.position, state.velocity, [0.0, 0.0]])
-        if self.run is None or now - self.now > 0.9:  # it is activated, or activated again
+        if self.run is None or now - self.now > 0.9:  # the arm was placed by hand
             self.hold(state.position)
-        period = 0.01 if self.now is None or not 0 < now - self.now < 0.9 else now - self.now
-        self.now, run = now, self.run
+            self.command = JointState(name=NAMES, position=state.position)
+        period = PERIOD if self.now is None or not 0 < now - self.now < 0.9 else now - self.now
+        self.now = now
+        if not self.setting("active") or self.restarts != self.setting("restarts"):
+            self.restarts = self.setting("restarts")
+            self.finish(-1, "Current goal cancelled during deactivate transition.")
+            self.hold(self.command.position or state.position)
+        run = self.run
         wanted = run.advance(now, period, self.setting("scaling"), measured)
-        command = JointState(header=state.header, name=NAMES)
+        self.command = command = JointState(header=state.header, name=NAMES)
         if self.setting("commands_effort"):
             forward = [np.interp(run.time, run.times, joint) for joint in run.efforts.T]
             error = wanted - measured
             command.effort = (forward + STIFFNESS * error[0] + DAMPING * error[1]).tolist()
         else:
-            command.position = wanted[0].tolist()
+            command.position = run.sample(run.time + PERIOD)[0].tolist()
         self.commands.publish(command)
-        report = JointTrajectoryControllerState(header=state.header, joint_names=NAMES)
-        report.reference = JointTrajectoryPoint(**dict(zip(FIELDS, wanted.tolist(), strict=True)))
-        if self.setting("reports_time"):  # older releases state neither
-            report.reference.time_from_start = Duration(nanoseconds=round(run.time * 1e9)).to_msg()
-            report.speed_scaling_factor = self.setting("scaling")
-        self.reports.publish(report)
+        if self.setting("active"):
+            self.report(state, wanted, run.time)
         if run.goal:
             self.judge(run, wanted, measured)
         if self.server is None:
             self.offer()
 
+    def report(self, state, wanted, time):
+        report = JointTrajectoryControllerState(header=state.header, joint_names=NAMES)
+        report.reference = JointTrajectoryPoint(**dict(zip(FIELDS, wanted.tolist(), strict=True)))
+        report.feedback = JointTrajectoryPoint(positions=state.position, velocities=state.velocity)
+        report.output.positions = self.command.position
+        if self.setting("reports_time"):  # older releases state neither
+            report.reference.time_from_start = Duration(nanoseconds=round(time * 1e9)).to_msg()
+            full = self.setting("states_full_speed")
+            report.speed_scaling_factor = 1.0 if full else self.setting("scaling")
+        self.reports.publish(report)
+
     def judge(self, run, wanted, measured):
         request, late = run.goal.request, run.time - run.times[-1]
-        errors = dict(zip(NAMES, abs(wanted - measured).T, strict=True))
-        tolerances = request.path_tolerance if late < 0 else request.goal_tolerance
-        beyond = any(
-            0 < item.position < errors[item.name][0] or 0 < item.velocity < errors[item.name][1]
-            for item in tolerances
-        )
+        given = request.path_tolerance if late < 0 else request.goal_tolerance
+        given, beyond = {item.name: item for item in given}, False
+        for name, error in zip(NAMES, abs(wanted - measured).T, strict=True):
+            item = given.get(name, JointTolerance())
+            own = self.setting(f"constraints.{name}.{'trajectory' if late < 0 else 'goal'}")
+            beyond |= 0 < (item.position or own) < error[0] or 0 < item.velocity < error[1]
         if run.goal.is_cancel_requested:
             self.finish(0, None)
         elif beyond and late < 0:

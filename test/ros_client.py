@@ -107,13 +107,14 @@ def box(name, position, size=(0.1, 0.1, 0.1)):
 class Rig(Client):
     """A client that also watches the arm, its controller, and what the planner sends."""
 
-    def __init__(self, nodes, controller, truth="joint_states"):
+    def __init__(self, nodes, controller, truth="joint_states", probe=True):
         super().__init__(nodes)
         self.controller = controller
         self.sent = self.listen(JointTrajectory, "riem_planner/executed_trajectory")
         self.states = self.listen(JointState, truth)
         self.reports = self.listen(JointTrajectoryControllerState, f"{controller}/controller_state")
-        self.wait_for_control()
+        if probe:
+            self.wait_for_control()
 
     def wait_for_control(self):
         """Until the planner itself says that it could move the arm."""

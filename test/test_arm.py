@@ -22,6 +22,7 @@ from riem_planner.ros.processes import Nodes
 
 SOURCE = Path(__file__).parent.parent
 ROBOT = Robot.from_urdf(URDF, limits=SOURCE / "config/arm_limits.yaml")
+MANUAL = (SOURCE / "docs/ros.md").read_text()
 LEFT = np.array([2.2, 0.5, 1.0, 0.8, 1.0, -1.0])
 RIGHT = np.array([-2.2, 0.2, 1.5, -0.8, 0.6, 1.0])
 
@@ -140,10 +141,23 @@ def test_a_cancel_at_full_speed_keeps_every_limit(rig, cost):
 @pytest.mark.parametrize("example", sorted(path.name for path in SOURCE.glob("examples/ros_*.py")))
 def test_the_examples_run(rig, example, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [example])
+    monkeypatch.setattr("builtins.input", lambda _: "yes")
     runpy.run_path(SOURCE / "examples" / example, run_name="__main__")
     expected = {"ros_cancel.py": "cancelled", "ros_plan.py": "points"}
     assert expected.get(example, "ok") in capsys.readouterr().out
     assert rig.change().objects == []
+
+
+def test_the_manuals_first_motion_is_small_slow_and_from_where_the_arm_stands(rig, monkeypatch):
+    (snippet,) = re.findall(r"```python\n(.*?joint_positions.*?)```", MANUAL, re.DOTALL)
+    monkeypatch.setattr("builtins.input", lambda _: "")
+    rig.simulate(0.3)
+    rig.forget()
+    before = rig.position
+    exec(snippet.replace("wrist_3_joint", "wrist_roll"), {})
+    rig.simulate(0.1)
+    np.testing.assert_allclose(rig.position - before, [0, 0, 0, 0, 0, 0.05], atol=1e-3)
+    assert abs(rig.commanded()[2]).max() < 0.05
 
 
 def test_without_a_controller_it_holds_and_with_riccati_gains_it_tracks(rig):

@@ -53,7 +53,7 @@ def test_a_cancel_over_the_topic_brakes(rig):
 
 def test_a_trajectory_that_the_controller_ignores_ends_the_goal(rig):
     rig.place()
-    rig.set("arm_controller", active=False)
+    rig.set("arm_controller", rejects=True)
     result = rig.ask(HIGH[::-1], execute=True)
     assert (result.status, "does not follow" in result.message) == (Result.EXECUTION_FAILED, True)
     np.testing.assert_allclose(rig.position, LOW, atol=0.01)

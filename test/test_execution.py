@@ -60,17 +60,10 @@ def assert_smooth(rig, scaling=1.0):
     assert abs(a).max() <= ACCELERATION + 1e-6
 
 
-def assert_ends(rig, handle, status, words=""):
-    action, result = rig.finish(handle)
-    assert (result.status, words in result.message) == (status, True), result.message
-    assert (action == GoalStatus.STATUS_SUCCEEDED) == (status == Result.OK)
-    return result
-
-
 def test_a_goal_succeeds_when_the_arm_is_there(rig):
     for scaling in scalings(rig):
         handle = rig.send(BESIDE, execute=True)
-        result = assert_ends(rig, handle, Result.OK)
+        result = rig.assert_ends(handle, Result.OK)
         assert abs(rig.position - BESIDE).max() <= 0.01
         (sent,) = rig.sent
         assert sent.points == result.trajectory.points
@@ -98,7 +91,7 @@ def test_a_goal_succeeds_when_the_arm_is_there(rig):
 )
 def test_joint_states_as_drivers_send_them(nodes, style, start, goal, end):
     nodes.place(start, style)
-    result = assert_ends(nodes, nodes.send(goal, execute=True), Result.OK)
+    result = nodes.assert_ends(nodes.send(goal, execute=True), Result.OK)
     planned = rows(result.trajectory, "positions")
     # Joints with publishers of their own may have been read at different times.
     assert abs(nodes.measured()[1] - planned[0]).min(axis=0).max() < 1e-12
@@ -121,7 +114,7 @@ def test_what_is_unsafe_is_not_sent(rig):
         ({"options": "goal_velocity: [1, 0]"}, Result.INVALID_INPUT, "at rest"),
         ({"options": "ignore: [limits]"}, Result.INVALID_INPUT, "ignores limits"),
     ]:
-        assert_ends(rig, rig.send(HIGH, execute=True, **fields), status, words)
+        rig.assert_ends(rig.send(HIGH, execute=True, **fields), status, words)
     rig.assert_rests()
     assert rig.sent == []
 
@@ -132,7 +125,7 @@ def test_nothing_is_sent_by_a_clock_that_is_not_the_robots(rig):
     for skew, words in ((0.3, "behind"), (-0.3, "ahead of")):
         rig.set("arm", skew=skew)
         rig.simulate(1.3)
-        assert_ends(rig, rig.send(HIGH, execute=True), Result.NO_JOINT_STATE, words)
+        rig.assert_ends(rig.send(HIGH, execute=True), Result.NO_JOINT_STATE, words)
     assert rig.sent == []
 
 
@@ -145,9 +138,9 @@ def test_a_new_goal_is_not_sent_into_an_obstacle_that_came_while_it_was_planned(
     second = rig.send([0.7, 0.0], execute=True, options="starts: 20")
     rig.under_way(second, lambda: Feedback.PLANNING in [item.phase for item in second.feedback])
     rig.change(scene=[CRATE])
-    assert_ends(rig, second, Result.GOAL_IN_COLLISION, "crate")
+    rig.assert_ends(second, Result.GOAL_IN_COLLISION, "crate")
     rig.set("arm_controller", scaling=1.0)
-    assert_ends(rig, first, Result.OK)
+    rig.assert_ends(first, Result.OK)
     assert len(rig.sent) == 1
 
 
@@ -174,18 +167,18 @@ def test_a_paused_controller_is_waited_for_replaced_cancelled_and_given_up(nodes
     first = rig.move()
     paused_at = pause(first)
     second = rig.send([0.5, 1.0], execute=True)
-    assert_ends(rig, first, Result.REPLACED)
+    rig.assert_ends(first, Result.REPLACED)
     rig.simulate(0.1)
     np.testing.assert_allclose(rig.position, paused_at, rtol=0, atol=1e-8)
     rig.set("arm_controller", scaling=1.0)
-    assert_ends(rig, second, Result.OK)
+    rig.assert_ends(second, Result.OK)
     assert_smooth(rig)
     for status, words in ((Result.CANCELLED, "rests"), (Result.EXECUTION_FAILED, "pause_timeout")):
         rig.place()
         paused_at = pause(handle := rig.move(-0.8))
         if status == Result.CANCELLED:
             handle.cancel_goal_async()
-        assert_ends(rig, handle, status, words)
+        rig.assert_ends(handle, status, words)
         rig.set("arm_controller", scaling=1.0)
         rig.simulate(0.4)
         np.testing.assert_allclose(rig.position, paused_at, rtol=0, atol=1e-8)
@@ -212,8 +205,8 @@ def test_a_new_goal_joins_the_motion_and_a_bad_one_leaves_it_alone(rig):
         assert rig.ask([0.0, 2.9], execute=True).status == Result.GOAL_OUT_OF_RANGE
         assert rig.ask(LOW, start=LOW, execute=True).status == Result.START_MISMATCH
         second = rig.send([0.5, 1.0], execute=True)
-        assert_ends(rig, first, Result.REPLACED)
-        joined = assert_ends(rig, second, Result.OK).trajectory
+        rig.assert_ends(first, Result.REPLACED)
+        joined = rig.assert_ends(second, Result.OK).trajectory
         assert abs(rows(joined, "velocities")[0]).max() > 0.1
         assert abs(rig.position - [0.5, 1.0]).max() <= 0.01
         assert_smooth(rig, scaling)
@@ -223,7 +216,7 @@ def test_a_new_goal_joins_the_motion_and_a_bad_one_leaves_it_alone(rig):
 def test_the_newest_goal_wins_though_an_older_is_slow_to_read(rig):
     wordy = f"allowed_contacts: {[['upper', 'fore']] * 2000}"
     older, newer = rig.send(HIGH, execute=True, options=wordy), rig.send(BESIDE, execute=True)
-    assert_ends(rig, newer, Result.OK)
+    rig.assert_ends(newer, Result.OK)
     assert rig.finish(older)[1].status in (Result.REPLACED, Result.OK)
     assert abs(rig.position - BESIDE).max() <= 0.01
 
@@ -245,7 +238,7 @@ def test_a_new_obstacle_stops_the_arm_which_then_goes_round(rig):
     assert rig.change(attached=[{"link_name": "tool", "object": {"id": "aside"}}]).status == "busy"
     assert len(rig.sent) == 1
     assert rig.change(scene=[CRATE]).objects == ["aside", "crate"]
-    assert_ends(rig, handle, Result.OK)
+    rig.assert_ends(handle, Result.OK)
     assert len(rig.sent) == 3
     assert abs(rig.position - HIGH).max() <= 0.01
     q = rig.commanded()[1]
@@ -259,26 +252,26 @@ def test_a_reviewed_plan_is_checked_again_and_never_changed(rig):
     plan = rig.call(HIGH)
     assert rig.sent == []
     again = {"plan_id": plan.plan_id, "execute": True}
-    assert_ends(rig, rig.send(HIGH, **again), Result.INVALID_INPUT, "every other field")
-    assert_ends(rig, rig.send(plan_id="x", execute=True), Result.INVALID_INPUT, "no plan")
+    rig.assert_ends(rig.send(HIGH, **again), Result.INVALID_INPUT, "every other field")
+    rig.assert_ends(rig.send(plan_id="x", execute=True), Result.INVALID_INPUT, "no plan")
     rig.change(scene=[CRATE])
-    assert_ends(rig, rig.send(**again), Result.COLLISION, "crate")
+    rig.assert_ends(rig.send(**again), Result.COLLISION, "crate")
     rig.change(remove=["crate"])
     handle = rig.under_way(rig.send(**again), lambda: rig.position[0] > -0.9)
     assert [sent.points for sent in rig.sent] == [plan.trajectory.points]
     rig.change(scene=[CRATE])
-    assert_ends(rig, handle, Result.COLLISION, "rests on its path")
+    rig.assert_ends(handle, Result.COLLISION, "rests on its path")
     assert rig.position[0] < 0.4
     assert_smooth(rig)
     rig.change(remove=["crate"])
-    assert_ends(rig, rig.send(**again), Result.START_MISMATCH, "away from the start")
+    rig.assert_ends(rig.send(**again), Result.START_MISMATCH, "away from the start")
 
 
 def test_an_obstacle_too_near_to_brake_for_leaves_the_arm_to_the_controllers_hold(rig):
     handle = rig.move()
     angle = rig.position[0] + 0.2
     rig.change(scene=[box("post", (0.5 * math.cos(angle), 0, 0.5 * math.sin(angle)))])
-    assert_ends(rig, handle, Result.COLLISION, "no room to brake")
+    rig.assert_ends(handle, Result.COLLISION, "no room to brake")
     rig.assert_rests(SETTLING)
 
 
@@ -286,9 +279,9 @@ def test_an_obstacle_too_near_to_brake_for_leaves_the_arm_to_the_controllers_hol
 def test_joint_states_that_break_off_stop_the_arm(rig, style):
     handle = rig.move(-0.95, options="velocity_scaling: 0.4")
     rig.set("arm", style=style)
-    assert_ends(rig, handle, Result.NO_JOINT_STATE)
+    rig.assert_ends(handle, Result.NO_JOINT_STATE)
     if style == "incomplete":
-        assert_ends(rig, rig.send(LOW, execute=True), Result.NO_JOINT_STATE, "for elbow in")
+        rig.assert_ends(rig.send(LOW, execute=True), Result.NO_JOINT_STATE, "for elbow in")
     rig.set("arm", style="plain")
     rig.assert_rests(SETTLING)
     assert rig.position[0] < HIGH[0] - 0.3
@@ -297,7 +290,7 @@ def test_joint_states_that_break_off_stop_the_arm(rig, style):
 def test_time_that_jumps_back_stops_the_arm(rig):
     handle = rig.move()
     rig.set("arm", rewind=30.0)
-    assert_ends(rig, handle, Result.EXECUTION_FAILED, "jumped back")
+    rig.assert_ends(handle, Result.EXECUTION_FAILED, "jumped back")
     rig.assert_rests(SETTLING)
     assert rig.position[0] < 0.5
 
@@ -305,7 +298,7 @@ def test_time_that_jumps_back_stops_the_arm(rig):
 def test_an_arm_that_cannot_follow_is_given_up(rig):
     handle = rig.move()
     rig.set("arm", jammed=True)
-    assert_ends(rig, handle, Result.EXECUTION_FAILED, "tolerance")
+    rig.assert_ends(handle, Result.EXECUTION_FAILED, "tolerance")
     rig.simulate(0.4)
     assert abs(rig.commanded()[1][-1] - rig.position).max() < 0.01
 
@@ -319,7 +312,7 @@ def test_a_controller_that_aborts_for_another_client_is_left_to_it(rig):
     points = [JointTrajectoryPoint(**still, time_from_start=Duration(sec=t)) for t in (0, 1)]
     goal = FollowJointTrajectory.Goal(trajectory=JointTrajectory(joint_names=NAMES, points=points))
     taken = rig.nodes.result(other.send_goal_async(goal), "the other goal")
-    assert_ends(rig, handle, Result.EXECUTION_FAILED, "aborted the trajectory with error -1")
+    rig.assert_ends(handle, Result.EXECUTION_FAILED, "aborted the trajectory with error -1")
     assert rig.nodes.result(taken.get_result_async(), "its end").result.error_code == 0
     assert len(rig.sent) == 1
     other.destroy()
@@ -329,7 +322,7 @@ def test_ctrl_c_of_the_planner_brakes_the_arm_and_ends_the_goal(rig):
     handle = rig.move()
     assert rig.nodes.stop("planner_node", signal.SIGINT) == 0
     rig.start_planner()
-    assert_ends(rig, handle, Result.CANCELLED, "shutting down")
+    rig.assert_ends(handle, Result.CANCELLED, "shutting down")
     rig.assert_rests()
     assert rig.position[0] < HIGH[0] - 0.3
     assert_smooth(rig)
@@ -342,12 +335,12 @@ def test_a_controller_that_rejects_or_dies_or_is_absent(rig):
         handle = rig.move()
         assert rig.nodes.stop(rig.executable, signal.SIGINT) == 0
         rig.start_controller(joints=["elbow"])
-        assert_ends(rig, handle, Result.EXECUTION_FAILED, "shutting down")
+        rig.assert_ends(handle, Result.EXECUTION_FAILED, "shutting down")
         rig.wait_for_control()
     else:
-        rig.set("arm_controller", active=False)
+        rig.set("arm_controller", rejects=True)
     rig.assert_rests(0.3)
-    assert_ends(rig, rig.send(BESIDE, execute=True), Result.EXECUTION_FAILED, "rejected")
+    rig.assert_ends(rig.send(BESIDE, execute=True), Result.EXECUTION_FAILED, "rejected")
     rig.assert_rests()
     if rig.ours:
         rig.nodes.stop(rig.executable)
@@ -356,6 +349,6 @@ def test_a_controller_that_rejects_or_dies_or_is_absent(rig):
     rig.place()
     handle = rig.move()
     rig.nodes.stop(rig.executable, signal.SIGKILL)
-    assert_ends(rig, handle, Result.NO_CONTROLLER, "has gone")
-    assert_ends(rig, rig.send(LOW, execute=True), Result.NO_CONTROLLER)
+    rig.assert_ends(handle, Result.NO_CONTROLLER, "has gone")
+    rig.assert_ends(rig.send(LOW, execute=True), Result.NO_CONTROLLER)
     rig.assert_rests()

@@ -63,6 +63,7 @@ def test_a_launch_file_starts_installed_nodes_with_parameters_that_they_declare(
     assert all(item.get("description") for item in root.iter("arg"))
     if name != "double_pendulum.launch.xml":
         assert arguments.keys() >= {"namespace", "use_sim_time", "params_file", "bag"}
+        assert arguments.keys() >= {"xacro_args", "scene", "max_velocity_scaling"}
         assert {node.get("namespace") for node in root.iter("node")} == {"$(var namespace)"}
     for node in root.iter("node"):
         package, executable = node.get("pkg"), node.get("exec")
@@ -101,6 +102,9 @@ def test_rviz_is_set_to_the_planners_markers():
     ("executable", "parameter", "words"),
     [
         ("planner_node", "urdf:=missing.urdf", "missing.urdf"),
+        ("planner_node", "scene:=missing.yaml", "parameter 'scene'"),
+        ("planner_node", "scene:='[{id: floor}]'", "floor"),
+        ("planner_node", "max_velocity_scaling:=1.5", "max_velocity_scaling"),
         ("controller_node", "rate:=5.0", "rate"),
         ("controller_node", "rate:=fast", "rate"),
         ("controller_node", "cost:=time", "Riccati"),

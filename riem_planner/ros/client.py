@@ -26,8 +26,8 @@ class Client:
     """Talks to a planner through a node of its own, so its calls may block inside any callback.
 
     A goal and its keywords are those of `riem_planner.plan`; the start is the measured state unless
-    `start` is given. Any status but "ok" raises a `PlannerError` that has it. Use a client from one
-    thread at a time.
+    `start` is given. Any status but "ok" raises a `PlannerError` that has it, and a result's
+    warnings are logged. Use a client from one thread at a time.
     """
 
     def __init__(self, planner: str = "/riem_planner", timeout: float = 120.0) -> None:
@@ -39,6 +39,7 @@ class Client:
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self._node)
         self._goals: list[Goal] = []
+        self._warned = ""
         self._action = ActionClient(self._node, PlanTrajectory, f"{planner}/plan_trajectory")
         self._scene = self._node.create_client(ChangeScene, f"{planner}/change_scene")
         try:
@@ -67,6 +68,11 @@ class Client:
             self._node.destroy_node()
             self._context.shutdown()
 
+    def joint_positions(self) -> dict[str, float]:
+        """Where the planner measures the planned joints, by name. Nothing moves."""
+        staying = self.plan("free", duration=1.0, cost="acceleration").trajectory
+        return dict(zip(staying.joint_names, staying.points[0].positions, strict=True))
+
     def plan(self, goal: Any, **keywords: Any) -> Any:
         """The action's result, with `trajectory`, `cost` and `plan_id`. Nothing moves."""
         return self._send(options=_text({"goal": goal, **keywords})).result()
@@ -85,13 +91,21 @@ class Client:
         """Change the planner's objects; `add` holds `scene`, `attached` and `allowed_contacts`."""
         ids = ([names] if isinstance(names, str) else list(names) for names in (remove, detach))
         request = ChangeScene.Request(remove=next(ids), detach=next(ids), add=_text(add))
-        return _checked(self._answer(self._scene.call_async(request)))
+        return self._checked(self._answer(self._scene.call_async(request)))
 
     def _send(self, **fields: Any) -> "Goal":
         goal = Goal(self, PlanTrajectory.Goal(**fields))
         self._goals = [*(other for other in self._goals if not other._outcome), goal]
         goal._accepted()
         return goal
+
+    def _checked(self, result: Any) -> Any:
+        if result.status != Result.OK:
+            raise GoalError(result.message, result.status)
+        if result.message and result.message != self._warned:
+            self._warned = result.message
+            self._node.get_logger().warning(result.message)
+        return result
 
     def _is_there(self) -> bool:
         return bool(self._action.server_is_ready() and self._scene.service_is_ready())
@@ -146,7 +160,7 @@ class Goal:
         self.wait(float("inf"))
         if self._outcome.status == GoalStatus.STATUS_UNKNOWN:
             raise GoalError("the planner no longer knows the goal. Was it restarted?", _NO_PLANNER)
-        return _checked(self._outcome.result)
+        return self._client._checked(self._outcome.result)
 
     def cancel(self) -> None:
         """Have the robot brake. `wait` tells when it rests."""
@@ -176,9 +190,3 @@ def _text(keywords: dict[str, Any]) -> str:
         return value.tolist()
 
     return json.dumps(keywords, default=listed, ensure_ascii=False)
-
-
-def _checked(result: Any) -> Any:
-    if result.status != Result.OK:
-        raise GoalError(result.message, result.status)
-    return result

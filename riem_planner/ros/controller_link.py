@@ -1,29 +1,19 @@
-"""The planner's line to a joint trajectory controller: its action or its topic, and its state."""
+"""The planner's line to a joint trajectory controller: its action, or its topic."""
 
-import time
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 from action_msgs.msg import GoalStatus
-from builtin_interfaces.msg import Duration
 from control_msgs.action import FollowJointTrajectory
-from control_msgs.msg import JointTolerance, JointTrajectoryControllerState
 from rclpy.action import ActionClient
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.serialization import deserialize_message
 from trajectory_msgs.msg import JointTrajectory
 
-from riem_planner.control.playhead import Playhead
 from riem_planner.model.values import choice
-from riem_planner.ros.messages import now, seconds, to_stamp
 from riem_planner.ros.running import ClosableNode
 from riem_planner.ros.statuses import GoalError, Result
+from riem_planner.ros.tolerances import Tolerances
 from riem_planner.ros.waiting import Waiter
-
-_LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-_LONGEST_DELIVERY = 0.02
 
 
 @dataclass
@@ -36,12 +26,7 @@ class _Sent:
 
 
 class ControllerLink:
-    """Sends trajectories, and tells what has become of the latest.
-
-    Attributes:
-        delivery: an estimate of the seconds that a trajectory takes to get there.
-        scaling: the speed scaling that the controller states; 0 if it states none.
-    """
+    """Sends trajectories, and tells what has become of the latest."""
 
     def __init__(self, node: ClosableNode, values: dict[str, Any], waiter: Waiter) -> None:
         self._node, self._values, self._waiter = node, values, waiter
@@ -50,16 +35,17 @@ class ControllerLink:
         if choice(values["interface"], ("action", "topic"), "interface") == "action":
             self.address = node.resolve_topic_name(f"{name}/follow_joint_trajectory")
             self._action = ActionClient(node, FollowJointTrajectory, self.address)
+            self._tolerances = Tolerances(node, values, waiter)
         else:
             self.address = node.resolve_topic_name(f"{name}/joint_trajectory")
             self._topic = node.create_publisher(JointTrajectory, self.address, 10)
         self._sent, self.sending = _Sent(), False
-        self.delivery = self.scaling = 0.0
-        self._report: Any = None
-        self._heard_at: float | None = None
-        # It may come 500 times a second, so it is read only when it is needed.
-        kind, topic = JointTrajectoryControllerState, f"{name}/controller_state"
-        node.create_subscription(kind, topic, self._hear, _LATEST, raw=True)
+        self._goal: Any = None
+
+    @property
+    def is_topic(self) -> bool:
+        """Whether trajectories go over the topic, which has no answer and no cancel."""
+        return self._topic is not None
 
     def is_present(self) -> bool:
         if self._topic is None:
@@ -72,18 +58,27 @@ class ControllerLink:
         if not self.is_present():
             raise GoalError(
                 f"no controller is at {self.address}. Start it, or give its name in the "
-                "parameter 'controller'.",
+                f"parameter 'controller'.{self.others()}",
                 Result.NO_CONTROLLER,
             )
 
-    def begin(self) -> None:
-        """Forget the last motion."""
-        self._sent, self._report, self._heard_at = _Sent(), None, None
+    def others(self) -> str:
+        """A sentence that names the other trajectory controllers, if there are any."""
+        ours = self.address.rpartition("/")[0]
+        names = [
+            topic.rpartition("/")[0]
+            for topic, kinds in self._node.get_topic_names_and_types()
+            if "control_msgs/msg/JointTrajectoryControllerState" in kinds
+        ]
+        others = sorted(name for name in names if name != ours)
+        return f" Other controllers: {', '.join(others)}." if others else ""
 
-    @property
-    def silence(self) -> float:
-        """Seconds since the last report in this motion; 0 if there has been none."""
-        return 0.0 if self._heard_at is None else time.monotonic() - self._heard_at
+    async def begin(self, joint_names: list[str]) -> None:
+        """Forget the last motion, and settle the tolerances of the next."""
+        self._sent = _Sent()
+        if self._action is not None:
+            await self._tolerances.ask(joint_names)
+            self._goal = FollowJointTrajectory.Goal(**self._tolerances.fields(joint_names))
 
     @property
     def succeeded(self) -> bool:
@@ -105,33 +100,17 @@ class ControllerLink:
             )
         return None
 
-    def update(self, playhead: Playhead, joint_names: list[str]) -> None:
-        """Show the playhead the controller's latest set point."""
-        report, self._report = self._report, None
-        if report is None:
-            return
-        if isinstance(report, bytes):
-            report = deserialize_message(report, JointTrajectoryControllerState)
-            point, self.scaling = report.reference, report.speed_scaling_factor
-        else:
-            point = report.desired
-        given = dict(zip(report.joint_names, point.positions, strict=False))
-        positions = np.array([given.get(name, np.nan) for name in joint_names])
-        if np.isfinite(positions).all():
-            playhead.see(seconds(report.header.stamp), positions, seconds(point.time_from_start))
-
     async def send(self, message: JointTrajectory) -> None:
-        """Return once the controller has the trajectory. If it refuses, the last one runs on."""
-        self.require()
+        """Send at once, and return when the controller has the trajectory.
+
+        If it refuses, the last one runs on.
+        """
         if self.failure:  # it holds, or obeys another: the new trajectory would begin with a jump
             raise GoalError(f"{self.failure}.", Result.EXECUTION_FAILED)
         if self._action is None:
-            assert self._topic is not None
-            self._topic.publish(message)
-            return
-        sent, began, goal = _Sent(), now(self._node), self._goal(message)
-        answer = self._action.send_goal_async(goal, lambda item: self._hear(item.feedback))
-        answer.add_done_callback(partial(self._answered, sent))
+            return self.publish(message)
+        self._goal.trajectory, sent = message, _Sent()
+        self._action.send_goal_async(self._goal).add_done_callback(partial(self._answered, sent))
         self.sending = True
         try:
             await self._waiter.until(lambda: sent.handle is not None, self._values["state_timeout"])
@@ -149,25 +128,16 @@ class ControllerLink:
                 Result.EXECUTION_FAILED,
             )
         self._sent = sent
-        self.delivery = min(max(now(self._node) - began, 0.0) / 2, _LONGEST_DELIVERY)
 
-    def abandon(self, hold: JointTrajectory) -> None:
-        """Have the controller hold at once: by a cancel, or on its topic by this trajectory."""
-        if self._topic is not None:
-            self._topic.publish(hold)
-        elif self._sent.handle is not None and self._sent.outcome is None:
+    def publish(self, message: JointTrajectory) -> None:
+        """Send over the topic."""
+        assert self._topic is not None
+        self._topic.publish(message)
+
+    def cancel(self) -> None:
+        """Cancel the action's goal, if it is under way. The controller then holds at once."""
+        if self._sent.handle is not None and self._sent.outcome is None:
             self._sent.handle.cancel_goal_async()
-
-    def _goal(self, message: JointTrajectory) -> Any:
-        values, names = self._values, message.joint_names
-        there = {"position": values["goal_tolerance"], "velocity": values["rest_velocity"]}
-        near = {"position": values["path_tolerance"]}
-        return FollowJointTrajectory.Goal(
-            trajectory=message,
-            path_tolerance=[JointTolerance(name=name, **near) for name in names],
-            goal_tolerance=[JointTolerance(name=name, **there) for name in names],
-            goal_time_tolerance=to_stamp(values["goal_timeout"], Duration),
-        )
 
     def _answered(self, sent: _Sent, answer: Any) -> None:
         sent.handle = answer.result()
@@ -177,8 +147,3 @@ class ControllerLink:
             result = sent.handle.get_result_async()
             result.add_done_callback(lambda done: setattr(sent, "outcome", done.result()))
         self._waiter.wake()
-
-    def _hear(self, report: Any) -> None:
-        self._heard_at = time.monotonic()
-        if isinstance(report, bytes) or not isinstance(self._report, bytes):
-            self._report = report

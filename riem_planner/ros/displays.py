@@ -39,7 +39,7 @@ class Markers:
         path = Marker(ns="path", type=Marker.LINE_STRIP, color=_PATH, scale=Vector3(x=0.005))
         path.header.frame_id = robot.description.root
         path.points = _points(np.array([robot.frame_pose(q, frame).translation for q in positions]))
-        known = {*objects.standing, *objects.carried}
+        known = {*objects.fixed.objects, *objects.standing, *objects.carried}
         own = [solid for solid in planned.task.scene.solids if solid.link not in known]
         self._path = [path, *(_shape(robot, s, "goal", index) for index, s in enumerate(own))]
         self.show_objects(robot, objects)
@@ -93,19 +93,34 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         node.every(1.0, self._publish)
 
+    def _trouble(self) -> str:
+        """Why a goal could not be executed now; empty if it could."""
+        live, execution, commander = self._live, self._execution, self._execution.commander
+        try:
+            if not live.knows_joints():
+                return "the controller has not yet said which joints it has."
+            robot = live.model()
+            commander.link.require()
+            live.check_clock()
+            execution.check_limits_known(robot)
+            commander.check_alive()
+            if not execution.is_moving:
+                commander.check_agrees(robot, live.state().positions)
+        except PlannerError as error:
+            return str(error)
+        return ""
+
     def _publish(self) -> None:
+        trouble = self._trouble()  # this may load the robot anew
         motion, robot = self._execution.motion, self._live.robot
         status = DiagnosticStatus(name=self._node.get_fully_qualified_name())
         status.hardware_id = robot.description.name if robot else ""
         status.message = "ready" if motion is None else "stopping" if motion.ending else "moving"
-        try:
-            self._live.check_clock()
-            self._execution.link.require()
-            self._execution.check_limits_known(self._live.model())
-        except PlannerError as error:
+        if trouble:
             status.level = DiagnosticStatus.WARN if robot else DiagnosticStatus.ERROR
-            status.message = str(error)
+            status.message = trouble
         values = {"last result": self.last_result, "failed motions": str(self._execution.faults)}
+        values["max_velocity_scaling"] = f"{self._execution.cap.most:g}"
         if motion is not None:
             values["speed scaling"] = f"{motion.playhead.rate:.2f}"
         status.values = [KeyValue(key=key, value=value) for key, value in values.items()]

@@ -111,6 +111,10 @@ class FollowServer:
             if request.multi_dof_trajectory.points:
                 raise PlannerError("it has a multi_dof_trajectory")
             self._tolerances([*request.path_tolerance, *request.goal_tolerance])
+            if request.component_path_tolerance or request.component_goal_tolerance:
+                self._node.get_logger().warning("a goal's component tolerances are not checked")
+            if any(t.acceleration > 0 for t in (*request.path_tolerance, *request.goal_tolerance)):
+                self._node.get_logger().warning("tolerances on acceleration are not checked")
             stamp = seconds(request.trajectory.header.stamp) or None
             self._tracker.check(to_reference(request.trajectory, self._names), stamp)
         except PlannerError as error:

@@ -70,6 +70,27 @@ def request_keywords(request: Any, robot: Robot) -> dict[str, Any]:
     return keywords
 
 
+def unnamed_vectors(request: Any, keywords: dict[str, Any]) -> list[str]:
+    """The fields and keywords of a request that list joints' values without their names."""
+    fields = [name for name in ("start", "goal") if _is_unnamed(getattr(request, name))]
+    keys = ("start", "goal", "start_velocity", "start_acceleration", "goal_velocity")
+    listed = [key for key in keys if isinstance(keywords.get(key), list)]
+    via = keywords.get("via")
+    if isinstance(via, list) and any(isinstance(point, list) for point in via):
+        listed.append("via")
+    return [*fields, *listed]
+
+
+def _is_unnamed(state: JointState) -> bool:
+    return not state.name and bool(state.position or state.velocity)
+
+
+def named_positions(state: JointState) -> dict[str, float]:
+    """The positions that a message gives by name."""
+    pairs = zip(state.name, state.position, strict=False)
+    return {name: position for name, position in pairs if math.isfinite(position)}
+
+
 def starting(keywords: dict[str, Any], robot: Robot, *state: Array) -> dict[str, Any]:
     """The keywords for a start's position, velocity and perhaps acceleration, in their units."""
     units, keys = _Units(robot, keywords), ("start", "start_velocity", "start_acceleration")

@@ -2,51 +2,54 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 from rcl_interfaces.srv import GetParameters
-from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import JointState
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
-from riem_planner.model.joint_states import JointStateAccumulator, MeasuredState
+from riem_planner.model.joint_states import MeasuredState
 from riem_planner.model.robot import Robot
-from riem_planner.ros.messages import accumulate, now, seconds, subscribe
+from riem_planner.ros.inbox import NodeClock
+from riem_planner.ros.joint_readings import JointReadings
 from riem_planner.ros.parameters import when_described
+from riem_planner.ros.running import ClosableNode
 from riem_planner.ros.statuses import GoalError, Result
 
 LOCK_RESOLUTION = 1e-4
 """A joint that is not planned has to move this far before the robot is loaded again."""
 MOST_SKEW = 0.05
-"""Seconds between the robot's clock and the node's. They come off the lead of every trajectory."""
+"""Seconds by which the robot's clock may differ from the node's."""
 _ASK_AGAIN = 1.0
-_STATES = QoSProfile(depth=30, reliability=ReliabilityPolicy.BEST_EFFORT)
-"""Deep enough that one publisher's messages do not push out another's."""
 
 
 class LiveRobot:
-    """Follows the robot's description, the controller's choice of joints, and the joint states."""
+    """Follows the robot's description, the controller's choice of joints, and the joint states.
 
-    def __init__(self, node: Node, values: dict[str, Any]) -> None:
-        self._node, self._values = node, values
+    Args:
+        loaded: is called with each robot that has been loaded, and may refuse it by raising. It
+            returns where joints that are not planned stand for as long as they are not measured.
+    """
+
+    def __init__(
+        self,
+        node: ClosableNode,
+        values: dict[str, Any],
+        loaded: Callable[[Robot], Mapping[str, float]],
+    ) -> None:
+        self._node, self._values, self._loaded = node, values, loaded
+        self._assumed: Mapping[str, float] = {}
         self.rest_velocity: float = values["rest_velocity"]
+        self.clock = NodeClock(node)
         self.robot: Robot | None = None
         self._fault = "no description has come: set the parameter 'urdf', or publish the topic "
         self._fault += "robot_description."
         self._load: Callable[..., Robot] | None = None
         self._controlled: dict[str, list[str]] = {}
-        self._states = JointStateAccumulator([])
-        self._seen: dict[str, tuple[float, float]] = {}
-        """Each joint's latest position, and when it came by the wall clock."""
-        self._stamps: dict[str, float] = {}
-        self._skews: deque[float] = deque(maxlen=100)
-        """How old the latest states were when they came."""
+        self._readings = JointReadings(node, self.clock, self.rest_velocity)
         self._variants: WeakSet[Robot] = WeakSet()
         """The robots in use that were loaded from the present description."""
         self._asking: Any = None
@@ -55,7 +58,6 @@ class LiveRobot:
             GetParameters, f"{values['controller']}/get_parameters"
         )
         when_described(node, values, self._describe)
-        subscribe(node, JointState, "joint_states", self._take, _STATES)
 
     def model(self) -> Robot:
         """The robot, with the joints that are not planned at their configured positions."""
@@ -63,18 +65,25 @@ class LiveRobot:
             raise GoalError(f"there is no robot: {self._fault}", Result.NO_ROBOT)
         return self.robot
 
-    def as_measured(self, start: JointState) -> Callable[[], Robot]:
+    @property
+    def has_controllers_order(self) -> bool:
+        """Whether the planned joints are in an order of the controller's, and not the URDF's."""
+        names = self.model().joint_names
+        described = [name for name in self.model().description.movable if name in names]
+        return bool(self._controlled) and names != described
+
+    def measured(self) -> dict[str, float]:
+        """The latest position of every joint that has ever been measured."""
+        return {name: reading.position for name, reading in self._readings.latest().items()}
+
+    def as_measured(self, given: Mapping[str, float] | None = None) -> Callable[[], Robot]:
         """A function, which may be slow, for the robot with its other joints where they are now.
 
-        Positions in a goal's `start` come before measured ones.
+        Positions that are `given` come before measured ones.
         """
         robot, load, controlled = self.model(), self._load, self._controlled
-        known = {name: position for name, (position, _) in self._seen.items()}
-        known |= {
-            n: x for n, x in zip(start.name, start.position, strict=False) if math.isfinite(x)
-        }
-        locked, configured = robot.tree.selection.locked, self._values["locked"]
-        free = [n for n in locked if n not in configured and not robot.description.joints[n].mimic]
+        known = {**self._assumed, **self.measured(), **(given or {})}
+        locked, configured, free = robot.tree.selection.locked, self._values["locked"], self._free()
         moved = {
             n: known[n] for n in free if n in known and abs(known[n] - locked[n]) > LOCK_RESOLUTION
         }
@@ -92,15 +101,27 @@ class LiveRobot:
 
         return variant
 
-    def warnings(self) -> tuple[str, ...]:
-        """On joints that are neither planned, nor measured, nor given in `locked`."""
-        robot = self.model()
-        return tuple(
-            f"joint {name!r} is not measured, and is taken to be at {position:g}."
-            for name, position in robot.tree.selection.locked.items()
-            if name not in self._seen.keys() | self._values["locked"].keys()
-            and robot.description.joints[name].mimic is None
-        )
+    def warnings(self, robot: Robot, given: Mapping[str, float]) -> list[str]:
+        """On joints that are not planned, and may not be where a plan's `robot` has them.
+
+        `given` has the positions in the goal's `start`.
+        """
+        latest, found = self._readings.latest(), []
+        for name, position in robot.tree.selection.locked.items():
+            if robot.description.joints[name].mimic:
+                continue
+            taken = f"is taken to be at {position:g}"
+            if name in given and abs(given[name] - position) > self._values["start_tolerance"]:
+                found.append(f"joint {name!r} {taken}, and not where `start` has it.")
+            if name not in latest:
+                if name not in self._values["locked"] and name not in given:
+                    found.append(f"joint {name!r} is not measured, and {taken}.")
+            elif abs(latest[name].position - position) > self._values["start_tolerance"]:
+                found.append(f"joint {name!r} {taken}, but measured at {latest[name].position:g}.")
+            elif self._is_stale(latest[name].arrival) and name not in given:
+                age = time.monotonic() - latest[name].arrival
+                found.append(f"joint {name!r} {taken}, where it was measured {age:.1f} s ago.")
+        return found
 
     def knows_joints(self) -> bool:
         """Ask the controller for its joints, if they matter; false while it has not answered."""
@@ -124,29 +145,30 @@ class LiveRobot:
 
     def stale_joints(self) -> list[str]:
         """The planned joints whose position is unknown or old."""
-        oldest = time.monotonic() - self._values["state_timeout"]
-        names = self.model().joint_names
-        return [name for name in names if name not in self._seen or self._seen[name][1] < oldest]
+        names, latest = self.model().joint_names, self._readings.latest()
+        return [n for n in names if n not in latest or self._is_stale(latest[n].arrival)]
 
     def state(self) -> MeasuredState:
-        if stale := self.stale_joints():
+        return self.state_with_stamps()[0]
+
+    def state_with_stamps(self) -> tuple[MeasuredState, Array]:
+        """The planned joints' state, and the stamp of each one's position."""
+        names, latest = self.model().joint_names, self._readings.latest()
+        if stale := [n for n in names if n not in latest or self._is_stale(latest[n].arrival)]:
             raise GoalError(
                 f"joint_states has given no position for {', '.join(stale)} in the last "
                 f"{self._values['state_timeout']:g} s. Check the robot's driver and its names.",
                 Result.NO_JOINT_STATE,
             )
-        return self._states.state()
+        return self._readings.state(), np.array([latest[name].stamp for name in names])
 
     def now(self) -> float:
-        return now(self._node)
-
-    def stamps(self) -> Array:
-        """Of each planned joint's position."""
-        return np.array([self._stamps[name] for name in self.model().joint_names])
+        return self.clock.now()
 
     def age(self) -> float:
         """Seconds since the least recent of the planned joints was heard of."""
-        heard = (self._seen.get(name, (0.0, -math.inf))[1] for name in self.model().joint_names)
+        latest, names = self._readings.latest(), self.model().joint_names
+        heard = (latest[name].arrival if name in latest else -math.inf for name in names)
         return time.monotonic() - min(heard)
 
     def check_timely(self, state: MeasuredState) -> None:
@@ -154,23 +176,43 @@ class LiveRobot:
         _check_skew(self.now() - state.stamp, self._values["state_timeout"])
 
     def check_clock(self) -> None:
-        """Trajectories are stamped by the node's clock, so the robot's has to agree with it."""
+        """Refuse a robot whose clock is not the node's: the age of its states would be unknown."""
         self.check_timely(state := self.state())
-        _check_skew(min(self.now() - state.stamp, *self._skews, key=abs), MOST_SKEW)
+        _check_skew(min([self.now() - state.stamp, *self._readings.skews()], key=abs), MOST_SKEW)
 
     def check_same(self, robot: Robot) -> None:
         """Refuse the robot of an earlier plan, if it is no longer this one as it stands."""
-        current = self.model()
+        current = self.model().tree.selection.locked
         if robot not in self._variants:
             raise GoalError("the robot's description has changed. Plan again.", Result.NO_ROBOT)
-        for name, then in robot.tree.selection.locked.items():
-            known = self._seen.get(name, (current.tree.selection.locked[name], 0.0))[0]
-            free = name not in self._values["locked"] and not robot.description.joints[name].mimic
-            if free and abs(known - then) > self._values["start_tolerance"]:
-                raise GoalError(
-                    f"{name!r} was at {then:.3g} for this plan, and is at {known:.3g}. Plan again.",
-                    Result.START_MISMATCH,
-                )
+        known = {**current, **self._assumed, **self.measured()}
+        if name := self._moved_joint(robot, known):
+            then = robot.tree.selection.locked[name]
+            raise GoalError(
+                f"{name!r} was at {then:.3g} for this plan, and is at {known[name]:.3g}. "
+                "Plan again.",
+                Result.START_MISMATCH,
+            )
+
+    def differs_from(self, robot: Robot) -> bool:
+        """Whether the description has changed, or a joint that is not planned has moved."""
+        return robot not in self._variants or bool(self._moved_joint(robot, self.measured()))
+
+    def _moved_joint(self, robot: Robot, positions: Mapping[str, float]) -> str | None:
+        places, tolerance = robot.tree.selection.locked, self._values["start_tolerance"]
+        for name in self._free():
+            if name in positions and abs(positions[name] - places[name]) > tolerance:
+                return name
+        return None
+
+    def _free(self) -> list[str]:
+        """The joints that are not planned, and stand wherever they are measured."""
+        robot, configured = self.model(), self._values["locked"]
+        locked = robot.tree.selection.locked
+        return [n for n in locked if n not in configured and not robot.description.joints[n].mimic]
+
+    def _is_stale(self, arrival: float) -> bool:
+        return bool(time.monotonic() - arrival > self._values["state_timeout"])
 
     def _describe(self, load: Callable[..., Robot]) -> None:
         self._load = load
@@ -183,6 +225,7 @@ class LiveRobot:
             return
         try:
             self.robot = self._load(**self._controlled)
+            self._assumed = self._loaded(self.robot)
         except PlannerError as error:
             self.robot, self._fault = None, str(error)
             self._node.get_logger().error(self._fault)
@@ -190,19 +233,7 @@ class LiveRobot:
         self._variants = WeakSet([self.robot])
         for warning in self.robot.warnings:
             self._node.get_logger().warning(warning)
-        if self.robot.joint_names != self._states.joint_names:
-            self._states, self._seen = JointStateAccumulator(self.robot.joint_names), {}
-
-    def _take(self, message: JointState) -> None:
-        if self.robot is None or not accumulate(self._node, self._states, message):
-            return
-        arrival = self.now()
-        stamp = seconds(message.header.stamp) or arrival
-        if not set(message.name).isdisjoint(self.robot.joint_names):
-            self._skews.append(arrival - stamp)
-        for name, position in zip(message.name, message.position, strict=False):
-            if math.isfinite(position) and name in self.robot.description.joints:
-                self._seen[name], self._stamps[name] = (position, time.monotonic()), stamp
+        self._readings.use(self.robot)
 
 
 def _check_skew(skew: float, most: float) -> None:

@@ -13,7 +13,7 @@ from std_msgs.msg import String
 
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
-from riem_planner.model.values import blaming
+from riem_planner.model.values import blaming, mapping, suggestion
 from riem_planner.model.yaml_text import parse_yaml
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -59,6 +59,17 @@ def declare(node: Node, parameters: Iterable[Parameter]) -> dict[str, Any]:
     return values
 
 
+def unknown_parameters(node: Node, parameters: Iterable[Parameter]) -> list[str]:
+    """Warnings about parameters that were given but not declared, which ROS drops in silence."""
+    known = {parameter.name: parameter for parameter in parameters}
+    mappings = tuple(f"{name}." for name, parameter in known.items() if parameter.default == {})
+    return [
+        f"the parameter {name!r} is unknown, and has no effect. {suggestion(name, known)}".strip()
+        for name in node._parameter_overrides
+        if not node.has_parameter(name) and not name.startswith((*mappings, "qos_overrides."))
+    ]
+
+
 def _declare(node: Node, parameter: Parameter) -> Any:
     name, default = parameter.name, parameter.default
     descriptor = ParameterDescriptor(description=parameter.description)
@@ -80,7 +91,8 @@ def _declare(node: Node, parameter: Parameter) -> Any:
             for key, given in node._parameter_overrides.items()
             if key.startswith(f"{name}.")
         }
-        return parse_yaml(value) or nested
+        written = parse_yaml(value) or {}
+        return {**mapping(written, "its text"), **nested} if nested else written
     return value
 
 
@@ -106,6 +118,8 @@ def when_described(
     That function takes further keywords of `Robot.from_urdf`.
     """
     keywords = {key.name: values[key.name] for key in ROBOT_KEYS if values.get(key.name)}
+    if values["urdf"] and values["robot_description"]:
+        node.get_logger().warning("the parameter 'robot_description' is ignored: 'urdf' is given")
     if values["urdf"]:
         use(partial(Robot.from_urdf, values["urdf"], **keywords))
     elif values["robot_description"]:

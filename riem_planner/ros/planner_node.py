@@ -3,26 +3,35 @@
 import logging
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
-from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from riem_planner.errors import PlannerError
+from riem_planner.model.robot import Robot
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.problem.request_files import parse_options
-from riem_planner.ros import execution
+from riem_planner.ros import braking, execution
 from riem_planner.ros.displays import Diagnostics, Markers
+from riem_planner.ros.fixed_scene import read_fixed_scene
 from riem_planner.ros.goals import Job
 from riem_planner.ros.live_robot import LiveRobot
 from riem_planner.ros.messages import to_trajectory
 from riem_planner.ros.objects import Objects, moves_load
-from riem_planner.ros.parameters import LATCHED, ROBOT_KEYS, ROBOT_SOURCES, declare
+from riem_planner.ros.parameters import (
+    LATCHED,
+    ROBOT_KEYS,
+    ROBOT_SOURCES,
+    Parameter,
+    declare,
+    unknown_parameters,
+)
 from riem_planner.ros.plans import Planned, Shelf
 from riem_planner.ros.requests import Requests
 from riem_planner.ros.running import ClosableNode, run
@@ -31,7 +40,8 @@ from riem_planner.ros.waiting import Turns, Waiter
 from riem_planner_interfaces.action import PlanTrajectory
 from riem_planner_interfaces.srv import ChangeScene, Plan
 
-PARAMETERS = (*ROBOT_SOURCES, *ROBOT_KEYS, *execution.PARAMETERS)
+SCENE = Parameter("scene", "", "A floor or a cell that all plans avoid: a file, or YAML text")
+PARAMETERS = (*ROBOT_SOURCES, *ROBOT_KEYS, SCENE, *execution.PARAMETERS)
 MAX_JOBS = 64
 RESULT_TIMEOUT = 10
 """Seconds for which a result is kept. Every kept one slows each message about any goal."""
@@ -43,14 +53,19 @@ class PlannerNode(ClosableNode):
     def __init__(self) -> None:
         super().__init__("riem_planner")
         values = declare(self, PARAMETERS)
+        self._mistakes = unknown_parameters(self, PARAMETERS)
+        for warning in self._mistakes:
+            self.get_logger().warning(warning)
         self._waiter = waiter = Waiter(self)
-        self._live = live = LiveRobot(self, values)
-        self._objects, self._changing = Objects(), Turns(waiter)
+        self._markers, self._changing = Markers(self), Turns(waiter)
+        self._objects = Objects(fixed=read_fixed_scene(values["scene"]))
+        self._live = live = LiveRobot(self, values, self._place_scene)
         self._execution = execution.Execution(self, values, live, waiter, lambda: self._objects)
         self._requests = Requests(live, self._execution, waiter, lambda: self._objects)
-        self._jobs, self._shelf, self._markers = 0, Shelf(), Markers(self)
+        self._jobs, self._shelf = 0, Shelf()
         self._plans = self.create_publisher(JointTrajectory, "~/planned_trajectory", LATCHED)
         warm_up()
+        braking.warm_up()
         self._diagnostics = Diagnostics(self, live, self._execution)
         group = ReentrantCallbackGroup()
         self.create_service(Plan, "~/plan", self._serve_call, callback_group=group)
@@ -69,6 +84,18 @@ class PlannerNode(ClosableNode):
     def is_idle(self) -> bool:
         return not self._jobs
 
+    def begin_closing(self) -> None:
+        self._waiter.wake()
+
+    def _place_scene(self, robot: Robot) -> Mapping[str, float]:
+        """Check the fixed scene against a new robot, and return its unplanned joints' positions."""
+        self._objects = objects = self._objects.around(robot)
+        for warning in objects.fixed.warnings:
+            self.get_logger().warning(warning)
+        if objects.fixed.objects:
+            self._markers.show_objects(robot, objects)
+        return objects.fixed.positions
+
     def _take_cancel(self, _handle: Any) -> Any:
         self._waiter.wake()
         return CancelResponse.ACCEPT
@@ -79,7 +106,7 @@ class PlannerNode(ClosableNode):
 
     async def _serve_change(self, request: Any, response: Any) -> Any:
         await self._serve(None, response, partial(self._change, request, response))
-        response.objects = sorted(self._objects.standing)
+        response.objects = sorted([*self._objects.fixed.objects, *self._objects.standing])
         response.attached = sorted(self._objects.carried)
         return response
 
@@ -121,18 +148,22 @@ class PlannerNode(ClosableNode):
         result.plan_id = self._shelf.keep(planned)
 
     async def _move(self, goal: Any, result: Any, job: Job) -> None:
-        show = partial(self._show, result)
+        def show(planned: Planned) -> None:
+            self._show(result, planned)
+            if result.message:  # the result comes only after the motion, and not after a failure
+                self.get_logger().warning(result.message)
+
         if not goal.plan_id:
             return await self._requests.move(job, goal, show)
         if goal != PlanTrajectory.Goal(plan_id=goal.plan_id, execute=True):
             raise PlannerError("with a plan_id, set execute and leave every other field empty.")
         await self._requests.execute(job, self._shelf.find(goal.plan_id), show)
 
-    def _show(self, result: Any, planned: Planned, warnings: tuple[str, ...]) -> None:
-        points = planned.with_effort(planned.reference, self._execution.effort)
+    def _show(self, result: Any, planned: Planned) -> None:
+        points = planned.with_effort(planned.reference, self._execution.commander.effort)
         result.trajectory = to_trajectory(points, planned.robot.joint_names)
         result.cost, result.certificate = planned.cost, planned.certificate
-        result.message = " ".join((*warnings, *planned.warnings))
+        result.message = " ".join((*self._mistakes, *planned.warnings))
         self._plans.publish(result.trajectory)
         self._markers.show_plan(planned, self._objects)
 
@@ -147,17 +178,18 @@ class PlannerNode(ClosableNode):
             if loading := moves_load(self._objects, remove, detach, add):
                 await self._requests.find_states(job)
                 q = self._resting_position()
-            load, before = live.as_measured(JointState()), self._objects
+            load, before = live.as_measured(), self._objects
             objects = await in_thread(lambda: before.changed(load(), q, remove, detach, add))
             if loading:
                 self._resting_position()
-            self._objects, response.message = objects, " ".join(objects.warnings)
+            self._objects = replace(objects, fixed=self._objects.fixed)  # of the latest robot
+            response.message = " ".join(objects.warnings)
             self._waiter.wake()
             self._markers.show_objects(robot, objects)
 
     def _resting_position(self) -> Any:
         state = self._live.state()
-        if self._execution.motion or abs(state.velocities).max() > self._live.rest_velocity:
+        if self._execution.is_moving or abs(state.velocities).max() > self._live.rest_velocity:
             raise GoalError("what the robot carries can change only while it rests.", Result.BUSY)
         return state.positions
 

@@ -31,6 +31,7 @@ class Planned:
     Attributes:
         robot: the node's, without what the goal or the scene makes it carry.
         keywords: the goal's, without the node's objects.
+        warnings: the plan's own, and the node's about its goal and its start.
     """
 
     robot: Robot
@@ -41,6 +42,10 @@ class Planned:
     cost: float
     certificate: str
     warnings: tuple[str, ...]
+
+    def warned(self, *warnings: str) -> "Planned":
+        """The same plan, with these warnings before its own, and none twice."""
+        return replace(self, warnings=tuple(dict.fromkeys((*warnings, *self.warnings))))
 
     def with_effort(self, reference: Reference, effort: str) -> Reference:
         """The points to send. An arm that compensates gravity knows only the node's own load."""
@@ -59,7 +64,7 @@ class Planned:
         """What is in the way of a curve among these objects, if anything, with changed keywords."""
         curve = reference.shifted(-reference.times[0])
         try:
-            task = make_task(self.robot, **objects.beside(self.keywords | changes))
+            task = make_task(self.robot, **(objects.beside(self.robot, self.keywords) | changes))
             if task.check_collisions:
                 ends = replace(task, start=curve.positions[0], goal=curve.positions[-1], via=())
                 check_motion(World(ends), curve.curve, curve.end)
@@ -70,7 +75,9 @@ class Planned:
 
 def read_task(robot: Robot, keywords: dict[str, Any], objects: Objects) -> tuple[Robot, Task]:
     """The robot as it is given, and the checked request among the node's objects."""
-    return robot, make_task(robot, **objects.beside(keywords))
+    task = make_task(robot, **objects.beside(robot, keywords))
+    objects.check_heeded(task)
+    return robot, task
 
 
 def make_plan(
@@ -81,7 +88,7 @@ def make_plan(
     progress: Callable[[Any], None],
 ) -> Planned:
     """The points are at whole nanoseconds, as in a message."""
-    trajectory = plan(robot, progress=progress, **objects.beside(keywords))
+    trajectory = plan(robot, progress=progress, **objects.beside(robot, keywords))
     times = np.unique(np.floor(trajectory.times * 1e9 + 1e-3)) / 1e9  # down, to stay within it
     q, v, a, _ = trajectory.sample(np.minimum(times, trajectory.duration))
     if not np.any(task.goal_velocity != 0):  # joint_trajectory_controller wants exact zeros

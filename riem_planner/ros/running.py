@@ -1,7 +1,9 @@
 """Running one node until it is told to end."""
 
 import signal
+import socket
 import sys
+import threading
 import time
 from collections.abc import Callable
 
@@ -10,6 +12,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
 
 from riem_planner.errors import PlannerError
 
@@ -26,14 +29,17 @@ class ClosableNode(Node):
         """Whether the process may end now."""
         return True
 
+    def begin_closing(self) -> None:
+        """Is called once, as soon as `closing` is set."""
+
     def catch_signals(self) -> None:
         """Turn Ctrl-C and SIGTERM into `closing`, taking them back from whoever else has them."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(self, "closing", True))
 
-    def every(self, seconds: float, callback: Callable[[], None]) -> None:
+    def every(self, seconds: float, callback: Callable[[], None]) -> Timer:
         """Call back by the wall clock, which goes on when simulated time stops."""
-        self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        return self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def run(make_node: Callable[[], ClosableNode]) -> None:
@@ -43,8 +49,10 @@ def run(make_node: Callable[[], ClosableNode]) -> None:
         node, executor = make_node(), SingleThreadedExecutor()
         executor.add_node(node)
         node.catch_signals()
+        _wake_on_signals(executor)
         while not node.closing:
             executor.spin_once(timeout_sec=0.2)
+        node.begin_closing()
         if not node.is_idle():
             _spin(executor, CLOSING_TIME, until=node.is_idle)
             _spin(executor, DELIVERY_TIME, until=lambda: False)
@@ -56,6 +64,19 @@ def run(make_node: Callable[[], ClosableNode]) -> None:
         sys.exit(130)
     finally:
         rclpy.try_shutdown()
+
+
+def _wake_on_signals(executor: SingleThreadedExecutor) -> None:
+    """Python handles a signal only once the executor's wait is over, so end that wait at once."""
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
+
+    def relay() -> None:
+        reader.recv(1)
+        executor.wake()
+
+    threading.Thread(target=relay, daemon=True).start()
 
 
 def _spin(executor: SingleThreadedExecutor, seconds: float, until: Callable[[], bool]) -> None:

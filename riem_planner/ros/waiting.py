@@ -25,10 +25,12 @@ class Waiter:
         self._node = node
         self._sleepers: list[Future] = []
         self._alarm = node.create_guard_condition(self._wake)
-        node.every(_TICK, self._wake)
+        self._timer = node.every(_TICK, self._end_tick)
 
     async def tick(self) -> None:
         """Let the other callbacks run for a moment."""
+        if self._timer.is_canceled():
+            self._timer.reset()
         self._sleepers.append(future := Future(executor=self._node.executor))
         await future
 
@@ -37,7 +39,7 @@ class Waiter:
         self._alarm.trigger()
 
     async def catch_up(self) -> None:
-        """Let the messages that have come meanwhile be read, the clock's above all."""
+        """Let the messages that have come meanwhile be read."""
         self.wake()
         await self.tick()
 
@@ -50,10 +52,8 @@ class Waiter:
             await self.tick()
         return True
 
-    async def in_thread(
-        self, work: Callable[[], _Result], meanwhile: Callable[[], None] = lambda: None
-    ) -> _Result:
-        """The result of `work`, done in a thread that does not keep the process alive."""
+    def begin(self, work: Callable[[], _Result]) -> futures.Future[_Result]:
+        """Do `work` in a thread that does not keep the process alive. Its end ends a tick."""
         outcome: futures.Future[_Result] = futures.Future()
 
         def do() -> None:
@@ -64,10 +64,22 @@ class Waiter:
             self.wake()
 
         threading.Thread(target=do, daemon=True).start()
+        return outcome
+
+    async def in_thread(
+        self, work: Callable[[], _Result], meanwhile: Callable[[], None] = lambda: None
+    ) -> _Result:
+        """The result of `work`, done in such a thread."""
+        outcome = self.begin(work)
         while not outcome.done():
             meanwhile()
             await self.tick()
         return outcome.result()
+
+    def _end_tick(self) -> None:
+        if not self._sleepers:  # an idle node is not woken for nothing
+            self._timer.cancel()
+        self._wake()
 
     def _wake(self) -> None:
         sleepers, self._sleepers = self._sleepers, []

@@ -1,0 +1,100 @@
+"""Curves that take over from a controller's own state, so that its command does not step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.control.controller_state import ControllerState
+from riem_planner.control.playhead import LEAST_BOUND, difference
+from riem_planner.control.reference import Reference, whole_nanoseconds
+from riem_planner.control.stopping import halt, stopped
+from riem_planner.model.limits import Limits
+from riem_planner.model.robot import Robot
+
+GENTLE = 0.25
+"""The share of each limit that the approach to a plan's start may use."""
+SHORTEST_APPROACH = 0.004
+_UNKNOWN_ACCELERATION = 4.0
+"""Stands in for an acceleration limit that is not known, as in a simulation."""
+
+
+def approached(plan: Reference, command: Array, limits: Limits, cycle: float) -> Reference:
+    """The plan, after a gentle move from rest at the controller's `command` to its first point.
+
+    A plan begins where the arm was measured, which is never quite where it is commanded to be. The
+    curve first rests for one control `cycle`, since a controller commands that far ahead even while
+    it is paused. The plan keeps its times, so all this has negative ones.
+    """
+    q, v, a = plan.state(plan.times[0])
+    gap, speed, still = abs(q - command), abs(v), np.zeros_like(q)
+    velocity, jerk = GENTLE * limits.velocity, GENTLE * limits.jerk
+    known = np.isfinite(limits.acceleration)
+    acceleration = GENTLE * np.where(known, limits.acceleration, _UNKNOWN_ACCELERATION)
+    needed = [  # by the peaks of the quintics that close a gap in position, or in velocity
+        1.875 * gap / velocity,
+        np.sqrt(5.78 * gap / acceleration),
+        np.cbrt(60 * gap / jerk),
+        3.95 * speed / acceleration,
+        np.sqrt(36 * speed / jerk),
+    ]
+    duration = max(float(np.max(needed)), SHORTEST_APPROACH)
+    times = whole_nanoseconds(plan.times[0] - np.array([duration + cycle, duration, 0.0]))
+    rows = np.array([(command, command, q), (still, still, v), (still, still, a)])
+    return Reference(times, *rows).then(plan)
+
+
+def stopped_at_scaling(
+    robot: Robot, reference: Reference, earliest: float, scaling: float
+) -> Reference:
+    """Like `stopped`, for a controller that runs the reference at no more than this speed scaling.
+
+    The limits bind the arm's real motion. At a tenth of the speed it needs a hundredth of the way.
+    """
+    if scaling == 1:
+        return stopped(robot, reference, earliest)
+    begin = reference.snapped(max(earliest, reference.times[0]))
+    real = _played_at(reference, scaling)
+    stop = stopped(robot, real, begin / scaling)
+    if stop is real:
+        return reference
+    braking = _played_at(stop, 1 / scaling)
+    later = whole_nanoseconds(braking.times[braking.times > begin + 1e-6])
+    points = braking.sampled(np.hstack([begin, later]))
+    points.positions[-1], points.velocities[-1] = braking.positions[-1], 0.0
+    if points.accelerations is not None and braking.accelerations is not None:
+        points.accelerations[-1] = braking.accelerations[-1]
+    return reference.then(points)
+
+
+def halt_from(
+    robot: Robot, states: Sequence[ControllerState], scaling: float, delay: float, rest: float
+) -> Reference:
+    """A straight stop from where the controller will measure the arm `delay` seconds from now.
+
+    Args:
+        states: the controller's latest, in order of time.
+        scaling: its speed scaling, by which it will multiply the stop's velocities.
+        rest: the speed below which the arm counts as resting.
+    """
+    first, last = states[0], states[-1]
+    q = last.command if last.positions is None else last.positions
+    v = last.velocities
+    if v is None:
+        before = first.command if first.positions is None else first.positions
+        v = difference(q, before, robot.continuous) / (last.stamp - first.stamp)
+    if abs(v).max() <= rest:
+        v = np.zeros_like(v)
+    q = last.command + difference(q, last.command, robot.continuous) + delay * v
+    # Should the scaling rise meanwhile, no joint may pass its speed limit for it.
+    least = min(float((abs(v) / robot.limits.velocity).max()), 1.0)
+    return halt(robot, q, v / max(scaling, least, LEAST_BOUND))
+
+
+def _played_at(reference: Reference, rate: float) -> Reference:
+    """The motion that results when the reference's clock runs at this rate."""
+    whole = reference.sampled(reference.times)
+    assert whole.accelerations is not None
+    return Reference(
+        whole.times / rate, whole.positions, rate * whole.velocities, rate**2 * whole.accelerations
+    )
