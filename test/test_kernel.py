@@ -13,6 +13,7 @@ from riem_planner import plan
 from riem_planner.compiler import Kernel
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
+from riem_planner.model.stop_limits import StopLimit
 from riem_planner.problem.task import Objective, Pose, ToolSpeed
 from riem_planner.solver.kernel import running_cost
 from riem_planner.solver.kernel.lanes import LANES
@@ -148,7 +149,10 @@ def test_program_has_exact_derivatives(duration, stops):
     limits = Limits(*np.outer([-2, 2, 3, 9, 50, 80, 900], np.ones(joints)))
     poses = {len(stops) - 1: Pose("tool", at_goal.translation, at_goal.rotation)}
     speed, smoothing = ToolSpeed("tool", 2.0), np.ones(joints)
-    problem = Problem(robot, terms, waypoints, duration, limits, poses, speed, smoothing)
+    stopping = tuple(StopLimit(j, sign, 9 * sign, 30.0, 90.0) for j in (0, 2) for sign in (1, -1))
+    problem = Problem(
+        robot, terms, waypoints, duration, limits, poses, speed, smoothing, stops=stopping
+    )
     program = Program(problem, spline)
     x = program.unknowns.initial
     np.testing.assert_allclose(program.unknowns.spline(x).knots, knots, atol=1e-14)

@@ -9,6 +9,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.model.sources import Sources
+from riem_planner.model.stop_limits import Braking
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Link:
     tensor: Array = field(default_factory=lambda: np.zeros((3, 3)))
     """About the centre of mass, along the link's axes."""
     shapes: tuple[Shape, ...] = ()
+    visible: bool = False
+    """Whether it has a <visual>."""
 
     @property
     def inertia(self) -> pin.Inertia:
@@ -74,6 +77,8 @@ class Joint:
     armature: float = 0.0
     mimic: Mimic | None = None
     """Its leader mimics no other joint: chains are resolved."""
+    brakings: tuple[Braking, ...] = ()
+    """Limits on its speed toward `lower` and `upper`."""
 
     @property
     def angular(self) -> bool:

@@ -1,12 +1,14 @@
 """Folding the limits and the rotor inertia of mimic joints onto the joints that they follow."""
 
 import math
+from dataclasses import fields
 
 from riem_planner.errors import PlannerError
 from riem_planner.model.description import Description
 from riem_planner.model.limit_files import Bounds
 from riem_planner.model.limits import Limits
 from riem_planner.model.selection import Selection
+from riem_planner.model.stop_limits import StopLimit
 from riem_planner.model.values import choice, frozen, mapping, non_negative
 
 
@@ -40,9 +42,36 @@ def fold_limits(selection: Selection, bounds: dict[str, Bounds]) -> tuple[Limits
         for name, joint in folded.items()
         if joint["lower"] == joint["upper"]
     ]
-    fields = next(iter(folded.values()))
-    columns = {field: frozen([joint[field] for joint in folded.values()]) for field in fields}
-    return Limits(**columns), warnings
+    columns = (frozen([joint[field.name] for joint in folded.values()]) for field in fields(Limits))
+    return Limits(*columns), warnings
+
+
+def fold_stop_limits(
+    description: Description, selection: Selection, bounds: dict[str, Bounds]
+) -> tuple[StopLimit, ...]:
+    """The speed limits near stops, in the coordinates of the planned joints.
+
+    The stops are the ends of the URDF's range, however much a limits file narrows it.
+    """
+    limits = []
+    for name, rule in selection.moving.items():
+        joint, scale = description.joints[name], abs(rule.multiplier)
+        stops = (joint.lower, joint.upper)
+        if joint.lower == joint.upper == 0:  # the URDF gave no range
+            stops = (bounds[name]["lower"], bounds[name]["upper"])
+        limits += [
+            StopLimit(
+                joint=selection.planned.index(rule.leader),
+                sign=math.copysign(1.0, side * rule.multiplier),
+                stop=(stop - rule.offset) / rule.multiplier,
+                offset=braking.offset / scale,
+                deceleration=braking.deceleration / scale,
+            )
+            for braking in dict.fromkeys(bounds[name]["brakings"])
+            for side, stop in zip((-1, 1), stops, strict=True)
+            if scale and math.isfinite(stop) and stops[0] < stops[1]
+        ]
+    return tuple(limits)
 
 
 def rotor_inertias(description: Description, selection: Selection, armature: object) -> list[float]:

@@ -8,6 +8,7 @@ from typing import Any
 from riem_planner.errors import PlannerError
 from riem_planner.model.description import Description, Joint
 from riem_planner.model.files import locate, read_text
+from riem_planner.model.stop_limits import KEYS, TAG, Braking
 from riem_planner.model.values import (
     LARGEST,
     blaming,
@@ -20,14 +21,14 @@ from riem_planner.model.values import (
 )
 from riem_planner.model.yaml_text import parse_yaml
 
-Bounds = dict[str, float]
-"""One joint's value for each field of Limits."""
+Bounds = dict[str, Any]
+"""One joint's value for each field of Limits, and under "brakings" its limits near its stops."""
 
 _RATES = ("velocity", "acceleration", "deceleration", "jerk", "effort", "effort_rate")
 _KEYS = (
     *(f"has_{kind}_limits" for kind in ("position", "soft", *_RATES)),
     *(f"max_{kind}" for kind in ("position", *_RATES)),
-    *("min_position", "soft_lower_limit", "soft_upper_limit"),
+    *("min_position", "soft_lower_limit", "soft_upper_limit", TAG),
     *("angle_wraparound", "k_position", "k_velocity"),  # for ros2_control's own use
 )
 _FACTORS = ("default_velocity_scaling_factor", "default_acceleration_scaling_factor")
@@ -59,6 +60,7 @@ def _from_urdf(joint: Joint) -> Bounds:
         "jerk": joint.jerk,
         "effort": joint.effort,
         "effort_rate": math.inf,
+        "brakings": joint.brakings,
     }
 
 
@@ -89,6 +91,8 @@ def _tighten(
                 joint = description.joints[name]
                 notes = _tighten_range(bounds[name], given, joint)
                 notes += _tighten_rates(bounds[name], given, joint)
+                if TAG in given:
+                    bounds[name]["brakings"] += (_braking(given[TAG], joint),)
             warnings += [f"limits of joint {name!r}: {note}" for note in notes]
         elif name not in description.joints:
             warnings.append(
@@ -164,6 +168,11 @@ def _tighten_range(bounds: Bounds, given: dict[str, Any], joint: Joint) -> list[
             f"and at most {bounds['upper']:g}."
         )
     return notes
+
+
+def _braking(value: object, joint: Joint) -> Braking:
+    given = record(value, TAG, KEYS)
+    return Braking(*(coordinate(given[key], key, angular=joint.angular) for key in KEYS))
 
 
 def _tighten_rates(bounds: Bounds, given: dict[str, Any], joint: Joint) -> list[str]:

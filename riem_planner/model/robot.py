@@ -13,13 +13,19 @@ from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.model.description import Description, Link
 from riem_planner.model.files import FileName
-from riem_planner.model.folding import fold_limits, repeats_every_turn, rotor_inertias
+from riem_planner.model.folding import (
+    fold_limits,
+    fold_stop_limits,
+    repeats_every_turn,
+    rotor_inertias,
+)
 from riem_planner.model.geometry import Geometry
 from riem_planner.model.limit_files import joint_bounds
 from riem_planner.model.limits import Limits
 from riem_planner.model.payload import add_payload
 from riem_planner.model.selection import select_joints
 from riem_planner.model.srdf import Semantics, read_srdf
+from riem_planner.model.stop_limits import StopLimit
 from riem_planner.model.tree import Tree, check_masses
 from riem_planner.model.urdf import is_xml, read_urdf_file, read_urdf_text
 from riem_planner.model.values import blaming, choice, frozen, in_degrees, quote, record
@@ -51,6 +57,8 @@ class Robot:
     continuous: NDArray[np.bool_]
     """Which joints have no range, and give the same pose after a whole turn."""
     warnings: tuple[str, ...]
+    stops: tuple[StopLimit, ...] = ()
+    """Limits on speed that fall toward the joints' stops."""
 
     @classmethod
     def from_urdf(
@@ -114,6 +122,7 @@ class Robot:
                 *(*description.warnings, *semantics.warnings, *selection.warnings),
                 *(*warnings, *missing),
             ),
+            stops=fold_stop_limits(description, selection, bounds),
         )
 
     @classmethod

@@ -10,6 +10,7 @@ import pinocchio as pin
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.model.description import Joint, Link, Mimic, Shape
+from riem_planner.model.stop_limits import KEYS, TAG, Braking
 from riem_planner.model.values import choice
 from riem_planner.model.xml_text import attribute, child, floats, needed_child, scalar
 
@@ -19,7 +20,8 @@ VOCABULARY = {
     "inertial": "origin mass inertia",
     "collision": "name origin geometry",
     "mesh": "filename scale",
-    "joint": "name type parent child origin axis limit dynamics mimic safety_controller",
+    "joint": "name type parent child origin axis limit dynamics mimic safety_controller " + TAG,
+    TAG: " ".join(KEYS),
     "limit": "lower upper effort velocity acceleration deceleration jerk",
     "safety_controller": "soft_lower_limit soft_upper_limit k_position k_velocity",
     "dynamics": "damping friction armature",
@@ -47,8 +49,9 @@ def read_link(element: Element, warnings: list[str]) -> Link:
         for collision in element.findall("collision")
         for solid in collision.findall("geometry/*")
     )
+    visible = element.find("visual/geometry") is not None
     if (inertial := child(element, "inertial")) is None:
-        return Link(name, shapes=shapes)
+        return Link(name, shapes=shapes, visible=visible)
     (mass,) = floats(needed_child(inertial, "mass"), "value", 1)
     if mass < 0:
         raise PlannerError(f"its mass is negative: {mass:g}.")
@@ -62,7 +65,7 @@ def read_link(element: Element, warnings: list[str]) -> Link:
         )
     frame = _placement(inertial)
     turned = frame.rotation @ tensor @ frame.rotation.T
-    return Link(name, mass, np.array(frame.translation), turned, shapes)
+    return Link(name, mass, np.array(frame.translation), turned, shapes, visible)
 
 
 def inertia_tensor(entries: list[float]) -> Array:
@@ -137,6 +140,8 @@ def _with_limits(joint: Joint, element: Element) -> Joint:
     lower, upper = (_bound(limit, name, 0.0) for name in ("lower", "upper"))
     if lower > upper or lower == math.inf or upper == -math.inf:
         raise PlannerError(f"its lower limit {lower:g} is not below its upper limit {upper:g}.")
+    if (braking := child(element, TAG)) is not None:
+        joint = replace(joint, brakings=(Braking(*(floats(braking, k, 1)[0] for k in KEYS)),))
     safety = child(element, "safety_controller")
     soft_lower = _bound(safety, "soft_lower_limit", -math.inf)
     soft_upper = _bound(safety, "soft_upper_limit", math.inf)

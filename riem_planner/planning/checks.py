@@ -11,6 +11,8 @@ from riem_planner.problem.task import Objective, Pose, Task
 TORQUE_MARGIN = 2e-4
 """The fraction of a limit that the solver leaves for what happens between its nodes."""
 EFFORT_RATE_MARGIN = 1e-3
+STOP_SPEED_MARGIN = 1e-3
+"""In rad/s or m/s, below a speed limit near a stop. Franka's rate limiter leaves as much."""
 ROUNDING = 1e-9
 
 

@@ -5,7 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.planning.checks import EFFORT_RATE_MARGIN, TORQUE_MARGIN, usable_effort
+from riem_planner.planning.checks import (
+    EFFORT_RATE_MARGIN,
+    STOP_SPEED_MARGIN,
+    TORQUE_MARGIN,
+    usable_effort,
+)
 from riem_planner.problem.task import Objective, Pose, Task
 from riem_planner.solver.problem import Problem
 
@@ -46,7 +51,12 @@ def formulate(
         effort_rate=task.limits.effort_rate * (1 - EFFORT_RATE_MARGIN),
     )
     speed = task.tool_speed and replace(task.tool_speed, limit=task.tool_speed.limit * room)
-    return Problem(task.robot, objective, waypoints, duration, limits, poses, speed)
+    stops = tuple(
+        replace(stop, offset=stop.offset + STOP_SPEED_MARGIN)
+        for stop in task.stops
+        if limits.lower[stop.joint] < limits.upper[stop.joint]
+    )
+    return Problem(task.robot, objective, waypoints, duration, limits, poses, speed, stops=stops)
 
 
 def _leaves_a_choice(task: Task, pose: Pose, previous: Array, position: Array) -> bool:

@@ -57,7 +57,7 @@ def strong_optimum(task: Task, result: Result, world: World | None, watch: Watch
 
     weak = result.solution
     problem = replace(
-        weak.program.problem, limits=None, tool_speed=None, clearance=None, reserve=None
+        weak.program.problem, limits=None, tool_speed=None, clearance=None, reserve=None, stops=()
     )
     strong_form.check_supported(problem)
     watch.stage = "solving the strong form"

@@ -15,6 +15,7 @@ from riem_planner.planning.cautions import cautions
 from riem_planner.planning.checks import check_task, usable_effort
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.formulation import formulate
+from riem_planner.planning.near_stops import admit_stops
 from riem_planner.planning.optimum import strong_optimum, weak_optimum
 from riem_planner.planning.refinement import Result
 from riem_planner.planning.routes import find_routes, without_repeats
@@ -52,6 +53,7 @@ def plan(
     task = without_repeats(make_task(robot, start, goal, **request))
     task = admit_start(task) if task.check_limits else task
     check_task(task)
+    task = admit_stops(task)
     loading = time.perf_counter()
     _load(robot, task)
     began += time.perf_counter() - loading

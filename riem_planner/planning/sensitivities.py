@@ -138,7 +138,7 @@ def _of_limits(task: Task, gradient: Gradient) -> Iterator[_Entry]:
         if kind == "tool_speed" and task.tool_speed is not None:
             frame, speed = task.tool_speed.frame, task.tool_speed.limit
             yield "tool_speed_limit", frame, speed, slope * speed * (1 - TORQUE_MARGIN) ** 2
-        else:
+        elif kind != "speed_near_stop":  # a curve, with no one value to differentiate by
             value = getattr(limits, kind)[joint]
             yield f"{kind}_limit", names[joint], value, slope * usable.get(kind, 1.0)
 

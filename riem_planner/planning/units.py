@@ -11,6 +11,7 @@ _UNITS = {
     "effort": ("N·m", "N"),
     "effort_rate": ("N·m/s", "N/s"),
     "tool_speed": ("m/s", "m/s"),
+    "speed_near_stop": ("rad/s", "m/s"),
 }
 
 
@@ -22,6 +23,8 @@ def amount(value: float, kind: str, robot: Robot, joint: int) -> str:
 def limit_name(kind: str, robot: Robot, joint: int) -> str:
     if kind == "tool_speed":
         return "the tool speed limit"
+    if kind == "speed_near_stop":
+        return f"the speed limit of {robot.joint_names[joint]!r} near its stop"
     return f"the {kind.replace('_', ' ')} limit of {robot.joint_names[joint]!r}"
 
 

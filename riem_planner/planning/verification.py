@@ -17,10 +17,18 @@ from riem_planner.arrays import Array
 from riem_planner.collision.check import TooClose, check_motion
 from riem_planner.collision.world import World
 from riem_planner.model.robot import Robot, smooth_torques
+from riem_planner.model.stop_limits import StopLimit
 from riem_planner.planning.units import amount, limit_name
 from riem_planner.problem.task import Task
 from riem_planner.solver.rows import KINDS
-from riem_planner.solver.spline import HERMITE, Spline, basis, bernstein, interpolation
+from riem_planner.solver.spline import (
+    HERMITE,
+    HERMITE_SLOPE,
+    Spline,
+    basis,
+    bernstein,
+    interpolation,
+)
 
 TOLERANCE = 1e-8
 """For rounding, as a fraction of the limit (of 1 rad or m for a position)."""
@@ -28,6 +36,7 @@ _PIECES = 8
 _DEGREE = 9
 _NODES = (1 - np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)) / 2
 _POLYNOMIAL = [bernstein(HERMITE, order, _PIECES) for order in range(4)]
+_PAIRED_VELOCITY = bernstein(HERMITE_SLOPE, 0, _PIECES)
 _SAMPLED = [bernstein(interpolation(_NODES), order, _PIECES) for order in range(2)]
 _TAIL = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _DEGREE))[-2:]
 _STATES = np.concatenate([basis(_NODES, order) for order in range(3)])
@@ -96,7 +105,7 @@ def verify_limits(task: Task, spline: Spline) -> Verdict:
         if margins[kind].min() >= 0:
             continue
         excess = peaks - limit
-        relative = excess / np.where(np.isfinite(limit) & (kind != "position"), limit, 1.0)
+        relative = excess / np.where(np.isfinite(limit) & (limit > 0), limit, 1.0)
         unsafe |= ~(relative <= TOLERANCE).all(axis=1)
         if not relative.max() <= worst:
             worst = relative.max()
@@ -119,6 +128,10 @@ def _bounds(task: Task, spline: Spline) -> Iterator[tuple[str, Array, Array, Arr
         if (limit := getattr(limits, kind)).min() < np.inf:
             points = abs(_times(_POLYNOMIAL[order], y))
             yield kind, points, points.max(axis=0) * rates[order], limit
+    if task.stops:
+        velocities = _times(_PAIRED_VELOCITY, y) * rates[1]
+        points = _beyond_stop_limits(task.stops, moves + origins, velocities)
+        yield "speed_near_stop", points, points.max(axis=0), np.zeros(1)
     q, v, a = _times(_STATES, y).reshape(3, -1, *origins.shape) * rates[:3, None]
     q += origins
     if (rated := limits.effort_rate.min() < np.inf) or limits.effort.min() < np.inf:
@@ -133,6 +146,23 @@ def _bounds(task: Task, spline: Spline) -> Iterator[tuple[str, Array, Array, Arr
         speeds = [robot.frame_jacobian(at, task.tool_speed.frame)[:3] @ rate for at, rate in states]
         points, peaks = _enclose(np.square(speeds).sum(axis=1).reshape(len(q), -1, 1), 0)
         yield "tool_speed", points, np.sqrt(peaks), np.array([task.tool_speed.limit])
+
+
+def _beyond_stop_limits(stops: tuple[StopLimit, ...], q: Array, v: Array) -> Array:
+    """[piece, segment, joint]: a bound on how far the speed is above its limit near a stop.
+
+    `q` and `v` are Bernstein points in the same degree. Outside the dead zone the limit is concave
+    in the position, so the points may be compared one by one. A piece that reaches into that zone
+    has to move away from the stop all along.
+    """
+    pieces = 5 * np.arange(_PIECES)[:, None] + np.arange(6)
+    excess = np.full((_PIECES, *q.shape[1:]), -np.inf)
+    for stop in stops:
+        allowed = stop.speed(q[..., stop.joint])[pieces]
+        allowed *= (allowed > 0).all(axis=1, keepdims=True)
+        above = (stop.sign * v[..., stop.joint][pieces] - allowed).max(axis=1)
+        excess[..., stop.joint] = np.maximum(excess[..., stop.joint], above)
+    return excess
 
 
 def _torques(robot: Robot, *states: Array) -> Array:

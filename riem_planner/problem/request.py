@@ -91,6 +91,7 @@ def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Tas
         ),
         objective=read_objective(reader, given.get("cost"), given.get("terminal_cost")),
         tool_speed=_tool_speed(robot, given.get("tool_speed"), "limits" in ignored),
+        stops=() if "limits" in ignored else robot.stops,
         scene=Scene() if "collisions" in ignored else scene,
         check_limits="limits" not in ignored,
         check_collisions="collisions" not in ignored,

@@ -8,6 +8,7 @@ from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
+from riem_planner.model.stop_limits import StopLimit
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Task:
     objective: Objective | None = None
     """None asks for the default motion."""
     tool_speed: ToolSpeed | None = None
+    stops: tuple[StopLimit, ...] = ()
+    """The robot's speed limits near its stops; none if limits are ignored."""
     scene: Scene = field(default_factory=Scene)
     """Empty if collisions are ignored."""
     shortest_way: bool = True

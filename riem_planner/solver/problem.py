@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from riem_planner.arrays import Array
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
+from riem_planner.model.stop_limits import StopLimit
 from riem_planner.problem.task import Objective, Pose, ToolSpeed
 from riem_planner.solver.clearance import Clearance
 from riem_planner.solver.kernel.running_cost import Weights
@@ -37,6 +38,7 @@ class Problem:
             It is not part of the reported cost.
         clearance: None to solve without regard to collisions. With it, the seed must be clear.
         reserve: all the limits, if `limits` leaves some out until they are needed.
+        stops: the speed limits near the joints' stops. They are never held in reserve.
     """
 
     robot: Robot
@@ -49,6 +51,7 @@ class Problem:
     smoothing: Array | None = None
     clearance: Clearance | None = None
     reserve: Limits | None = None
+    stops: tuple[StopLimit, ...] = ()
 
     @cached_property
     def tree(self) -> Tree:
@@ -71,7 +74,9 @@ class Problem:
     @cached_property
     def rows(self) -> RowSet:
         speed = self.tool_speed.limit if self.tool_speed else np.inf
-        return make_rows(self.joints, self.limits, speed, self.objective.jerk, self.smoothing)
+        stopped = tuple(stop.joint for stop in self.stops)
+        weights = self.objective.jerk, self.smoothing
+        return make_rows(self.joints, self.limits, speed, stopped, *weights)
 
     @cached_property
     def given(self) -> Array:

@@ -15,6 +15,7 @@ from riem_planner.solver.poses import PoseError
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.rows import COEFFICIENTS, PATTERNS
 from riem_planner.solver.spline import Spline, basis, lobatto
+from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
 
 _NONE = np.zeros(0)
@@ -50,8 +51,14 @@ class Program:
             self.segment, self.source, slot = chosen[:, :found]
             shares = spline.lengths / spline.duration
             self.weights = shares[self.segment] * rows.weight[self.source]
-        constraints = slot, rows.scale[self.source], rows.bound[self.source]
-        self._rows = Rows(rows.table, rows.starts, PATTERNS, rows.penalty, *constraints)
+        scale, bound, self._stops = rows.scale[self.source], rows.bound[self.source], None
+        if problem.stops:
+            start = problem.waypoints[0, :, 0]
+            self._stops = StopRows(problem.stops, start, rows, self.source, slot)
+            more = np.ones(len(self._stops.partners))
+            slot = np.concatenate([slot, self._stops.partners])
+            scale, bound = np.concatenate([scale, more]), np.concatenate([bound, 0 * more])
+        self._rows = Rows(rows.table, rows.starts, PATTERNS, rows.penalty, slot, scale, bound)
         self._barrier = problem.clearance and Barrier(problem.clearance, spline)
         self.barrier_cost = 0.0
         self._first, self._offsets = np.empty((2, self.size + -self.size % LANES), np.int64)
@@ -69,7 +76,7 @@ class Program:
 
     def evaluate(self, x: Array) -> tuple[float, Array, Array]:
         """J, c and e."""
-        problem, nodes, constraints = self.problem, self.nodes, np.empty(len(self.weights))
+        problem, nodes, constraints = self.problem, self.nodes, np.empty(len(self._rows.slot))
         self._x = x
         elements.spread(self._layout, self._rows, x, self.elements, nodes)
         if self._barrier:
@@ -81,6 +88,8 @@ class Program:
             user_cost.add_values(problem.objective.custom, nodes)
         cost = elements.collect(self._rows, self.elements, nodes, self.count, constraints)
         cost += self.barrier_cost
+        if self._stops:
+            constraints = self._stops.values(constraints)
         if problem.objective.terminal is not None:
             cost += float(jets.values(problem.objective.terminal, self._final_state())[0])
         if not self._poses:
@@ -96,6 +105,9 @@ class Program:
         """Make the Newton matrix: ∇²(J + zᵀc + yᵀe) + Σ stiffness ∇c ∇cᵀ + the same for e."""
         problem, nodes, matrix = self.problem, self.nodes, self._matrix
         state = self._layout, self._rows, self.elements, nodes
+        if self._stops:
+            stiffness = self._stops.stiffness(z, stiffness, self.elements)
+            z = self._stops.multipliers(z)
         elements.load(*state[1:], z)
         if self._barrier:
             self._barrier.linearise(self.elements)
@@ -121,6 +133,8 @@ class Program:
     def gradient(self, z: Array, y: Array) -> Array:
         """∇(J + zᵀc + yᵀe). Leaves each element's share in `elements`."""
         gradient = np.zeros(self.size + 1)  # known values have the index −1
+        if self._stops:
+            z = self._stops.multipliers(z)
         elements.load(self._rows, self.elements, self.nodes, z)
         elements.pull(self._layout, self._rows, self.elements, self.nodes, gradient)
         if len(self._terminal_slope):
@@ -132,10 +146,12 @@ class Program:
 
     def changes(self, step: Array) -> tuple[Array, Array]:
         """The first-order changes of c and e."""
-        change = np.empty(len(self.weights))
+        change = np.empty(len(self._rows.slot))
         if len(change):
             state = self._layout, self._rows, self.elements, self.nodes
             elements.push(*state, step, self._moved, change)
+        if self._stops:
+            change = self._stops.changes(change)
         if not self._poses:
             return change, _NONE
         padded = np.append(step, 0.0)
@@ -203,7 +219,7 @@ def _shapes(blocks: int, n: int, rows: int, barrier: bool) -> tuple[tuple[int, .
     per_block = (ORDERS,), (2,), (6,), (6,), channels, channels, row, row, row, (1,), (n, 6), (1,)
     per_node = (n, 3), (1,), (1,), (n + 1,), (n + 1,), (n, 3), (n + 1, n, 3), (n, n, 9), (n, 3)
     return (
-        *((blocks, *shape) for shape in (*per_block, row)),
+        *((blocks, *shape) for shape in (*per_block, row, row)),
         *((blocks * barrier, *shape) for shape in ((n, 6), (n, n, 36))),
         *((blocks * NODES, *shape) for shape in per_node),
         (2, *channels),

@@ -15,12 +15,22 @@ from riem_planner.arrays import Array
 from riem_planner.model.limits import Limits
 from riem_planner.solver.kernel.elements import NODES, Indices
 from riem_planner.solver.kernel.lanes import broadcast
-from riem_planner.solver.spline import HERMITE, basis, bernstein, interpolation, lobatto
+from riem_planner.solver.spline import (
+    HERMITE,
+    HERMITE_SLOPE,
+    basis,
+    bernstein,
+    interpolation,
+    lobatto,
+)
 
-KINDS = ("position", "velocity", "acceleration", "jerk", "effort", "effort_rate", "tool_speed")
+KINDS = (
+    *("position", "velocity", "acceleration", "jerk", "effort", "effort_rate", "tool_speed"),
+    "speed_near_stop",
+)
 _JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 2)
-_TORQUE, _TOOL = KINDS.index("effort"), KINDS.index("tool_speed")
-_CONTINUOUS = [0, 1, 2, _TORQUE, _TOOL]
+_TORQUE, _TOOL, _STOP = map(KINDS.index, ("effort", "tool_speed", "speed_near_stop"))
+_CONTINUOUS = [0, 1, 2, _TORQUE, _TOOL, _STOP]
 
 
 def _squares(derivative: int) -> Array:
@@ -35,6 +45,7 @@ _FAMILIES = [  # per kind: the patterns, and twice the power of 1/h
     (bernstein(_NODAL, 0, 2), 0),
     (bernstein(_NODAL, 1, 2), 2),
     (bernstein(_NODAL, 0, 2), 0),
+    (bernstein(HERMITE_SLOPE, 0, 2), 2),
     (_squares(3), 5),
     (_squares(2), 3),
 ]
@@ -65,6 +76,8 @@ class RowSet:
         kind, joint: per constraint. The kind is an index into KINDS.
         weight: per constraint, its share of its element in the barrier.
         repeated: per constraint, whether the element before has the same one at its end.
+        stop: per constraint, the index of its limit near a stop, or −1. Such a constraint is only
+            the velocity, of which `stop_rows` makes the limit.
     """
 
     table: Indices
@@ -78,6 +91,7 @@ class RowSet:
     joint: Indices
     weight: Array
     repeated: NDArray[np.bool_]
+    stop: Indices
 
 
 @lru_cache(maxsize=64)
@@ -90,24 +104,34 @@ def _structure(joints: int, present: bytes) -> tuple[Indices, Indices, Indices, 
             rows.append((channel, pattern, _FAMILIES[kind][1], kind, joint))
     table = np.array(sorted(rows), np.int64).reshape(-1, 5)
     starts = np.searchsorted(table[:, 0], np.arange(2 * joints + 2))
-    return table[:, :3].copy(), starts, table[:, 3], table[:, 4]
+    kinds, partners = table[:, 3], np.full(len(table), -1)
+    velocities = np.flatnonzero(kinds == _STOP)
+    positions = starts[table[velocities, 0]] + table[velocities, 1] - _FIRST_PATTERN[_STOP]
+    partners[velocities], partners[positions] = positions, velocities
+    return np.column_stack([table[:, :3], partners]), starts, kinds, table[:, 4]
 
 
 def make_rows(
     joints: int,
     limits: Limits | None,
     tool_speed: float,
+    stopped: tuple[int, ...],
     jerk: Array | None,
     smoothing: Array | None,
 ) -> RowSet:
-    """The rows for these limits, and for the weights of the jerk and the smoothing term."""
+    """The rows for these limits, and for the weights of the jerk and the smoothing term.
+
+    `stopped` gives the joint of each speed limit near a stop.
+    """
     given = [*vars(limits).values()] if limits else [None] * 7
     parts = (None if part is None else tuple(part.tolist()) for part in (*given, jerk, smoothing))
-    return _make_rows(joints, tool_speed, *parts)
+    return _make_rows(joints, tool_speed, stopped, *parts)
 
 
 @lru_cache(maxsize=256)
-def _make_rows(joints: int, tool_speed: float, *parts: tuple[float, ...] | None) -> RowSet:
+def _make_rows(
+    joints: int, tool_speed: float, stopped: tuple[int, ...], *parts: tuple[float, ...] | None
+) -> RowSet:
     lowest, *highest, jerk, smoothing = parts
     upper, weights = np.full((len(_FAMILIES), joints), np.inf), np.zeros((len(_FAMILIES), joints))
     lower = -upper
@@ -119,8 +143,14 @@ def _make_rows(joints: int, tool_speed: float, *parts: tuple[float, ...] | None)
         weights[term] = 0.0 if weight is None else weight
     bounds = np.stack([upper, -lower])
     finite = np.isfinite(bounds) & (upper > lower)
-    table, starts, kinds, owners = _structure(joints, (finite.any(0) | (weights > 0)).tobytes())
+    present = finite.any(0) | (weights > 0)
+    present[0, list(stopped)] = present[_STOP, list(stopped)] = True
+    table, starts, kinds, owners = _structure(joints, present.tobytes())
     side, row = np.nonzero(finite[:, kinds, owners])
+    stop, stop_row = np.nonzero((kinds == _STOP) & (owners == np.array(stopped)[:, None]))
+    stop = np.r_[np.full(len(row), -1), stop]
+    side, row = np.r_[side, 0 * stop_row], np.r_[row, stop_row]
+    bounds[:, _STOP] = 0.0
     kind, joint = kinds[row], owners[row]
     size = np.where(finite.all(0), (upper - lower) / 2, 1.0)
     size[0], size[_TOOL] = np.minimum(size[0], np.pi), upper[_TOOL]
@@ -139,4 +169,5 @@ def _make_rows(joints: int, tool_speed: float, *parts: tuple[float, ...] | None)
         joint=joint,
         weight=1 / (_FIRST_PATTERN[kind + 1] - _FIRST_PATTERN[kind]),
         repeated=continuous[kind] & (table[row, 1] == _FIRST_PATTERN[kind]),
+        stop=stop,
     )

@@ -27,6 +27,9 @@ HERMITE = np.array(
 )
 """From y to the coefficients of 1, s, …, s⁵, where s runs from 0 to 1 over the segment."""
 
+HERMITE_SLOPE = np.vstack([polynomial.polyder(HERMITE), np.zeros(6)])
+"""The same for the derivative by s, kept in degree 5: its Bernstein points pair with the others."""
+
 
 def basis(at: Array, derivative: int) -> Array:
     """[point, 6]: from y to a derivative by s."""

@@ -19,6 +19,7 @@ from riem_planner.solver.kernel.elements import (
     COEFFICIENTS,
     HALF_ORDER,
     NODES,
+    PARTNER,
     Elements,
     Indices,
     Layout,
@@ -117,6 +118,25 @@ def _add_node_border(nodes: Nodes, at: int, basis: Pack, rate: Pack, border: Tab
     border[joints] += _corner(corner)
 
 
+@inline
+def _couple_rows(rows: Rows, elements: Elements, block: int, channel: int, scratch: Array) -> Pack:
+    """Add the partners' slopes to _WEIGHTED, and return what they take from the border.
+
+    One of two partners is a position, which does not depend on h, so the corner gains nothing.
+    """
+    slopes, weighted = view(scratch, _SLOPES, 6), view(scratch, _WEIGHTED, 6)
+    coupling, values = view(elements.coupling, block, 1), view(elements.rows, block, 1)
+    total, first = zero6(0.0), rows.starts[channel]
+    for row in range(first, rows.starts[channel + 1]):
+        partner = rows.table[row, PARTNER]
+        if partner < 0:
+            continue
+        weighted[row - first] += coupling[row] * slopes[partner - first]
+        order = rows.table[partner, HALF_ORDER] / 2
+        total += order * coupling[row] * values[partner] * slopes[row - first]
+    return total
+
+
 @borrowing
 def _weigh_channel(
     rows: Rows, elements: Elements, block: int, channel: int, scratch: Array
@@ -133,6 +153,7 @@ def _weigh_channel(
         both = order * (stiffness * value + view(elements.pulls, block, 1)[row])
         border -= both * slope
         corner += order * value * (both + view(elements.pulls, block, 1)[row])
+    border -= _couple_rows(rows, elements, block, channel, scratch)
     view(scratch, _WEIGHT, 36)[0], depth = 0.0, rows.starts[channel + 1] - first
     _add_product(view(scratch, _SLOPES, 2), 0, weighted, 0, depth, view(scratch, _WEIGHT, 12), 0)
     return border * powers[2], corner * powers[4]

@@ -18,7 +18,7 @@ from riem_planner.solver.kernel.algebra import dot, sqrt, times, transposed_time
 from riem_planner.solver.kernel.lanes import LANES, Pack, Table, formula, view
 
 NODES = 6
-CHANNEL, PATTERN, HALF_ORDER = range(3)
+CHANNEL, PATTERN, HALF_ORDER, PARTNER = range(4)
 """The columns of `Rows.table`."""
 ORDERS = 7
 
@@ -50,7 +50,8 @@ class Rows(NamedTuple):
     """The rows of every element, and the constraints `scale · row ≤ bound` made of them.
 
     Attributes:
-        table: per row, sorted by channel: its channel, pattern, and twice its power of 1/h.
+        table: per row, sorted by channel: its channel, pattern, twice its power of 1/h, and the
+            row of the same channel with which it shares constraints, or −1.
         starts: the first row of each channel, and the number of rows.
         patterns: tables of the six coefficients; of the basis, 3 × 6 per node; and of the
             quadrature's weights.
@@ -87,6 +88,7 @@ class Elements(NamedTuple):
     gradient: Array  # [n, 6] of the Lagrangian
     gradient_h: Array  # [1]
     changes: Array  # [rows] along a step
+    coupling: Array  # [rows] as `stiffness`, for the product with the row's partner
     push: Array  # [n, 6] the gradient of the clearance barrier; no blocks if there is none
     push_bend: Array  # [n, n, 36] its Hessian
 

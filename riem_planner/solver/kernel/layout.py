@@ -8,6 +8,7 @@ from riem_planner.compiler import borrowing, direct
 from riem_planner.solver.kernel.elements import (
     CHANNEL,
     HALF_ORDER,
+    PARTNER,
     PATTERN,
     Indices,
     Layout,
@@ -102,7 +103,7 @@ def select(
     count, joints, timed = 0, layout.known.shape[1], has_free_time(layout)
     for segment in range(len(layout.phase)):
         for source in range(len(row)):
-            joint = table[row[source], CHANNEL]
+            joint, partner = table[row[source], CHANNEL], table[row[source], PARTNER]
             moves = joint >= joints
             for i in range(0 if moves else 6):
                 if coefficients[table[row[source], PATTERN], i]:
@@ -111,6 +112,8 @@ def select(
                     if grows or np.isnan(value):
                         moves = True
                         break
+                if partner >= 0 and coefficients[table[partner, PATTERN], i]:
+                    moves |= np.isnan(layout.known[segment + i // 3, joint, i % 3])
             if moves and not (segment and repeated[source]):
                 chosen[0, count], chosen[1, count] = segment, source
                 block, lane = divmod(segment, LANES)
