@@ -129,7 +129,7 @@ def ompl_path(robot, request):
         bounds.setHigh(joint, max(min(high, 7.0), start[joint], goal[joint]))
     space.setBounds(bounds)
     space.setLongestValidSegmentFraction(OMPL_STEP / space.getMaximumExtent())
-    setup, reach = geometric.SimpleSetup(space), world.required.max()
+    setup, reach = geometric.SimpleSetup(space), world.spacing.most.max()
     setup.setStateValidityChecker(lambda q: not len(world.contacts(q[0:count], reach).pair))
     setup.setStartAndGoalStates(start, goal)
     setup.setPlanner(geometric.RRTConnect(setup.getSpaceInformation()))

@@ -269,8 +269,8 @@ def test_a_position_with_a_turn_to_spare_is_reached_beside_a_support(crane):
 
 
 def test_a_part_sunk_into_its_support_is_pointed_out(crane):
-    assert "'crate' is not kept clear of 'floor'" in "".join(crane(PICK, [5, 1, 1.14, 0]).warnings)
-    assert "kept clear" not in "".join(crane(PICK, PLACE).warnings)
+    assert "overlap by up to 20.2 mm" in "".join(crane(PICK, [5, 1, 1.14, 0]).warnings)
+    assert "overlap" not in "".join(crane(PICK, PLACE).warnings)
     with pytest.raises(PlannerError, match="not sink into it"):
         crane(PICK, {"frame": "tool", "position": [5.3, 1, 0.61]})
 

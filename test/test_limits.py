@@ -170,7 +170,7 @@ def test_ends_may_lie_on_a_limit_or_start_just_outside(cost):
     assert_safe(robot, on_limits)
     outside = plan(robot, [0.3, 3.000001], [0, 2], cost=cost)
     assert executed(outside)(dense_times(outside))[:, 1].max() <= 3.000001 + 1e-9
-    assert "starts just outside" in outside.warnings[-2]
+    assert any("starts just outside" in warning for warning in outside.warnings)
     cruising = plan(robot, START, GOAL, start_velocity=[3.0, 0], cost=cost)
     assert_safe(robot, cruising)
 

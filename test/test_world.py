@@ -68,8 +68,8 @@ def test_solutions_for_a_pose_can_be_tried_and_made_ends():
     task = make_task(gantry(), [0, 0, 0.5], pose, scene=[TABLE], clearance=0.02)
     assert World(task).is_free(np.array([0, 0, 0.0502]))
     assert not World(task).is_free(np.array([0, 0, 0.05]))
-    assert World(task).required == pytest.approx([0.0201])
-    assert World(task, [[0, 0, 0.052]]).required == pytest.approx([0.0018])
+    assert World(task).spacing.least == pytest.approx([0.0201])
+    assert World(task, [[0, 0, 0.052]]).spacing.least == pytest.approx([0.0018])
 
 
 @pytest.mark.parametrize("hollow", [False, True])
@@ -82,16 +82,16 @@ def test_a_shape_wholly_inside_a_closed_mesh_is_noticed(hollow):
 def test_the_clearance_is_lowered_only_for_pairs_within_it_at_an_end():
     post = primitive("post", "cylinder", (1, 0.1), (0, 0.5, 0.5))
     near = world(gantry(), [0, 0, 0.06], [0.5, 0, 0.5], scene=[TABLE, post], clearance=0.03)
-    required = {near.names(pair)[1]: value for pair, value in enumerate(near.required)}
+    required = {near.names(pair)[1]: value for pair, value in enumerate(near.spacing.least)}
     assert required == pytest.approx({"table": 0.009, "post": 0.0301})
-    assert warned(near.warnings, "30 mm", "z_carriage and table (9 mm)")
+    assert warned(near.warnings, "30 mm", "near an end", "z_carriage and table (9 mm, ")
 
 
 def test_links_that_are_built_close_together_keep_half_of_what_they_have():
     ball = collision('<sphere radius="0.29"/>')
     text = two_link(fore=ball).replace('"base"></link>', f'"base">{ball}</link>')
     near = world(Robot.from_urdf(text), [0, 0], [1, 1], clearance=0.05)
-    assert near.required == pytest.approx([0.0101])
+    assert near.spacing.most == pytest.approx([0.0101])
 
 
 def test_a_proxy_that_overlaps_at_an_end_is_refined():
@@ -158,8 +158,7 @@ def test_the_verdict_sees_a_thin_wall(x):
     with pytest.raises(TooClose, match="'z_carriage' and 'wall' collide") as caught:
         check_motion(near, *polyline(LEFT, RIGHT))
     assert caught.value.time == pytest.approx(x + 0.5, abs=1e-3)
-    assert near.names(caught.value.pair) == ("z_carriage", "wall")
-    assert caught.value.time in caught.value.times
+    assert caught.value.names == ("z_carriage", "wall")
     assert pickle.loads(pickle.dumps(caught.value)).status is Status.COLLISION
 
 

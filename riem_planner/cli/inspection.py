@@ -41,6 +41,13 @@ def _report(robot: "Robot") -> dict[str, Any]:
         collision_warnings = checked_pairs(robot).warnings
     except PlannerError as error:
         collision_warnings = (str(error),)
+    warnings = [*robot.warnings, *collision_warnings]
+    limited = zip(robot.joint_names, robot.limits.acceleration, strict=True)
+    if names := [repr(name) for name, limit in limited if math.isinf(limit)]:
+        warnings.append(
+            f"no acceleration limit is given for {', '.join(names)}, so `cost: time` accelerates "
+            "as hard as the torques allow. Give max_acceleration in a limits file."
+        )
     return {
         "name": description.name,
         "root": description.root,
@@ -64,7 +71,12 @@ def _report(robot: "Robot") -> dict[str, Any]:
             {"name": name, "joints": joints} for name, joints in robot.semantics.groups.items()
         ],
         "states": [{"name": state.name, "group": state.group} for state in robot.semantics.states],
-        "warnings": [*robot.warnings, *collision_warnings],
+        "speed_near_stops": [
+            {"name": robot.joint_names[limit.joint], "stop": limit.stop}
+            | {"velocity_offset": limit.offset, "deceleration_limit": limit.deceleration}
+            for limit in robot.stops
+        ],
+        "warnings": warnings,
     }
 
 
@@ -75,6 +87,7 @@ def _finite(value: float) -> float | None:
 def _as_text(report: dict[str, Any]) -> str:
     titles = {
         "joints": "Planned joints (SI units; - is no limit)",
+        "speed_near_stops": "Speed limits near the stops",
         "mimic": "Mimic joints",
         "locked": "Locked joints",
         "links": "Links",

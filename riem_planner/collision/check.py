@@ -7,14 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.collision.closest import least_distance
 from riem_planner.collision.distances import CONTACT
-from riem_planner.collision.proxies import Indices
-from riem_planner.collision.sweep import Sweep
+from riem_planner.collision.proof import Breach, Proof
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
+
+_STEP, _MOST_STEPS = 0.04, 4096
+"""Metres between the samples that look for the closest approach, and their greatest number."""
 
 
 class Verdict(NamedTuple):
@@ -30,23 +33,20 @@ class TooClose(PlannerError):
     """A motion on which a pair does not keep its required distance.
 
     Attributes:
-        time, pair, distance: the first breach, by the true shapes.
-        times, pairs, distances: wherever proxies were seen too close, also later on.
+        time, names: when that first happens, and to which links or objects.
     """
 
-    def __init__(
-        self, world: World, breach: tuple[float, int, float], seen: tuple[Array, Indices, Array]
-    ) -> None:
-        self.time, self.pair, self.distance = breach
-        self.times, self.pairs, self.distances = seen
-        names, required = world.names(self.pair), world.required[self.pair]
-        what = f"come within {1e3 * required:.3g} mm" if required > 2 * CONTACT else "collide"
-        cure = world.cure(names)
-        if world.resting[self.pair]:
-            what, cure = "collide", "They may touch, but not go into each other."
+    def __init__(self, world: World, breach: Breach) -> None:
+        first, second = world.pairing.solids_of(breach.pair)
+        self.time, self.names = breach.time, (first.link, second.link)
+        what, cure = "collide", world.cure(self.names)
+        if world.pairing.skins[breach.pair]:
+            cure = "They may touch, but not go into each other."
+        elif breach.required > 2 * CONTACT:
+            what = f"come within {1e3 * breach.required:.3g} mm"
         super().__init__(
-            f"{names[0]!r} and {names[1]!r} {what} at t = {self.time:.3f} s. Choose another goal, "
-            f"or lead round by 'via' points. {cure}",
+            f"{first.link!r} and {second.link!r} {what} at t = {self.time:.3f} s. Choose another "
+            f"goal, or lead round by 'via' points. {cure}",
             Status.COLLISION,
         )
 
@@ -64,13 +64,16 @@ def check_motion(
     """
     if not world.pair_count:
         return Verdict(None, world.warnings)
-    sweep = Sweep(world, curve, duration, watch)
-    # A shape that starts outside a closed mesh cannot get inside without meeting its surface.
     if not np.allclose(curve(0.0), world.ends[0], rtol=0, atol=1e-9):
         world.require_free(curve(0.0), "the start")
-    if breach := sweep.first_breach():
-        raise TooClose(world, breach, sweep.suspects)
-    return Verdict(sweep.least_distance(), world.warnings)
+    proof = Proof(world, curve, duration, watch)
+    if (pair := proof.nested_at_start()) is not None:
+        raise TooClose(world, Breach(0.0, pair, 0.0))
+    if breach := proof.first_breach():
+        raise TooClose(world, breach)
+    return Verdict(
+        least_distance(world, curve, proof.even_times(_STEP, _MOST_STEPS)), world.warnings
+    )
 
 
 def clearances(world: World, positions: Array, counted: NDArray[np.bool_]) -> Array:

@@ -12,6 +12,8 @@ from riem_planner.model.tree import Tree
 
 CONTACT = 1e-4
 """Solids closer than this, in metres, count as touching."""
+SLACK = CONTACT / 2
+"""Between two checks, a pair is only shown to keep its required distance less this."""
 
 
 class Posture:
@@ -35,7 +37,7 @@ class Posture:
         """Whether part of one is inside the other's closed mesh, which `distance` cannot see."""
         for inner, outer in ((first, second), (second, first)):
             if outer.mesh is not None:
-                pose = self._pose(outer).actInv(self._pose(inner))
+                pose = self.pose(outer).actInv(self.pose(inner))
                 own = inner.mesh.landmarks if inner.mesh else np.zeros((1, 3))
                 if outer.mesh.contains_any(own @ pose.rotation.T + pose.translation):
                     return True
@@ -48,18 +50,25 @@ class Posture:
             return bound
         return self.distance(first, second)
 
+    def ways_out(self, first: Solid, second: Solid) -> list[Array]:
+        """The direction in which the first's hull leaves the second's soonest, if there is one."""
+        result, here, there = coal.DistanceResult(), self._place(first), self._place(second)
+        coal.distance(first.hull, here, second.hull, there, coal.DistanceRequest(), result)
+        return [-np.array(result.normal)] if np.linalg.norm(result.normal) > 0.5 else []
+
     def _distance(self, shape: Any, solid: Solid, other_shape: Any, other: Solid) -> float:
         request, result = coal.DistanceRequest(), coal.DistanceResult()
         request.enable_signed_distance = False
         here, there = self._place(solid), self._place(other)
         return float(coal.distance(shape, here, other_shape, there, request, result))
 
-    def _pose(self, solid: Solid) -> pin.SE3:
+    def pose(self, solid: Solid) -> pin.SE3:
+        """Where a solid is, in the root frame."""
         return self.bodies[solid.body] * solid.placement
 
     def _place(self, solid: Solid) -> Any:
         if solid not in self._placed:
-            pose = self._pose(solid)
+            pose = self.pose(solid)
             self._placed[solid] = coal.Transform3s(pose.rotation, pose.translation)
         return self._placed[solid]
 

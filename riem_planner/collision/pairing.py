@@ -1,42 +1,123 @@
 """Which solids of a robot and a scene have to be kept apart."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.distances import CONTACT, Posture, reach
+from riem_planner.collision.distances import Posture, reach
 from riem_planner.collision.pairs import checked_pairs
 from riem_planner.collision.proxies import Indices
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.solids import Solid
+from riem_planner.collision.supports import GRAZE, stand_ins
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 
-_SKINS = (1e-3, 2e-3, 4e-3, 8e-3)
+DEEPEST = 0.1
+"""Metres. An end at which a carried object is deeper in something fixed is in collision."""
+_DEEPEST_GRIP = 8e-3
+"""Deeper in a link that moves, it is taken to be gripped by fingers that are modelled as shut."""
+_NEAR = 0.05
+Names = tuple[str, str]
 
 
-class Pairing(NamedTuple):
-    """The robot's solids, then the scene's, and their pairs."""
+@dataclass
+class Pairing:
+    """Solids, and the pairs of them to keep apart.
+
+    Attributes:
+        solids: the robot's, then the scene's, then the stand-ins of `supports`.
+        pairs: [pair, side]: into `solids`. The first is the carried object, if there is one.
+        levers: [pair, coordinate]: see `distances.levers`.
+        skins: [pair]: the distance that two stand-ins have to keep; 0 for true shapes.
+        supported: each carried solid and one that it may touch, as they truly are.
+        sunk: for those that overlap at an end, how deep they may overlap during the motion.
+        skipped: the links and objects that can move against each other, but are not kept apart.
+    """
 
     solids: list[Solid]
     pairs: Indices
-    """[pair, side]"""
     levers: Array
-    """[pair, coordinate]: see `distances.levers`."""
     skins: Array
-    """[pair]: 0, or how much smaller than the true object the pair's first solid is."""
-    sunk: set[tuple[str, str]]
-    """The carried objects and supports that overlap too deeply to be kept apart."""
+    supported: list[tuple[Solid, Solid]] = field(default_factory=list)
+    sunk: dict[Names, float] = field(default_factory=dict)
+    skipped: set[Names] = field(default_factory=set)
+
+    def solids_of(self, pair: int) -> tuple[Solid, Solid]:
+        """The two solids of a pair."""
+        first, second = self.pairs[pair]
+        return self.solids[first], self.solids[second]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the allowed contacts leave unchecked."""
+        warnings = [
+            f"{carried!r} and {support!r} overlap at an end of the motion, so they may overlap by "
+            f"up to {1e3 * depth:.1f} mm during it. Place the object on the surface."
+            for (carried, support), depth in sorted(self.sunk.items())
+        ]
+        if self.skipped:
+            listed = listing([" and ".join(names) for names in sorted(self.skipped)])
+            warnings.append(
+                f"nothing keeps these allowed contacts from passing through each other: {listed}."
+            )
+        return warnings
+
+
+def listing(entries: list[str], most: int = 12) -> str:
+    """The first entries of a list, and how many follow."""
+    more = f" and {len(entries) - most} more" if len(entries) > most else ""
+    return ", ".join(entries[:most]) + more
 
 
 def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
-    """Pair all that can move against each other, unless they are allowed to touch.
+    """Pair all that can move against each other.
 
-    A carried object that is allowed to touch something fixed, and rests on it at an end of the
-    motion, must still not be dragged through it. So a slightly smaller copy is kept apart. So
-    are that copy's corners: the distance of two flat faces shows no tilt until it is too late.
+    A link is not paired with what it is allowed to touch. A carried object is, through stand-ins.
     """
+    every = _all_pairs(robot, scene)
+    if not scene.allowed:
+        return every
+    solids, links = every.solids, len(checked_pairs(robot).solids)
+    kept = np.ones(len(every.pairs), bool)
+    added: list[tuple[Solid, Solid, Array, float]] = []
+    for index, (first, second) in enumerate(every.pairs.tolist()):
+        carried, support = solids[first], solids[second]
+        names = carried.link, support.link
+        if frozenset(names) not in scene.allowed:
+            continue
+        if first < links:
+            kept[index] = False
+            if second >= links:  # two links that may touch are as an SRDF's disabled pair
+                every.skipped.add(names)
+            continue
+        gripping = second < links and support.body > 0
+        found = stand_ins(carried, support, ends, _DEEPEST_GRIP if gripping else DEEPEST)
+        if found is None:
+            if gripping:
+                kept[index] = False
+                every.skipped.add(names)
+            continue  # the true pair stays, and its collision at an end is refused
+        kept[index] = False
+        every.supported.append((carried, support))
+        if found.depth > GRAZE:
+            every.sunk[names] = max(found.depth, every.sunk.get(names, 0.0))
+        parts = [found.carried]
+        if any(end.hull_distance(carried, support) < _NEAR for end in ends):
+            parts += found.carried.corners()  # the distance of two flat faces shows no tilt
+        levers = reach(robot.tree, found.carried, support.body)
+        added += [(part, found.support, levers, found.distance) for part in parts]
+    numbers = {solid: number for number, solid in enumerate(solids)}
+    pairs = [[numbers.setdefault(solid, len(numbers)) for solid in row[:2]] for row in added]
+    every.solids = list(numbers)
+    every.pairs = np.vstack([every.pairs[kept], *pairs])
+    every.levers = np.vstack([every.levers[kept], *(row[2] for row in added)])
+    every.skins = np.concatenate([every.skins[kept], [row[3] for row in added]])
+    return every
+
+
+def _all_pairs(robot: Robot, scene: Scene) -> Pairing:
     own = checked_pairs(robot)
     solids, links = [*own.solids, *scene.solids], len(own.solids)
     bodies = np.array([solid.body for solid in solids], np.int64)
@@ -47,7 +128,6 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
         )
     earlier = np.arange(len(solids))[:, None] < np.arange(links, len(solids))
     added = np.argwhere(earlier & (bodies[:, None] != bodies[links:])) + np.array([0, links])
-    # The first of a pair moves, and is the carried object if there is one.
     added = np.where(bodies[added[:, 1:]] > 0, added[:, ::-1], added)
     levers = np.zeros((len(added), robot.model.nv))
     linked = added[:, 0] < links
@@ -58,31 +138,5 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
         carried = zip(*np.divmod(kinds, robot.model.njoints), strict=True)
         reaches = [reach(robot.tree, solids[index], int(body)) for index, body in carried]
         levers[~linked] = np.array(reaches)[kind]
-    pairs, levers = np.vstack([own.indices, added]), np.vstack([own.levers, levers])
-    kept, skins, sunk = np.ones(len(pairs), np.int64), np.zeros(len(pairs)), set()
-    inner: list[Solid] = []
-    for index, (first, second) in enumerate(pairs.tolist() if scene.allowed else ()):
-        if frozenset((solids[first].link, solids[second].link)) in scene.allowed:
-            pair, skin, kept[index] = (solids[first], solids[second]), _SKINS[0], 0
-            resting = first >= links and solids[second].body == 0
-            resting = resting and any(end.gap(*pair, skin) <= skin for end in ends)
-            if resting and (found := _core(*pair, ends)):
-                parts = [found[0], *found[0].corners()]
-                kept[index], skins[index] = len(parts), found[1]
-                inner += parts
-            elif resting:
-                sunk.add((pair[0].link, pair[1].link))
-    pairs, levers, skins = (np.repeat(rows, kept, axis=0) for rows in (pairs, levers, skins))
-    pairs[skins > 0, 0] = len(solids) + np.arange(len(inner))
-    return Pairing(solids + inner, pairs, levers, skins, sunk)
-
-
-def _core(carried: Solid, support: Solid, ends: list[Posture]) -> tuple[Solid, float] | None:
-    for skin in _SKINS:
-        if (core := carried.shrunk(skin)) is None:
-            break
-        if all(
-            e.distance(core, support) > 4 * CONTACT and not e.nested(core, support) for e in ends
-        ):
-            return core, skin
-    return None
+    pairs = np.vstack([own.indices, added])
+    return Pairing(solids, pairs, np.vstack([own.levers, levers]), np.zeros(len(pairs)))

@@ -19,6 +19,7 @@ from riem_planner.model.tree import Tree
 MAX_SOLIDS = 500
 _SAMPLES = 100
 _ALWAYS_WITHIN = 1e-3
+_TOKEN_MASS = 0.01
 _Pairs = list[tuple[Solid, Solid]]
 _LOADED: WeakKeyDictionary[Tree, "CheckedPairs"] = WeakKeyDictionary()
 _LOADING = threading.Lock()
@@ -89,15 +90,24 @@ def _find_pairs(robot: Robot) -> CheckedPairs:
 def _uncovered(robot: Robot, solids: list[Solid]) -> list[str]:
     if not solids:
         return ["the robot has no collision geometry, so self-collision is unchecked."]
-    covered = {solid.body for solid in solids}
-    bare = [
-        robot.description.joints[name].child
+    description, covered = robot.description, {solid.body for solid in solids}
+    bare = {
+        description.joints[name].child
         for body, name in enumerate(robot.tree.selection.moving, 1)
         if body not in covered
+    }
+    for link in description.links.values():
+        # A mere frame has nothing to show, and at most a token mass.
+        heavy = link.mass > _TOKEN_MASS and robot.tree.body_of(link.name) > 0
+        if (link.visible or heavy) and not link.shapes:
+            bare.add(link.name)
+    if not bare:
+        return []
+    names = ", ".join(name for name in description.links if name in bare)
+    return [
+        f"with no collision geometry, these links are unchecked: {names}. They may pass through "
+        "anything. Give each a <collision>, unless another link's covers it."
     ]
-    return [f"with no collision geometry, these links are unchecked: {', '.join(bare)}."] * bool(
-        bare
-    )
 
 
 def _meant_to_touch(

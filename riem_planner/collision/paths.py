@@ -77,6 +77,7 @@ class PathSearch:
             self._weights,
             np.zeros((3, len(start))),
             np.zeros((world.pair_count, 2)),
+            world.spacing.packed(world.proxies.parents),
         )
         self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
         if world.pair_count:
@@ -136,15 +137,15 @@ class PathSearch:
     def _rooms_at_ends(self) -> Array:
         """[pair]: the least and the most that an end has above the required distance."""
         world, enough = self._world, ROUNDS[0][0] / _END_SHARE
-        near = world.contacts(self._ends, world.required.max() + enough)
+        near = world.rooms(self._ends, enough)
         rooms = np.full((len(self._ends), world.pair_count), enough)
-        rooms[near.sample, near.pair] = near.distance - world.required[near.pair]
+        rooms[near.sample, near.pair] = near.distance
         if rooms.min() <= 0:
             raise ValueError("a path's start and goals have to be among the world's ends")
         return np.column_stack([rooms.min(axis=0), rooms.max(axis=0)])
 
     def _set_margin(self, margin: float) -> None:
-        self._space.margins[:, 0] = self._world.required
+        self._space.margins[:, 0] = self._world.spacing.most[self._world.proxies.parents]
         self._space.margins[:, 1:] = np.minimum(_END_SHARE * self._rooms, margin)
 
     def _plant(self, room: int, old: Forest | None = None) -> Forest:

@@ -1,7 +1,7 @@
 """The true shapes of links, obstacles and carried objects."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,9 @@ _PRIMITIVES = {
     "cylinder": coal.Cylinder,
     "capsule": coal.Capsule,
 }
+_SPECK = 1e-6
+_THICKEST_SKIN = 0.45
+"""Of a side, so that a tenth of it is left."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,35 +86,66 @@ class Solid:
         centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2
         return centre, float(np.linalg.norm(self.points - centre, axis=1).max()) + self.padding
 
+    @cached_property
+    def box(self) -> Array:
+        """3 × 5: a box round the solid.
+
+        The first four columns take a point of the body's frame to the box's centre and axes. The
+        last holds its half sides.
+        """
+        if self.mesh:
+            axes = self.mesh.whole.axes
+            along = self.mesh.whole.points @ axes.T
+            centre, half = (along.min(axis=0) + along.max(axis=0)) / 2, np.ptp(along, axis=0) / 2
+        else:
+            axes, centre, half = np.eye(3), np.zeros(3), self._sides / 2
+        into = axes @ self.placement.inverse().homogeneous[:3]
+        into[:, 3] -= centre
+        return np.column_stack([into, half])
+
+    @cached_property
+    def _sides(self) -> Array:
+        """Its extent along its own axes."""
+        if self.mesh:
+            return np.asarray(np.ptp(self.mesh.triangles.reshape(-1, 3), axis=0))
+        if self.kind == "box":
+            return np.array(self.size)
+        width, length = 2 * self.size[0], (*self.size, 0.0)[1]
+        return np.array([width, width, length + width * (self.kind != "cylinder")])
+
+    def skins(self, skin: float) -> Array:
+        """What `shrunk` takes off each side, along the solid's own three axes."""
+        return np.minimum(skin, _THICKEST_SKIN * self._sides)
+
+    def speck(self, point: Array) -> "Solid":
+        """A tiny ball of the same name and body, at a point of the body's frame."""
+        return Solid(self.link, self.body, pin.SE3(np.eye(3), point), "sphere", (_SPECK,))
+
     def corners(self) -> list["Solid"]:
         """Specks at its farthest points along the eight diagonals; none if it is round."""
         if self.mesh:
             own = self.mesh.whole.points
-            own = own[np.unique((CORNERS @ (own / np.ptp(own, axis=0)).T).argmax(axis=1))]
+            own = own[(CORNERS @ (own / np.ptp(own, axis=0)).T).argmax(axis=1)]
         elif self.kind == "box":
             own = CORNERS * self.size
         elif self.kind == "cylinder":
             own = CORNERS * [2**0.5 * self.size[0], 2**0.5 * self.size[0], self.size[1]]
         else:
             return []
-        places = (self.placement * pin.SE3(np.eye(3), point) for point in own)
-        return [Solid(self.link, self.body, place, "sphere", (1e-6,)) for place in places]
+        return [self.speck(self.placement.act(point)) for point in np.unique(own, axis=0)]
 
-    def shrunk(self, skin: float) -> "Solid | None":
-        """Smaller by `skin` on every side, a mesh along its own axes; None if nothing is left."""
+    def shrunk(self, skin: float) -> "Solid":
+        """Smaller by `skin` on every side, or by less where it is thin. A mesh is scaled."""
+        skins = self.skins(skin)
         if self.mesh is None:
-            steps = {"box": (2, 2, 2), "sphere": (1,), "cylinder": (1, 2), "capsule": (1, 0)}
-            size = tuple(np.subtract(self.size, np.multiply(skin, steps[self.kind])).tolist())
-            inner = Solid(self.link, self.body, self.placement, self.kind, size)
-            return inner if min(size) > 0 else None
+            across, along = skins[0], 2 * skins[2] * (self.kind == "cylinder")
+            steps = 2 * skins if self.kind == "box" else (across, along)[: len(self.size)]
+            return replace(self, size=tuple(np.subtract(self.size, steps).tolist()))
         corners = self.mesh.triangles.reshape(-1, 3)
-        sides = np.ptp(corners, axis=0)
-        if sides.min() <= 2 * skin:
-            return None
-        centre = corners.min(axis=0) + sides / 2
-        vertices = centre + (corners - centre) * (1 - 2 * skin / sides)
-        mesh = listed_mesh(vertices, np.arange(len(corners), dtype=np.int64).reshape(-1, 3))
-        return Solid(self.link, self.body, self.placement, "mesh", mesh=mesh)
+        centre = corners.min(axis=0) + self._sides / 2
+        vertices = centre + (corners - centre) * (1 - 2 * skins / np.maximum(self._sides, _SPECK))
+        faces = np.arange(len(corners), dtype=np.int64).reshape(-1, 3)
+        return replace(self, mesh=listed_mesh(vertices, faces))
 
 
 def load_solids(tree: Tree) -> list[Solid]:

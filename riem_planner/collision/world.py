@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.fitting import LOWERED, OBJECT_FIT, fit_ends, fitted, link_covers
+from riem_planner.collision.kernel.trees import SLOPE
+from riem_planner.collision.lowering import Lowering, lowered_warnings
 from riem_planner.collision.pairing import pair_up
 from riem_planner.collision.pairs import checked_pairs, sample_positions
-from riem_planner.collision.proxies import Contacts, Proxies
+from riem_planner.collision.proxies import Contacts, Indices, Proxies
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.solids import Solid
+from riem_planner.collision.spacing import Spacing, Zone
+from riem_planner.collision.supports import stand_ins
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
@@ -41,13 +45,18 @@ class World:
 
     The ends are the start, those of the goal and the via points that are whole joint positions,
     and the rows of `ends`, such as solutions for a pose. One that is in collision is refused.
+    To check a part of an earlier plan again, give that plan's `zones`.
 
     Attributes:
-        required: [pair]: the distance that a pair of pieces has to keep. Every end has more.
+        pairing: the pairs of solids. A bare "pair" is one of their convex pieces.
+        zones: where the clearance is lowered, so that every end has more than is required.
+        spacing: the distance that each pair of solids has to keep.
         warnings: what is not checked, and where the clearance had to be lowered.
     """
 
-    def __init__(self, task: Request, ends: Iterable[Array] = ()) -> None:
+    def __init__(
+        self, task: Request, ends: Iterable[Array] = (), zones: Iterable[Zone] = ()
+    ) -> None:
         self.robot, self.limits, self._scene = task.robot, task.limits, task.scene
         named = [("the start", task.start), ("the goal", task.goal)]
         named += [(f"via point {index}", point) for index, point in enumerate(task.via, 1)]
@@ -56,24 +65,23 @@ class World:
         self.ends: Array = np.array([q for _, q in known])
         postures = [self.posture(q) for q in self.ends]
         own = checked_pairs(self.robot)
-        self._pairing = pair_up(self.robot, task.scene, postures)
-        objects = self._pairing.solids[len(own.solids) :]
+        self.pairing = pair_up(self.robot, task.scene, postures)
+        objects = self.pairing.solids[len(own.solids) :]
         covers = link_covers(self.robot) | fitted(objects, OBJECT_FIT)
-        self.proxies = Proxies(self.robot.tree, self._pairing.solids, covers, self._pairing.pairs)
+        self.proxies = Proxies(self.robot.tree, self.pairing.solids, covers, self.pairing.pairs)
         for what, q in known:
             self.require_free(q, what)
         wanted = self._wanted()
         self.proxies, near = fit_ends(self.robot, self.proxies, self.ends, wanted)
-        self.required = self._within_ends(wanted[self.proxies.parents], near)
-        if self.required.min(initial=1.0) <= 0.6 * CONTACT:
+        if LOWERED * near.distance.min(initial=1.0) <= 0.6 * CONTACT:
             worst = near.distance.argmin()
             self._refuse(self.names(near.pair[worst]), known[near.sample[worst]][0])
-        self.warnings = (*own.warnings, *self._lowered())
-        self.warnings += tuple(
-            f"{carried!r} is not kept clear of {support!r}: at an end of the motion they overlap "
-            "by more than a few millimetres. Place it on the surface."
-            for carried, support in sorted(self._pairing.sunk)
-        )
+        lowering = Lowering(self.robot, self.limits, self.pairing, wanted)
+        self.zones = (*zones, *lowering.zones(self.proxies, self.ends, near))
+        solids, pairs = self.pairing.solids, self.pairing.pairs
+        self.spacing = Spacing(self.robot.tree, solids, pairs, wanted, list(self.zones))
+        lowered = lowered_warnings(self.pairing, self.spacing, task.scene.clearance)
+        self.warnings = (*own.warnings, *self.pairing.warnings, *lowered)
 
     @property
     def pair_count(self) -> int:
@@ -88,7 +96,7 @@ class World:
     @property
     def resting(self) -> NDArray[np.bool_]:
         """[pair]: whether it is a carried object and its support, which may touch."""
-        return self._pairing.skins[self.proxies.parents] > 0
+        return self.pairing.skins[self.proxies.parents] > 0
 
     def contacts(self, positions: Array, reach: float) -> Contacts:
         """Every pair of pieces that is closer than `reach`, at each row of positions."""
@@ -107,30 +115,75 @@ class World:
         """The true shapes at one position of the planned joints."""
         return Posture(self.robot.tree, self.robot.coupling @ q + self.robot.offset)
 
+    def rooms(self, positions: Array, reach: float) -> Contacts:
+        """As `contacts`, but of each pair's distance less what it has to keep there.
+
+        Some pairs that have more than `reach` are listed too.
+        """
+        spacing = self.spacing
+        near = self.contacts(positions, spacing.most.max(initial=0.0) + reach)
+        pairs = self.proxies.parents[near.pair]
+        if not spacing.zones:
+            return near._replace(distance=near.distance - spacing.most[pairs])
+        separations, slopes = self._separations(positions)
+        required, zone = spacing.required(separations, near.sample, pairs)
+        gradient = near.gradient - SLOPE * (zone >= 0)[:, None] * slopes[near.sample, zone]
+        return near._replace(distance=near.distance - required, gradient=gradient)
+
+    def required_at(self, positions: Array, pairs: Indices) -> Array:
+        """The distance that one pair has to keep for each row of positions."""
+        spacing, pairs = self.spacing, self.proxies.parents[pairs]
+        if not spacing.zones:
+            return np.asarray(spacing.most[pairs])
+        return spacing.required(self._separations(positions)[0], np.arange(len(pairs)), pairs)[0]
+
     def levers(self, lowest: Array, highest: Array) -> Array:
-        """[pair, joint]: a bound on |∂ distance / ∂ joint| between two corners of joint space."""
-        robot, levers = self.robot, self._pairing.levers
+        """[pair, joint]: a bound on |∂ room / ∂ joint| between two corners of joint space."""
+        return np.ascontiguousarray(self.solid_levers(lowest, highest)[self.proxies.parents])
+
+    def solid_levers(self, lowest: Array, highest: Array) -> Array:
+        """The same for the pairs of solids."""
+        robot = self.robot
         farthest = abs(np.array([lowest, highest]) @ robot.coupling.T + robot.offset).max(axis=0)
         joints = robot.description.joints
         turns = np.array([joints[name].angular for name in robot.tree.selection.moving])
-        extension = (levers > 0) @ (farthest * ~turns)
-        levers = levers + ((levers > 0) & turns) * extension[:, None]
-        return np.ascontiguousarray((levers @ abs(robot.coupling))[self.proxies.parents])
+
+        def with_slides(levers: Array) -> Array:
+            extension = (levers > 0) @ (farthest * ~turns)
+            return np.asarray(levers + ((levers > 0) & turns) * extension[:, None])
+
+        levers = with_slides(self.pairing.levers)
+        if self.spacing.zones:
+            levers += SLOPE * with_slides(self.spacing.levers)
+        return np.asarray(levers @ abs(robot.coupling))
 
     def is_free(self, q: Array) -> bool:
         """Whether no true shapes touch. It says nothing of the clearance."""
         return self.touching(q) is None
 
-    def touching(self, q: Array) -> tuple[str, str] | None:
-        """The names of two bodies whose true shapes touch, or of which one is inside the other."""
+    def touching(self, q: Array, resting: bool = True) -> tuple[str, str] | None:
+        """The names of two bodies whose true shapes touch, or of which one is inside the other.
+
+        Those that may touch count if they overlap by more than at the ends, and `resting` is true.
+        """
         found, posture = self.contacts(q, 2 * CONTACT), self.posture(q)
         close = np.unique(self.proxies.parents[found.pair]).tolist()
         for index in (*close, *self._may_nest(posture)):
-            first, second = self.proxies.solids(index)
-            meet = index in close and posture.distance(first, second) <= CONTACT
-            if meet or posture.nested(first, second):
-                return first.link, second.link
+            if resting or not self.pairing.skins[index]:
+                first, second = self.proxies.solids(index)
+                meet = index in close and posture.distance(first, second) <= CONTACT
+                if meet or posture.nested(first, second):
+                    return first.link, second.link
         return None
+
+    def sinking(self, q: Array, most: float) -> float:
+        """How deep carried objects could overlap what they may touch, if this were an end.
+
+        Beyond `most` it is infinite.
+        """
+        ends = [self.posture(q)]
+        found = [stand_ins(*pair, ends, most) for pair in self.pairing.supported]
+        return max((np.inf if one is None else one.depth for one in found), default=0.0)
 
     def require_free(self, q: Array, what: str) -> None:
         """Refuse a position in collision. `what` is "the start", "the goal" or a via point."""
@@ -147,6 +200,22 @@ class World:
             how = f"give allowed_contacts: [[{names[0]}, {names[1]}]]"
         return f"If they are meant to touch, {how}; `ignore: [collisions]` skips the check."
 
+    def too_close_to_tell(self, names: tuple[str, str], time: float) -> PlannerError:
+        """The refusal of a motion that would take too many checks."""
+        return PlannerError(
+            f"{names[0]!r} and {names[1]!r} stay too close to be shown apart, around "
+            f"t = {time:.3f} s. {self.cure(names)}",
+            Status.COLLISION,
+        )
+
+    def _separations(self, positions: Array) -> tuple[Array, Array]:
+        """[row, zone]: how far apart its specks are; and the gradients of that."""
+        found, shape = (
+            self.spacing.specks.contacts(positions, np.inf),
+            (-1, len(self.spacing.zones)),
+        )
+        return found.distance.reshape(shape), found.gradient.reshape(*shape, self.ends.shape[1])
+
     def _refuse(self, names: tuple[str, str], what: str) -> None:
         start = what == "the start"
         raise PlannerError(
@@ -160,7 +229,7 @@ class World:
 
         Pieces cover a surface, so this takes a mesh of several, and bounding balls that overlap.
         """
-        solids, pairs = self._pairing.solids, self._pairing.pairs
+        solids, pairs = self.pairing.solids, self.pairing.pairs
         counts = np.bincount(self.proxies.owners, minlength=len(solids))
         hollow = np.flatnonzero((counts[pairs] > 1).any(axis=1))
         if not len(hollow):
@@ -171,13 +240,13 @@ class World:
         return list(hollow[apart <= radii].tolist())
 
     def _own_pairs(self) -> NDArray[np.bool_]:
-        solids, links = self._pairing.solids, len(checked_pairs(self.robot).solids)
+        solids, links = self.pairing.solids, len(checked_pairs(self.robot).solids)
         own = [index < links or solid.body > 0 for index, solid in enumerate(solids)]
-        return np.asarray(np.array(own, bool)[self._pairing.pairs].all(axis=1))
+        return np.asarray(np.array(own, bool)[self.pairing.pairs].all(axis=1))
 
     def _wanted(self) -> Array:
         """[pair of solids]: the distance to keep, before the ends are looked at."""
-        pairing, clearance = self._pairing, self._scene.clearance
+        pairing, clearance = self.pairing, self._scene.clearance
         wanted = np.full(len(pairing.pairs), clearance)
         own = self._own_pairs()
         if clearance and own.any():  # links that are built close together cannot keep it
@@ -187,27 +256,3 @@ class World:
             np.minimum.at(gaps, (self.proxies.parents[found.pair], found.sample), found.distance)
             wanted[own] = np.median(gaps[own], axis=1).clip(0) / 2
         return np.where(pairing.skins > 0, pairing.skins, wanted + CONTACT)
-
-    def _within_ends(self, wanted: Array, near: Contacts) -> Array:
-        """Lower the distance between two links or objects if any of their pieces need that."""
-        labels = np.unique([solid.link for solid in self._pairing.solids], return_inverse=True)[1]
-        sides = np.sort(labels[self._pairing.pairs], axis=1)
-        group = np.unique(sides @ [len(labels), 1], return_inverse=True)[1][self.proxies.parents]
-        most, tight = np.full(len(sides), np.inf), near.distance < wanted[near.pair] + CONTACT
-        np.minimum.at(most, group[near.pair[tight]], LOWERED * near.distance[tight])
-        return np.minimum(wanted, most[group])
-
-    def _lowered(self) -> list[str]:
-        clearance, least = self._scene.clearance, dict[tuple[str, str], float]()
-        for pair in np.flatnonzero((self.required < clearance) & ~self.resting).tolist():
-            names = self.names(pair)
-            least[names] = min(least.get(names, clearance), self.required[pair])
-        listed = [
-            f"{first} and {second} ({1e3 * least[first, second]:.3g} mm)"
-            for first, second in sorted(least, key=least.__getitem__)
-        ]
-        return [
-            f"the clearance of {1e3 * clearance:g} mm is lowered for bodies that are within it at "
-            f"an end of the motion, or are built that close: {', '.join(listed[:12])}"
-            f"{f' and {len(listed) - 12} more' if listed[12:] else ''}."
-        ] * bool(listed)

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from riem_planner.arrays import Array, Mask
+from riem_planner.collision.distances import CONTACT
+from riem_planner.collision.pairing import DEEPEST
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning.units import joint_names
@@ -17,6 +19,8 @@ MOST_GUESSES = 400
 """While no guess has reached the pose."""
 _REACHED = 1e-11
 _SAME = 0.05
+_SUNK_BY_CHOICE = 8e-3
+_SUNK_POSTURES = 16
 _TURN = 2 * np.pi
 
 
@@ -62,9 +66,10 @@ def solutions(
     (lower, upper), periodic = position_range(task), periodic_joints(task)
     found: list[Array] = []
     blocked: list[Array] = []
+    sunk: list[Array] = []
     closest = np.full(error.size, np.inf), task.start
     for attempt in range(MOST_GUESSES):
-        if found and attempt >= len(near) + guesses:
+        if (found or (sunk and pose.rotation is not None)) and attempt >= len(near) + guesses:
             break
         watch()
         guess = near[attempt] if attempt < len(near) else random.uniform(lower, upper)
@@ -74,14 +79,34 @@ def solutions(
         if abs(miss).max() < _REACHED:
             position = nearest_turn(task, position, near[0], periodic)
             if all(abs(position - other).max() > _SAME for other in found + blocked):
-                (found if world is None or world.is_free(position) else blocked).append(position)
+                free = world is None or world.is_free(position)
+                (found if free else blocked).append(position)
+                if world is not None and not free and not world.touching(position, resting=False):
+                    sunk.append(position)
         elif miss @ miss < closest[0] @ closest[0]:
             closest = miss, position
+    if world is not None and sunk and not found:
+        found = _least_sunk(world, pose, sunk, watch)
     if world is not None and blocked and not found:
         world.require_free(blocked[0], f"{what}, and each of its {len(blocked)} postures collides")
     if not found:
         raise _out_of_reach(task, pose, what, *closest)
     return found
+
+
+def _least_sunk(
+    world: World, pose: Pose, postures: list[Array], watch: Callable[[], None]
+) -> list[Array]:
+    """Of postures that all press a carried object into its support, those that do so least.
+
+    The user answers for an overlap that the pose dictates, but not for one that the planner chose.
+    """
+    most, depths = DEEPEST if pose.rotation is not None else _SUNK_BY_CHOICE, []
+    for q in postures[:_SUNK_POSTURES]:
+        watch()
+        depths.append(world.sinking(q, most))
+        most = min(most, depths[-1] + CONTACT)
+    return [q for q, depth in zip(postures, depths, strict=False) if depth <= most]
 
 
 def lightened(task: Task, pose: Pose, position: Array, strength: Array) -> Array:

@@ -8,7 +8,7 @@ from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.planning.checks import ROUNDING, STOP_SPEED_MARGIN
-from riem_planner.planning.start_state import MARGIN, RATE_MARGIN
+from riem_planner.planning.start_state import MARGIN
 from riem_planner.planning.units import amount
 from riem_planner.problem.task import Pose, Task
 
@@ -35,24 +35,19 @@ def admit_stops(task: Task) -> Task:
 
 
 def _admit_start(task: Task) -> Task:
-    """As at other limits, a slow drift counts as rest, and a little excess moves the limit."""
-    velocity, limits, warnings = task.start_velocity.copy(), [], list(task.warnings)
+    """A drift toward a stop that is as slow as a sensor's noise counts as rest."""
+    velocity, warnings = task.start_velocity.copy(), list(task.warnings)
     for limit in task.stops:
         toward = limit.sign * velocity[limit.joint]
         allowed = float(limit.speed(task.start[limit.joint]))
-        if toward > allowed:
-            if toward < MARGIN:
-                velocity[limit.joint] = 0.0
-            elif toward <= allowed * (1 + RATE_MARGIN):
-                limit = replace(limit, offset=limit.offset - (toward - allowed))
-            else:
-                raise _too_fast(task, limit, toward, allowed, "start")
-            warnings.append(
-                f"{task.robot.joint_names[limit.joint]!r} starts just above its speed limit near "
-                "a stop; the plan goes no further above it."
-            )
-        limits.append(limit)
-    return replace(task, start_velocity=velocity, stops=tuple(limits), warnings=tuple(warnings))
+        if toward <= allowed:
+            continue
+        if toward >= MARGIN:
+            raise _too_fast(task, limit, toward, allowed, "start")
+        velocity[limit.joint] = 0.0
+        name = task.robot.joint_names[limit.joint]
+        warnings.append(f"{name!r} drifts toward its stop at the start; that counts as rest.")
+    return replace(task, start_velocity=velocity, warnings=tuple(warnings))
 
 
 def _positions(task: Task, joint: int) -> Array:

@@ -86,6 +86,7 @@ def plan(
         Memory.of(result),
         spline,
         optimum.adjoint,
+        () if world is None else world.zones,
     )
 
 

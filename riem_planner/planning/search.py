@@ -181,9 +181,8 @@ class Search:
     def _by_way_of_fastest(self, duration: float) -> Iterator[list[Solution]]:
         """The fastest motion either shows that the duration is too short, or gives a safe seed."""
         try:
-            search = Search(
-                self._task, self._routes, self._world, Objective(time=1.0), None, self._watch
-            )
+            task = replace(self._task, duration=None)
+            search = Search(task, self._routes, self._world, Objective(time=1.0), None, self._watch)
             fastest = search.best().solution
         except PlannerError as error:
             if error.status != Status.NOT_CONVERGED:

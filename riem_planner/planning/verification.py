@@ -19,6 +19,7 @@ from riem_planner.collision.world import World
 from riem_planner.model.robot import Robot, smooth_torques
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.planning.units import amount, limit_name
+from riem_planner.planning.waypoint_check import missed_waypoint
 from riem_planner.problem.task import Task
 from riem_planner.solver.rows import KINDS
 from riem_planner.solver.spline import (
@@ -66,6 +67,7 @@ class Verdict:
         margins: kind → per joint, the least distance to the limit; infinite with no limit.
         unsafe: per segment, whether it may break a limit.
         clearance: the least distance between checked bodies; None if there are none.
+        miss: which of the request's waypoints it misses, in words.
     """
 
     margins: dict[str, Array]
@@ -73,20 +75,23 @@ class Verdict:
     breach: Breach | None
     collision: TooClose | None = None
     clearance: float | None = None
+    miss: str | None = None
 
     @property
     def safe(self) -> bool:
-        return self.breach is None and self.collision is None
+        return self.breach is None and self.collision is None and self.miss is None
 
     def describe(self, task: Task) -> str:
         if self.collision is not None:
             return f"is unsafe: {str(self.collision).partition('. ')[0]}"
-        return self.breach.describe(task) if self.breach else "is safe, but is no minimum"
+        if self.breach is not None:
+            return self.breach.describe(task)
+        return self.miss or "is safe, but is no minimum"
 
 
 def verify(task: Task, spline: Spline, world: World | None, watch: Callable[[], None]) -> Verdict:
-    """Bound every limited quantity, and then every distance, along the whole curve."""
-    verdict = verify_limits(task, spline)
+    """Bound every limited quantity, check the waypoints, and then bound every distance."""
+    verdict = replace(verify_limits(task, spline), miss=missed_waypoint(task, spline))
     if world is None or not world.pair_count or not verdict.safe:
         return verdict
     try:

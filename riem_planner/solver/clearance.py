@@ -53,14 +53,13 @@ class Clearance:
 
     def rooms(self, positions: Array) -> Array:
         """Per row, how far the nearest pair is above its required distance, up to REACH."""
-        world, least = self.world, np.full(len(positions), REACH)
-        near = world.contacts(positions, world.required.max() + REACH)
-        np.minimum.at(least, near.sample, near.distance - world.required[near.pair])
+        near, least = self.world.rooms(positions, REACH), np.full(len(positions), REACH)
+        np.minimum.at(least, near.sample, near.distance)
         return least
 
     def keeps(self, spline: Spline, watch: Callable[[], None]) -> bool:
         """Whether a motion keeps the clearance at every instant."""
-        return Sweep(self.world, spline.polynomial(), spline.duration, watch).first_breach() is None
+        return Sweep(self.world, spline.polynomial(), spline.duration, watch).is_clear()
 
     def sample_times(self, spline: Spline) -> Array:
         """Close enough for no link to pass through anything, and closer where there is little room.
@@ -90,11 +89,10 @@ class Barrier:
         segment, along = seed.locate(times)
         self._segment, self._basis = segment.astype(np.int64), np.ascontiguousarray(basis(along, 0))
         self._weights = clearance.weight * np.gradient(times) / seed.duration
-        self._farthest = world.required.max() + REACH
         # A goal close to an obstacle would be worth fleeing from until the last moment.
         self._rooms = np.full((len(stops), world.pair_count), REACH)
-        near = world.contacts(seed.knots[seed.waypoints, :, 0], self._farthest)
-        self._rooms[near.sample, near.pair] = near.distance - world.required[near.pair]
+        near = world.rooms(seed.knots[seed.waypoints, :, 0], REACH)
+        self._rooms[near.sample, near.pair] = near.distance
         away = abs(times[:, None] - stops) * (len(stops) - 1) / seed.duration
         self._nearest, self._widening = (
             away.argmin(axis=1),
@@ -105,10 +103,10 @@ class Barrier:
         """Its value for the elements' present y."""
         block, lane = np.divmod(self._segment, LANES)
         y = elements.channels[block, : elements.gradient.shape[1], :, lane]
-        near = self._world.contacts((y @ self._basis[..., None])[..., 0], self._farthest)
+        near = self._world.rooms((y @ self._basis[..., None])[..., 0], REACH)
         reach = self._rooms[self._nearest[near.sample], near.pair] + self._widening[near.sample]
         reach = np.minimum(reach, REACH)
-        room = np.minimum((near.distance - self._world.required[near.pair]) / reach, 1.0)
+        room = np.minimum(near.distance / reach, 1.0)
         if not room.min(initial=1.0) > 0:
             return np.inf
         self._last = near, room, reach, self._weights[near.sample]

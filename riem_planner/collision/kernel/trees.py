@@ -6,14 +6,30 @@ from typing import Any, NamedTuple
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.gjk import Shapes, distance, rough_distance
 from riem_planner.collision.kernel.queries import Chain, place
+from riem_planner.collision.kernel.vectors import ORIGIN, add, dot, load, rotate, sub
 from riem_planner.compiler import borrowing, compiled, inline
 
 REQUIRED, NEAR, FAR = range(3)
+SLOPE = 0.5
+"""How fast a lowered distance grows outside its zone, in metres per metre."""
 _WIDENING = 0.015
 """How fast the margin grows with the distance from the nearest end, in metres per radian."""
 _MOST_STEPS = 20_000
 _BACK_OFF = 0.7
 _SHORTEST = 0.02
+
+
+class Zones(NamedTuple):
+    """Where required distances are lowered: see `collision.spacing`."""
+
+    shapes: Array
+    """[zone]: the point, the anchor, the radius and the distance."""
+    owners: Any
+    """[zone]: the bodies of the point and the anchor, and the group."""
+    groups: Any
+    """[pair]"""
+    allowances: Array
+    """[group]: room for them at the present position."""
 
 
 class Space(NamedTuple):
@@ -31,6 +47,7 @@ class Space(NamedTuple):
     """3 × n: from where, to where, and the point reached."""
     schedule: Array
     """[pair]: the fraction of the edge up to which it is certified, and its rate."""
+    zones: Zones
 
 
 class Forest(NamedTuple):
@@ -54,6 +71,20 @@ def _move(space: Space, fraction: float) -> None:
         edge[2, joint] = edge[0, joint] + fraction * (edge[1, joint] - edge[0, joint])
 
 
+@inline
+def _find_allowances(frames: Array, zones: Zones) -> None:
+    for group in range(len(zones.allowances)):
+        zones.allowances[group] = math.inf
+    for zone in range(len(zones.shapes)):
+        first, second, group = zones.owners[zone, 0], zones.owners[zone, 1], zones.owners[zone, 2]
+        point = add(rotate(frames, first, load(zones.shapes, zone, 0)), load(frames, first, ORIGIN))
+        anchor = rotate(frames, second, load(zones.shapes, zone, 3))
+        apart = sub(point, add(anchor, load(frames, second, ORIGIN)))
+        beyond = max(math.sqrt(dot(apart, apart)) - zones.shapes[zone, 6], 0.0)
+        asked = zones.shapes[zone, 7] + SLOPE * beyond
+        zones.allowances[group] = min(zones.allowances[group], asked)
+
+
 @borrowing
 def _advance(chain: Chain, shapes: Shapes, space: Space) -> float:
     """The fraction of the edge along which every pair is certain to keep some margin."""
@@ -67,6 +98,7 @@ def _advance(chain: Chain, shapes: Shapes, space: Space) -> float:
     for _ in range(_MOST_STEPS):
         _move(space, now)
         place(chain, shapes, edge, 2)
+        _find_allowances(chain.frames, space.zones)
         away = math.inf
         for end in range(len(space.ends)):
             farthest = 0.0
@@ -79,7 +111,8 @@ def _advance(chain: Chain, shapes: Shapes, space: Space) -> float:
             if schedule[pair, 0] <= soon and schedule[pair, 0] < 1:
                 first, second, rate = space.pairs[pair, 0], space.pairs[pair, 1], schedule[pair, 1]
                 margin = min(margins[pair, FAR], margins[pair, NEAR] + _WIDENING * away)
-                wanted = margins[pair, REQUIRED] + margin
+                allowance = space.zones.allowances[space.zones.groups[pair]]
+                wanted = min(margins[pair, REQUIRED], allowance) + margin
                 gap = rough_distance(shapes.poses, first, second)
                 if gap < wanted + min(0.05, rate * (1 - now)):
                     gap = distance(shapes, pair, first, second, wanted, 0.5)

@@ -1,0 +1,118 @@
+"""How far the arm has to move from a tight end before it can keep the whole clearance."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pinocchio as pin
+
+from riem_planner.arrays import Array, Mask
+from riem_planner.collision.distances import Posture
+from riem_planner.collision.solids import Solid
+from riem_planner.model.limits import Limits
+from riem_planner.model.robot import Robot
+
+_LENGTHS = np.geomspace(0.005, 1.5, 24)
+"""Metres along a way out at which the distances are looked at."""
+_BATCH = 4
+_TURN_WEIGHT = 0.3
+"""Metres per radian: how much a way out cares to keep the body's orientation."""
+_LONGEST_STEP = 0.4
+_AXES = np.vstack([np.eye(3), -np.eye(3)])
+_DIAGONALS = np.array(list(itertools.product((1, -1), repeat=3))) / np.sqrt(3)
+
+Judge = Callable[[Array], tuple[Mask, Mask]]
+"""For rows of positions: whether the arm may be there, and [row, pair] whether each is clear."""
+
+
+class Tight(NamedTuple):
+    """A speck on each of two bodies that are too close. The specks coincide at the end."""
+
+    point: Solid
+    anchor: Solid
+
+
+def escape_radii(
+    robot: Robot, limits: Limits, end: Array, tight: list[Tight], judge: Judge
+) -> Array:
+    """For each tight pair, how far its specks part on the shortest way out that is found.
+
+    Bodies get out one after another, the last in the chain first, each by a straight line or by a
+    move of one joint. The radius is infinite for a pair that none of these frees.
+    """
+    radii, path = np.full(len(tight), np.inf), [end]
+    bodies = np.array([pair.point.body for pair in tight])
+    for body in np.unique(bodies)[::-1]:
+        free = np.isfinite(radii)
+        if (wanted := free | (bodies == body))[~free].any():
+            ways = _Ways(robot, limits, path[-1], tight[(bodies == body).argmax()].point)
+            path += ways.best(judge, free, wanted)
+            clear = judge(np.array(path))[1]
+            farthest = np.maximum.accumulate(_separations(robot, path, tight))
+            for pair in np.flatnonzero(clear[-1] & ~free):
+                radii[pair] = farthest[np.flatnonzero(~clear[:, pair]).max(initial=-1) + 1, pair]
+    return radii
+
+
+def _separations(robot: Robot, path: list[Array], tight: list[Tight]) -> Array:
+    postures = [Posture(robot.tree, robot.coupling @ q + robot.offset) for q in path]
+    places = np.array(
+        [[[at.pose(s).translation for s in pair] for pair in tight] for at in postures]
+    )
+    return np.asarray(np.linalg.norm(places[:, :, 0] - places[:, :, 1], axis=2))
+
+
+class _Ways:
+    """All ways out from one position, followed side by side."""
+
+    def __init__(self, robot: Robot, limits: Limits, start: Array, point: Solid) -> None:
+        self._robot, self._limits, self._start, self._point = robot, limits, start, point
+        self._origin, jacobian = self._placed(start)
+        self._lines = np.vstack([_AXES, _AXES @ self._origin.rotation.T, _DIAGONALS])
+        speeds = np.maximum(np.linalg.norm(jacobian, axis=0), _TURN_WEIGHT)
+        self._turns = np.vstack([np.diag(1 / speeds), np.diag(-1 / speeds)])
+
+    def best(self, judge: Judge, free: Mask, wanted: Mask) -> list[Array]:
+        """The way that clears most `wanted` pairs soonest, and ends with the `free` ones clear."""
+        ways = {way: [self._start] for way in range(len(self._lines) + len(self._turns))}
+        best, most = [], free.sum()
+        for first in range(0, len(_LENGTHS), _BATCH):
+            if most == wanted.sum() or not ways:
+                break
+            for length, way in itertools.product(_LENGTHS[first : first + _BATCH], ways):
+                ways[way].append(self._step(way, ways[way][-1], length))
+            rows = list(itertools.product(range(first + 1, first + 1 + _BATCH), ways))
+            judged = judge(np.array([ways[way][step] for step, way in rows]))
+            for (step, way), allowed, clear in zip(rows, *judged, strict=True):
+                if not allowed:
+                    ways.pop(way, None)
+                elif way in ways and clear[free].all() and clear[wanted].sum() > most:
+                    best, most = ways[way][1 : step + 1], clear[wanted].sum()
+        return best
+
+    def _step(self, way: int, q: Array, length: float) -> Array:
+        """The position `length` along a way, from the one before it."""
+        if way >= len(self._lines):
+            q = self._start + length * self._turns[way - len(self._lines)]
+            return np.asarray(q.clip(self._limits.lower, self._limits.upper))
+        target = self._origin.translation + length * self._lines[way]
+        for _ in range(1 if length < 0.05 else 2):
+            pose, jacobian = self._placed(q)
+            turn = _TURN_WEIGHT * pin.log3(self._origin.rotation @ pose.rotation.T)
+            miss = np.concatenate([target - pose.translation, turn])
+            step = np.linalg.solve(jacobian @ jacobian.T + 1e-5 * np.eye(6), miss) @ jacobian
+            step *= _LONGEST_STEP / max(abs(step).max(), _LONGEST_STEP)
+            q = (q + step).clip(self._limits.lower, self._limits.upper)
+        return q
+
+    def _placed(self, q: Array) -> tuple[pin.SE3, Array]:
+        """The speck's pose, and its Jacobian with the turns weighted."""
+        robot, point = self._robot, self._point
+        model, data = robot.model, robot.tree.data
+        pin.computeJointJacobians(model, data, robot.coupling @ q + robot.offset)
+        jacobian = pin.getFrameJacobian(
+            model, data, point.body, point.placement, pin.LOCAL_WORLD_ALIGNED
+        ).reshape(6, -1)
+        jacobian[3:] *= _TURN_WEIGHT
+        return data.oMi[point.body] * point.placement, jacobian @ robot.coupling

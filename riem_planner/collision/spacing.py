@@ -1,0 +1,112 @@
+"""The distance that each pair has to keep, which is lowered near an end that has less."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.collision.distances import reach
+from riem_planner.collision.kernel.trees import SLOPE, Zones
+from riem_planner.collision.proxies import Indices, Proxies
+from riem_planner.collision.solids import Solid
+from riem_planner.model.tree import Tree
+
+
+@dataclass(frozen=True)
+class Zone:
+    """Where two links or objects may be closer than the clearance.
+
+    Attributes:
+        point, anchor: a speck on each of them. The two coincide at the end that made the zone.
+        distance: what the pair has to keep while the specks are within `radius`. Farther apart,
+            it grows by `SLOPE` times the excess, up to the clearance.
+        radius: infinite if the pair cannot gain the clearance.
+    """
+
+    point: Solid
+    anchor: Solid
+    distance: float
+    radius: float
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset((self.point.link, self.anchor.link))
+
+
+class Spacing:
+    """The required distances of some pairs of solids.
+
+    The zones of the same two names form a *group*, whose *allowance* at a position is the least
+    that any of them asks for. Group 0 has no zones.
+
+    Attributes:
+        least, most: [pair]: the required distance in the zones, and far from them.
+        groups: [pair].
+        zones: those with a finite radius. The others have been applied to `most`.
+    """
+
+    def __init__(
+        self, tree: Tree, solids: list[Solid], pairs: Indices, wanted: Array, zones: list[Zone]
+    ) -> None:
+        self._tree, self.least, self.most = tree, wanted.copy(), wanted.copy()
+        self.groups = np.zeros(len(pairs), np.int64)
+        self.zones = [zone for zone in zones if np.isfinite(zone.radius)]
+        numbers = {names: at for at, names in enumerate(dict.fromkeys(z.names for z in self.zones))}
+        self._zone_groups = np.array([1 + numbers[zone.names] for zone in self.zones], np.int64)
+        self._count = 1 + len(numbers)
+        for names in {zone.names for zone in zones}:
+            first, second = (
+                np.array([one.link == name for one in solids])[pairs] for name in names
+            )
+            members = first.any(axis=1) & second.any(axis=1)
+            self.groups[members] = 1 + numbers.get(names, -1)
+            for zone in (zone for zone in zones if zone.names == names):
+                for values in (self.least,) if zone in self.zones else (self.least, self.most):
+                    values[members] = np.minimum(values[members], zone.distance)
+
+    def required(self, separations: Array, rows: Indices, pairs: Indices) -> tuple[Array, Indices]:
+        """What pairs have to keep at some rows of `separations`, [row, zone], of the specks.
+
+        Also returns, for each, the zone on whose slope it lies, or −1.
+        """
+        radii, floors = np.array([(zone.radius, zone.distance) for zone in self.zones]).T
+        asked = floors + SLOPE * np.maximum(separations - radii, 0.0)
+        deciding = np.zeros((len(asked), self._count), np.int64)
+        for group in range(1, self._count):
+            own = np.flatnonzero(self._zone_groups == group)
+            deciding[:, group] = own[asked[:, own].argmin(axis=1)]
+        zone, most = deciding[rows, self.groups[pairs]], self.most[pairs]
+        lowered = (self.groups[pairs] > 0) & (asked[rows, zone] < most)
+        sloping = lowered & (separations[rows, zone] > radii[zone])
+        return np.where(lowered, asked[rows, zone], most), np.where(sloping, zone, -1)
+
+    @cached_property
+    def levers(self) -> Array:
+        """[pair, coordinate]: a bound on how fast its specks part, as in `distances.levers`."""
+        levers = np.zeros((self._count, self._tree.model.nv))
+        for zone, group in zip(self.zones, self._zone_groups, strict=True):
+            own = reach(self._tree, zone.point, zone.anchor.body)
+            levers[group] = np.maximum(levers[group], own)
+        return np.asarray(levers[self.groups])
+
+    @cached_property
+    def specks(self) -> Proxies:
+        """One pair for each zone, for the kernels to measure."""
+        solids = [speck for zone in self.zones for speck in (zone.point, zone.anchor)]
+        return Proxies(self._tree, solids, {}, np.arange(len(solids)).reshape(-1, 2))
+
+    def packed(self, parents: Indices) -> Zones:
+        """For the path search's kernel, whose pairs of pieces have these pairs of solids."""
+        shapes = [
+            [*z.point.placement.translation, *z.anchor.placement.translation, z.radius, z.distance]
+            for z in self.zones
+        ]
+        bodies = [(zone.point.body, zone.anchor.body) for zone in self.zones]
+        owners = np.column_stack([np.array(bodies, np.int64).reshape(-1, 2), self._zone_groups])
+        return Zones(
+            np.array(shapes, float).reshape(-1, 8),
+            np.ascontiguousarray(owners),
+            self.groups[parents],
+            np.zeros(self._count),
+        )

@@ -1,0 +1,147 @@
+"""A carried object may touch its support, but not go into it. Boxes make depths plain geometry."""
+
+import numpy as np
+import pytest
+from curves import dense_times, executed
+from refusals import refused, warned
+from robots import collision, joint, link, urdf
+from scenes import box, box_triangles, mesh, polyline, primitive, world
+
+from riem_planner import Robot, Status, plan
+from riem_planner.collision.check import check_motion
+
+BELOW = 0.3
+"""How far under the gantry's position the underside of a part is."""
+
+
+def lifter(*parts, axes="xyz"):
+    """A gantry whose joint positions are the centre of a small ball."""
+    pieces, parent = [link("base")], "base"
+    for name in axes:
+        shape = collision('<sphere radius="0.01"/>') if name == axes[-1] else ""
+        pieces.append(link(child := "hand" if shape else f"{name}_slide", 1.0, extra=shape))
+        axis = np.eye(3)["xyz".index(name)]
+        pieces.append(joint(name, parent, child, "prismatic", axis=axis, lower=-1, upper=1))
+        parent = child
+    return Robot.from_urdf(urdf(*pieces, *parts))
+
+
+def block(name, low, high, as_mesh=False):
+    if not as_mesh:
+        return box(name, low, high)
+    if high[2] > low[2]:
+        return mesh(name, box_triangles(low, high))
+    corners = np.array([low, (high[0], low[1], low[2]), high, (low[0], high[1], low[2])])
+    return mesh(name, corners[[[0, 1, 2], [0, 2, 3]]])
+
+
+def carrying(part, *supports, **more):
+    return {
+        "scene": list(supports),
+        "attached": [{"link_name": "hand", "object": part, "mass": 1, **more}],
+        "allowed_contacts": [["part", support["id"]] for support in supports],
+    }
+
+
+def depths(trajectory, part, support):
+    """Along the motion: the shortest shift along an axis that parts two boxes."""
+    q = executed(trajectory)(dense_times(trajectory, 400))
+    return np.minimum(q + part[1] - support[0], support[1] - (q + part[0])).min(axis=1)
+
+
+def part_corners(height):
+    return np.array([(-0.05, -0.05, -BELOW), (0.05, 0.05, height - BELOW)])
+
+
+@pytest.mark.parametrize(
+    ("height", "thickness", "gap", "as_mesh"),
+    [
+        *((0.2, 0.04, gap, False) for gap in (0, 1e-4, 1.5e-3, 2e-3, 0.03, -2e-3, -0.015)),
+        *((2e-3, 0.04, gap, False) for gap in (0, 1.5e-3, -1e-3, -3e-3)),
+        *((1e-4, 1e-4, gap, False) for gap in (0, 0.01)),
+        (0.2, 1e-4, -2e-3, False),
+        (0.2, 0.04, 0, True),
+        (2e-3, 0.04, -1e-3, True),
+        (0, 0.04, 0, True),
+        (0.1, 0, 0, True),
+        (0, 0, 0, True),
+    ],
+)
+def test_a_part_goes_round_the_edge_of_its_table(height, thickness, gap, as_mesh):
+    """The goal is lower than the table and beyond it, so the straight way leads through it."""
+    part, table = part_corners(height), np.array([(-0.3, -0.3, -thickness), (0.3, 0.3, 0)])
+    request = carrying(block("part", *part, as_mesh), block("table", *table, as_mesh))
+    trajectory = plan(lifter(), [0, 0, BELOW + gap], [0.5, 0, BELOW - 0.1], **request)
+    q = executed(trajectory)(dense_times(trajectory, 400))
+    over = (abs(q[:, :2]) < 0.349).all(axis=1)
+    above = BELOW - q[:, 2] <= max(-gap, 0) + 1e-3
+    assert not (over[:-1] & over[1:] & above[:-1] & ~above[1:]).any()
+    assert depths(trajectory, part, table).max() <= max(-gap, 0) + 1e-3
+    assert warned(trajectory.warnings, "'part' and 'table' overlap") == (gap <= -1e-3)
+
+
+def test_a_part_is_lifted_over_the_wall_of_the_bin_that_it_rests_in():
+    floor, wall = np.array([[(-0.3, -0.3, -0.02), (0.3, 0.3, 0)], [(0.29, -1, 0), (0.31, 1, 0.1)]])
+    shapes = [box("bin", *corners) for corners in (floor, wall)]
+    both = {key: shapes[0][key] + shapes[1][key] for key in ("primitives", "primitive_poses")}
+    part = part_corners(0.2)
+    request = carrying(box("part", *part), {"id": "bin", **both})
+    trajectory = plan(lifter(), [0, 0, BELOW], [0.7, 0, BELOW + 0.02], **request)
+    assert max(depths(trajectory, part, one).max() for one in (floor, wall)) <= 1e-3
+
+
+@pytest.mark.parametrize("gap", [2e-3, -2e-3])
+@pytest.mark.parametrize("orientation", [{}, {"orientation": [0, 0, 0, 1]}], ids=["free", "given"])
+def test_a_part_is_put_down_by_a_pose_from_beside_its_table(gap, orientation):
+    part, table = part_corners(0.2), np.array([(-0.3, -0.3, -0.04), (0.3, 0.3, 0)])
+    goal = {"frame": "hand", "position": [0, 0, BELOW + gap], **orientation}
+    request = carrying(box("part", *part), box("table", *table)) | {"clearance": 0.02}
+    trajectory = plan(lifter(), [0.5, 0, BELOW - 0.1], goal, cost="time", **request)
+    assert depths(trajectory, part, table).max() <= max(-gap, 0) + 1e-3
+
+
+@pytest.mark.parametrize("depth", [0, 3e-3])
+def test_a_robot_that_cannot_lift_slides_a_part_along(depth):
+    left, right = (
+        box(n, (x, -1, -1), (x + 0.5, 1, depth - BELOW))
+        for n, x in zip("ab", (-0.5, 0), strict=True)
+    )
+    request = carrying(box("part", *part_corners(0.1)), left, right)
+    assert plan(lifter(axes="xy"), [-0.4, 0], [0.4, 0.2], **request).duration < 2
+
+
+def test_a_peg_leaves_a_tight_hole_along_its_axis():
+    walls = [box_triangles((x, -0.3, 0), (x + 0.1, 0.3, 0.05)) for x in (-0.1499, 0.0499)]
+    request = carrying(box("part", *part_corners(0.1)), mesh("slot", np.concatenate(walls)))
+    start, above = np.array([[0, 0, BELOW], [0, 0, BELOW + 0.1]])
+    near = world(lifter(), start, above, **request)
+    check_motion(near, *polyline(start, above))
+    with refused("'part' and 'slot' collide", "not go into", status=Status.COLLISION):
+        check_motion(near, *polyline(start, [1.1e-3, 0, BELOW + 0.01], above))
+
+
+def test_a_part_that_is_buried_at_an_end_is_refused():
+    request = carrying(box("part", *part_corners(0.05)), box("sand", (-1, -1, -1), (1, 1, 0)))
+    with refused("'part' and 'sand'", "not sink into it", status=Status.GOAL_IN_COLLISION):
+        plan(lifter(), [0, 0, 0.5], [0, 0, 0.1], **request)
+
+
+def test_a_part_does_not_pass_through_a_link_that_may_touch_it():
+    pad = collision('<box size="0.02 0.02 0.02"/>', (0, 0, 0.05 - BELOW))
+    slide = joint("grip", "hand", "finger", "prismatic", axis=(1, 0, 0))
+    robot = lifter(link("finger", 0.1, extra=pad), slide)
+    request = carrying(box("part", *part_corners(0.1)), touch_links=["finger"])
+    open_, shut, beyond, inside = ([0, 0, 0, x] for x in (0.2, 0.058, -0.2, 0))
+    assert plan(robot, open_, shut, **request).duration < 1
+    with refused("'part' and 'finger' collide", status=Status.COLLISION):
+        check_motion(world(robot, open_, beyond, **request), *polyline(open_, beyond))
+    assert warned(plan(robot, open_, inside, **request).warnings, "through", "part and finger")
+
+
+def test_a_link_that_may_touch_an_object_is_said_to_be_unchecked():
+    request = {
+        "scene": [primitive("ball", "sphere", [0.1])],
+        "allowed_contacts": [["hand", "ball"]],
+    }
+    trajectory = plan(lifter(), [-0.5, 0, 0], [0.5, 0, 0], **request)
+    assert warned(trajectory.warnings, "passing through", "hand and ball")
