@@ -10,6 +10,7 @@ import numpy as np
 
 from riem_planner import plan
 from riem_planner.collision.check import check_motion
+from riem_planner.collision.spacing import Zone
 from riem_planner.collision.world import World
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
@@ -32,6 +33,7 @@ class Planned:
         robot: the node's, without what the goal or the scene makes it carry.
         keywords: the goal's, without the node's objects.
         warnings: the plan's own, and the node's about its goal and its start.
+        zones: where the plan's clearance was lowered, which holds for any part of it too.
     """
 
     robot: Robot
@@ -42,6 +44,7 @@ class Planned:
     cost: float
     certificate: str
     warnings: tuple[str, ...]
+    zones: tuple[Zone, ...] = ()
 
     def warned(self, *warnings: str) -> "Planned":
         """The same plan, with these warnings before its own, and none twice."""
@@ -67,7 +70,7 @@ class Planned:
             task = make_task(self.robot, **(objects.beside(self.robot, self.keywords) | changes))
             if task.check_collisions:
                 ends = replace(task, start=curve.positions[0], goal=curve.positions[-1], via=())
-                check_motion(World(ends), curve.curve, curve.end)
+                check_motion(World(ends, zones=self.zones), curve.curve, curve.end)
         except PlannerError as error:
             return str(error).partition(". ")[0].removesuffix(".")
         return None
@@ -96,7 +99,8 @@ def make_plan(
         a[-1, abs(a[-1]) < 1e-5] = 0.0
     certificate = json.dumps(trajectory.certificate)
     points, cost = Reference(times, q, v, a), float(trajectory.cost)
-    return Planned(robot, keywords, objects, task, points, cost, certificate, trajectory.warnings)
+    warnings, zones = trajectory.warnings, trajectory._zones
+    return Planned(robot, keywords, objects, task, points, cost, certificate, warnings, zones)
 
 
 class Shelf:
