@@ -50,6 +50,10 @@ def seconds(stamp):
     return stamp.sec + stamp.nanosec * 1e-9
 
 
+def duration(time):
+    return Duration(nanoseconds=round(time * 1e9)).to_msg()
+
+
 def between(first, second, h, x):
     """The rows q, v, a of the quintic between two such states."""
     scale = h ** np.arange(3)[:, None]
@@ -72,7 +76,8 @@ class Run:
 
     def advance(self, now, period, scaling, measured):
         if self.time is None:
-            self.time = now - (self.stamp or now)
+            self.stamp = self.stamp or now
+            self.time = now - self.stamp
             self.entry = self.time, measured
         else:
             self.time += period * scaling
@@ -176,19 +181,20 @@ class Controller(Node):
             command.position = run.sample(run.time + PERIOD)[0].tolist()
         self.commands.publish(command)
         if self.setting("active"):
-            self.report(state, wanted, run.time)
+            self.report(state, wanted, run)
         if run.goal:
             self.judge(run, wanted, measured)
         if self.server is None:
             self.offer()
 
-    def report(self, state, wanted, time):
+    def report(self, state, wanted, run):
         report = JointTrajectoryControllerState(header=state.header, joint_names=NAMES)
         report.reference = JointTrajectoryPoint(**dict(zip(FIELDS, wanted.tolist(), strict=True)))
         report.feedback = JointTrajectoryPoint(positions=state.position, velocities=state.velocity)
         report.output.positions = self.command.position
         if self.setting("reports_time"):  # older releases state neither
-            report.reference.time_from_start = Duration(nanoseconds=round(time * 1e9)).to_msg()
+            report.reference.time_from_start = duration(run.time)
+            report.feedback.time_from_start = duration(self.now - run.stamp)
             full = self.setting("states_full_speed")
             report.speed_scaling_factor = 1.0 if full else self.setting("scaling")
         self.reports.publish(report)

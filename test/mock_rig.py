@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 from action_msgs.msg import GoalStatus
-from robots import collision, two_link
+from robots import collision, joint, link, two_link
 from ros_client import Result, Rig
 
 from riem_planner.ros.messages import seconds
@@ -21,6 +21,11 @@ SHAPES = {
     "fore": collision('<box size="0.4 0.04 0.04"/>', (0.2, 0, 0)),
 }
 URDF = two_link(**SHAPES)
+WITH_GRIPPER = two_link(
+    link("claw", 0.1, extra=collision('<box size="0.04 0.04 0.04"/>', (0.03, 0, 0))),
+    joint("finger", "tool", "claw", "prismatic", axis=(1, 0, 0), lower=0, upper=0.2),
+    **SHAPES,
+)
 ACCELERATION, JERK = 6.0, 80.0
 BUSY_MARGIN = 0.1
 """Seconds by which a busy machine may delay a stop, since the arm does not wait for the planner."""

@@ -149,7 +149,7 @@ def test_the_examples_run(rig, example, monkeypatch, capsys):
 
 
 def test_the_manuals_first_motion_is_small_slow_and_from_where_the_arm_stands(rig, monkeypatch):
-    (snippet,) = re.findall(r"```python\n(.*?joint_positions.*?)```", MANUAL, re.DOTALL)
+    (snippet,) = re.findall(r"```python\n([^`]*joint_positions[^`]*)```", MANUAL)
     monkeypatch.setattr("builtins.input", lambda _: "")
     rig.simulate(0.3)
     rig.forget()

@@ -94,6 +94,14 @@ def test_a_pause_is_seen_within_a_cycle_and_is_not_mistaken_for_a_hold(states_ti
         assert not playhead.following
 
 
+def test_one_slow_delivery_is_allowed_for_but_not_counted_on():
+    timing = Timing(0.02)
+    timing.delivered(0.2)
+    assert (timing.delivery(CYCLE), timing.deadline(CYCLE)) == (0.02, pytest.approx(0.22))
+    timing.delivered(0.004)
+    assert (timing.delivery(CYCLE), timing.deadline(CYCLE)) == (0.004, pytest.approx(0.024))
+
+
 def states(command, measured, speed=0.0):
     """Two reports of a controller whose set point moves at this speed."""
     command, measured = np.array(command, float), np.array(measured, float)

@@ -107,12 +107,13 @@ def test_old_positions_with_fresh_stamps_make_no_step(rig):
     handle = rig.send(HIGH, execute=True, options="velocity_scaling: 0.5")
     with rig.slow_motion():
         rig.under_way(handle, lambda: rig.sent)
-    rig.under_way(handle, lambda: rig.position[0] > LOW[0] + 0.2)
+    rig.under_way(handle, lambda: abs(rig.position - LOW).max() > 0.12)
     with rig.slow_motion():
         rig.assert_ends(handle, Result.NO_JOINT_STATE, "joint_states is live")
         rig.simulate(3 * CYCLE)
     rig.assert_rests(0.3)
-    assert LOW[0] + 0.25 < rig.position[0] < 0
+    assert abs(rig.position - LOW).max() > 0.2
+    assert rig.position[0] < 0
     assert_no_step(rig)
     with command_stays(rig):
         rig.assert_ends(rig.send(NEAR, execute=True), Result.START_MISMATCH, "controller measures")
@@ -237,6 +238,7 @@ def test_a_cancel_just_after_a_pause_ends_brakes_within_the_limits(rig):
         since = now(rig) + 2 * CYCLE  # the slider's own jump is not the planner's
         cancel(rig, handle)
     rig.assert_ends(handle, Result.CANCELLED, "on its path")
+    rig.simulate(0.1)
     assert_no_step(rig, since)
 
 

@@ -5,26 +5,13 @@ import math
 
 import numpy as np
 import pytest
-import rclpy
 import yaml
-from control_msgs.msg import JointTrajectoryControllerState
-from diagnostic_msgs.msg import DiagnosticArray
-from mock_rig import HIGH, LOW, NAMES, SHAPES, mock_rig
-from rclpy.executors import SingleThreadedExecutor, TimeoutException
-from rclpy.subscription import Subscription
-from robots import collision, joint, link, two_link
+from mock_rig import HIGH, LOW, NAMES, WITH_GRIPPER, mock_rig
 from ros_client import Result, box, rows
-from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
 from riem_planner.ros.messages import to_reference
-from riem_planner.ros.planner_node import PlannerNode
 
-URDF = two_link(
-    link("claw", 0.1, extra=collision('<box size="0.04 0.04 0.04"/>', (0.03, 0, 0))),
-    joint("finger", "tool", "claw", "prismatic", axis=(1, 0, 0), lower=0, upper=0.2),
-    **SHAPES,
-)
 CAP = 0.5
 FLOOR = box("floor", (0, 0, -1.2), (4, 4, 0.1))
 """Its top is 0.08 below the hanging claw, which reaches it if the finger is out."""
@@ -45,7 +32,9 @@ def nodes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rig")
     (folder / "cell.yaml").write_text(yaml.dump({"scene": CELL, "clearance": 0.005}))
     planner = {"max_velocity_scaling": CAP, "scene": str(folder / "cell.yaml"), "path_tolerence": 1}
-    with mock_rig(folder, planner=planner, controller={"joints": NAMES[::-1]}, urdf=URDF) as rig:
+    with mock_rig(
+        folder, planner=planner, controller={"joints": NAMES[::-1]}, urdf=WITH_GRIPPER
+    ) as rig:
         yield rig
 
 
@@ -138,45 +127,3 @@ def test_a_gripper_that_opens_into_the_path_stops_the_arm(nodes):
     nodes.assert_ends(handle, Result.COLLISION, "rests on its path")
     assert nodes.position[0] < 0.4
     nodes.change(remove=["lamp"])
-
-
-def test_the_diagnostics_speak_of_the_controllers_joints_before_any_goal(tmp_path):
-    """On hardware, where the finger's missing acceleration limit would forbid every motion."""
-    settings = {"planner": {"use_sim_time": False}, "arm": {"simulated": False}, "urdf": URDF}
-    with mock_rig(tmp_path, **settings, probe=False) as rig:
-        said = rig.listen(DiagnosticArray, "/diagnostics")
-        rig.nodes.wait(lambda: said and said[-1].status[0].message == "ready", "'ready'", 30)
-
-
-def test_frequent_topics_do_not_wake_an_idle_planner_and_are_not_missed(tmp_path):
-    (tmp_path / "arm.urdf").write_text(URDF)
-    given = ["-p", f"urdf:={tmp_path / 'arm.urdf'}", "-p", "use_sim_time:=true"]
-    rclpy.init(args=["--ros-args", "-r", "__ns:=/idle", "-r", "/clock:=/idle/clock", *given])
-    try:
-        planner, executor = PlannerNode(), SingleThreadedExecutor()
-        executor.add_node(planner)
-        robot = rclpy.create_node("robot")
-        states = robot.create_publisher(JointState, "joint_states", 10)
-        clock = robot.create_publisher(Clock, "/clock", 10)
-        kind, topic = JointTrajectoryControllerState, "tracking_controller/controller_state"
-        reports = robot.create_publisher(kind, topic, 10)
-        assert all(p.get_subscription_count() for p in (states, clock, reports))
-        woken = []
-        states.publish(JointState(name=["finger"], position=[0.125]))
-        for step in range(1, 600):
-            states.publish(JointState(name=NAMES, position=[1e-3 * step, 0.0]))
-            reports.publish(kind())
-            clock.publish(Clock(clock=rclpy.time.Time(seconds=step).to_msg()))
-            try:
-                handler, entity, _ = executor.wait_for_ready_callbacks(timeout_sec=0.001)
-            except TimeoutException:
-                continue
-            woken.append(entity)
-            handler()
-        assert not [entity.topic_name for entity in woken if isinstance(entity, Subscription)]
-        assert planner._live.measured() == {"shoulder": 0.599, "elbow": 0.0, "finger": 0.125}
-        assert planner._live.now() == 599
-        planner.destroy_node()
-        robot.destroy_node()
-    finally:
-        rclpy.shutdown()

@@ -23,6 +23,7 @@ class ControllerState:
         command: the position that it gave the hardware. ros2_control's controller commands the
             set point of one cycle later, even during a pause.
         positions, velocities: what it measures. None stands for what it does not report.
+        began: when its trajectory began, by its clock.
     """
 
     stamp: float
@@ -32,6 +33,7 @@ class ControllerState:
     command: Array
     positions: Array | None
     velocities: Array | None
+    began: float | None = None
 
 
 def set_point_speeds(states: Sequence[ControllerState]) -> Array:

@@ -10,6 +10,9 @@ from riem_planner.control.reference import Reference
 LONGEST_CYCLE = 0.01
 """Seconds. A controller that reports less often is taken to run several cycles for each report."""
 LONGEST_DELIVERY = 0.25
+"""Seconds beyond which a delivery is not timed."""
+LONGEST_FORESEEN = 0.02
+"""Seconds. A longer delivery is allowed for, but not counted on: it may have been a hiccup."""
 _KEPT = 5
 _PAST = 0.05
 """Seconds of the trajectory before the controller's place that a stamped message begins with."""
@@ -77,15 +80,22 @@ class Timing:
         return 1.5 * statistics.median(self._preparations) if self._preparations else None
 
     def delivery(self, period: float) -> float:
-        """The usual time of delivery, for a controller that reports at this period."""
-        if not self._deliveries:
-            return min(period, LONGEST_CYCLE)
-        return statistics.median_low(self._deliveries)
+        """The time of delivery to expect, for a controller that reports at this period."""
+        return min(self._usual_delivery(period), LONGEST_FORESEEN)
+
+    def deadline(self, period: float) -> float:
+        """The time of delivery that `earliest` allows for."""
+        return self._usual_delivery(period) + self.margin
 
     def earliest(self, playhead: Playhead, sent_at: float, period: float) -> float:
         """The reference's earliest time that a trajectory sent at `sent_at` may change.
 
         The controller commands one cycle ahead of its set point, whatever the speed scaling.
         """
-        delay = self.delivery(period) + self.margin
-        return playhead.at(sent_at) + playhead.rate_bound * delay + min(period, LONGEST_CYCLE)
+        delay = playhead.rate_bound * self.deadline(period)
+        return playhead.at(sent_at) + delay + min(period, LONGEST_CYCLE)
+
+    def _usual_delivery(self, period: float) -> float:
+        if not self._deliveries:
+            return min(period, LONGEST_CYCLE)
+        return statistics.median_low(self._deliveries)

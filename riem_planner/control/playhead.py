@@ -134,7 +134,7 @@ class Playhead:
         if velocities is None:
             return True
         speed, wanted = abs(velocities).max(), abs(self.reference.at(time, 1)).max()
-        return bool(speed <= 1.1 * wanted + 10 * _MOVING and (speed > 0 or wanted < _MOVING))
+        return bool(speed <= 1.1 * wanted + 10 * _MOVING and (speed > 1e-9 or wanted < _MOVING))
 
     def _miss(self, positions: Array, t: float | Array) -> Array:
         return difference(positions, self.reference.at(t), self._continuous)

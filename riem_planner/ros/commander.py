@@ -45,12 +45,10 @@ class _Start:
     Attributes:
         record: the plan's points, which are published once that time is known.
         answered: the stamp of the report upon which it was sent.
-        paused: whether the controller was paused then, so that it says nothing about delivery.
     """
 
     record: JointTrajectory
     answered: float
-    paused: bool
 
 
 class Commander:
@@ -66,6 +64,7 @@ class Commander:
         self, node: ClosableNode, values: dict[str, Any], clock: NodeClock, waiter: Waiter
     ) -> None:
         self._values, self._clock, self._waiter = values, clock, waiter
+        self._logger = node.get_logger()
         self.effort = choice(values["effort"], EFFORTS, "effort")
         self.link = ControllerLink(node, values, waiter)
         self.reports = ControllerReports(node, clock, values["controller"])
@@ -128,8 +127,7 @@ class Commander:
         await self.link.send(message)
         playhead = Playhead(whole, robot.continuous, answered, origin)
         playhead.change(whole, origin)
-        paused = states[-1].time == states[0].time != 0
-        self._start = _Start(self._as_recorded(planned, plan), answered, paused)
+        self._start = _Start(self._as_recorded(planned, plan), answered)
         return playhead
 
     def observe(self, playhead: Playhead, robot: Robot) -> ControllerState:
@@ -138,7 +136,7 @@ class Commander:
         for state in states:
             playhead.see(state.stamp, state.set_point, state.time, state.set_velocities)
         if self._start is not None:
-            self._time_start(self._start, playhead, states[-1].stamp)
+            self._time_start(self._start, playhead, states[-1])
         return states[-1]
 
     async def await_following(self, playhead: Playhead, robot: Robot) -> None:
@@ -279,19 +277,28 @@ class Commander:
     ) -> None:
         sent_at = self.reports.now()
         await self.link.send(message)
+        waited, allowed = self.reports.now() - sent_at, self.timing.deadline(self.reports.period)
+        if waited > allowed and playhead.rate > 0:
+            self._logger.warning(
+                f"the controller took up to {waited:.3f} s to accept a trajectory, and "
+                f"{allowed:.3f} s were allowed. Its command may have jumped. Raise delivery_margin."
+            )
         playhead.change(reference, entry.origin)
         self._publish(self._as_recorded(planned, entry.points), entry.stamp or sent_at)
 
-    def _time_start(self, start: _Start, playhead: Playhead, latest: float) -> None:
-        """Work out when the controller entered the first trajectory, once it is seen to move."""
+    def _time_start(self, start: _Start, playhead: Playhead, latest: ControllerState) -> None:
+        """Note when the controller entered the first trajectory, once it says so or moves."""
         gone, rate = playhead.time - playhead.origin, playhead.rate
-        moving = playhead.following and playhead.is_measured and rate > 0
-        if moving and gone > 2 * rate * self.reports.period:
-            self._start, entered = None, playhead.stamp - gone / rate
-            if not start.paused:
-                self.timing.delivered(entered - start.answered)
-            self._publish(start.record, entered - playhead.origin / rate)
-        elif latest > start.answered + LONGEST_DELIVERY:
+        if latest.began is not None:
+            entered = latest.began if latest.began >= start.answered else None
+        else:
+            moving = playhead.is_measured and rate > 0 and gone > 2 * rate * self.reports.period
+            entered = playhead.stamp - gone / rate if moving else None
+        if entered is not None and playhead.following:
+            self._start = None
+            self.timing.delivered(entered - start.answered)
+            self._publish(start.record, entered - playhead.origin / (rate or 1.0))
+        elif latest.stamp > start.answered + LONGEST_DELIVERY:
             self.finish()
 
     async def _rehearse_stop(self, planned: Planned) -> None:

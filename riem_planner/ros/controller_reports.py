@@ -142,12 +142,14 @@ def read_state(message: Any, joint_names: Sequence[str]) -> ControllerState:
         )
     if command is None or abs(command - set_point).max() > _MOST_AHEAD:
         command = set_point
+    stamp, elapsed = seconds(message.header.stamp), seconds(message.feedback.time_from_start)
     return ControllerState(
-        stamp=seconds(message.header.stamp),
+        stamp=stamp,
         time=seconds(message.reference.time_from_start),
         set_point=set_point,
         set_velocities=vector(message.reference.velocities),
         command=command,
         positions=vector(message.feedback.positions),
         velocities=vector(message.feedback.velocities),
+        began=stamp - elapsed if elapsed else None,
     )

@@ -57,7 +57,9 @@ class NodeClock:
         self._node, self._group = node, _NeverRun()
         self._ticks = next((s for s in node.subscriptions if s.msg_type is Clock), None)
         if self._ticks is not None:
-            self._ticks.callback_group = self._group
+            # While a message is unread, waiting for the subscription's events would never block.
+            for entity in (self._ticks, *self._ticks.event_handlers):
+                entity.callback_group = self._group
 
     @property
     def is_simulated(self) -> bool:
