@@ -86,9 +86,9 @@ class MockRig(Rig):
         return self.under_way(handle, lambda: self.position[0] > past)
 
     @contextmanager
-    def slow_motion(self):
-        """Gives each control cycle 40 ms, so that a busy machine delivers within one."""
-        self.set("arm", pace=4)
+    def slow_motion(self, pace=5):
+        """Gives each control cycle 10 ms times `pace`, so that a busy machine keeps up."""
+        self.set("arm", pace=pace)
         self.simulate(0.03)
         yield
         self.set("arm", pace=1)

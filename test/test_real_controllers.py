@@ -48,7 +48,7 @@ def rig(nodes):
 
 def start(rig, **fields):
     """Like `move`. The planner times a stop and the delivery then, so that is in slow motion."""
-    with rig.slow_motion():
+    with rig.slow_motion(10):
         handle = rig.under_way(rig.send(HIGH, execute=True, **fields), lambda: rig.sent)
     return rig.under_way(handle, lambda: rig.position[0] > -0.8)
 
@@ -100,6 +100,21 @@ def test_a_cancel_takes_effect_as_soon_as_it_can_be_delivered(rig):
     planned = plan.at(times - seconds(rig.sent[0].header.stamp), 1)
     assert times[abs(v - planned).max(axis=1) > 1e-4][0] - cancelled < 0.16
     assert_no_step(rig)
+
+
+@pytest.mark.parametrize("scaling", [0.3, 0.7])
+def test_a_new_goal_and_a_cancel_under_speed_scaling_make_no_step(rig, scaling):
+    """It comes before any test whose start is timed at full pace: each cycle counts here."""
+    first = start(rig)
+    scale(rig, scaling)
+    since = now(rig)
+    with rig.slow_motion(15):
+        second = rig.send([1.0, 1.0], execute=True)
+        rig.assert_ends(first, Result.REPLACED)
+        rig.simulate(0.05)
+        cancel(rig, second)
+    rig.assert_ends(second, Result.CANCELLED, "on its path")
+    assert_no_step(rig, since)
 
 
 def test_old_positions_with_fresh_stamps_make_no_step(rig):
@@ -201,20 +216,6 @@ def test_an_inactive_controller_is_not_called_ready(rig):
     assert said[-1].status[0].level == said[-1].status[0].WARN
     rig.assert_ends(rig.send(NEAR, execute=True), Result.NO_CONTROLLER, "is active")
     assert rig.sent == []
-
-
-@pytest.mark.parametrize("scaling", [0.3, 0.7])
-def test_a_new_goal_and_a_cancel_under_speed_scaling_make_no_step(rig, scaling):
-    first = start(rig)
-    scale(rig, scaling)
-    since = now(rig)
-    with rig.slow_motion():
-        second = rig.send([1.0, 1.0], execute=True)
-        rig.assert_ends(first, Result.REPLACED)
-        rig.simulate(0.05)
-        cancel(rig, second)
-    rig.assert_ends(second, Result.CANCELLED, "on its path")
-    assert_no_step(rig, since)
 
 
 def test_a_cancel_just_after_a_pause_begins_leaves_the_command_where_it_is(rig):

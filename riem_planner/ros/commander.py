@@ -187,7 +187,7 @@ class Commander:
             # is ready beforehand, and leaves just when a certain report, its cue, has come.
             began, period = self._clock.now(), reports.period
             cycles = math.ceil((reports.now() + 1.25 * ahead - playhead.stamp) / period)
-            cue = playhead.stamp + cycles * period
+            cue = playhead.stamp + max(cycles, 1) * period
             arrival = cue + self.timing.delivery(period)
             entry = entry_at(playhead, reference, arrival)
             message = self._message(planned, entry.points, entry.stamp)

@@ -25,6 +25,8 @@ _LONGEST_GAP = 0.5
 _MOST_AHEAD = 0.1
 """How far a command may be from the set point, in rad or m, to count as that of the next cycle."""
 _POLL = 1e-4
+_SLOWEST_CYCLE = 0.25
+"""Seconds of the wall clock for which a slow simulation's next report is waited for."""
 
 
 class ControllerReports:
@@ -92,11 +94,11 @@ class ControllerReports:
         )
 
     def block_until(self, stamp: float) -> float:
-        """Return the latest report's stamp as soon as it has reached `stamp`, or after `FRESH`.
+        """Return the latest report's stamp as soon as it has reached `stamp`, or after a moment.
 
         This holds up all other callbacks, since a turn of the executor may outlast a control cycle.
         """
-        deadline = time.monotonic() + FRESH
+        deadline = time.monotonic() + (_SLOWEST_CYCLE if self._clock.is_simulated else FRESH)
         self._poll()
         while self._stamps[-1] < stamp and time.monotonic() < deadline:
             time.sleep(_POLL)
