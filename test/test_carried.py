@@ -5,7 +5,7 @@ import pytest
 from curves import dense_times, executed
 from refusals import refused, warned
 from robots import collision, joint, link, urdf
-from scenes import box, box_triangles, mesh, polyline, primitive, world
+from scenes import box, box_triangles, mesh, polyline, primitive, turned, world
 
 from riem_planner import Robot, Status, plan
 from riem_planner.collision.check import check_motion
@@ -145,3 +145,41 @@ def test_a_link_that_may_touch_an_object_is_said_to_be_unchecked():
     }
     trajectory = plan(lifter(), [-0.5, 0, 0], [0.5, 0, 0], **request)
     assert warned(trajectory.warnings, "passing through", "hand and ball")
+
+
+@pytest.mark.parametrize(
+    ("width", "thickness", "overlap"), [(2e-3, 0.01, 3e-4), (0.1, 0.03, 3e-3), (0.1, 0.03, 0.01)]
+)
+def test_a_wall_that_it_overlaps_from_either_side_is_gone_round(width, thickness, overlap):
+    part = np.array([(-width / 2, -0.05, -BELOW), (width / 2, 0.05, 0.1 - BELOW)])
+    wall = np.array([(-thickness / 2, -0.2, 0), (thickness / 2, 0.2, 0.06)])
+    x = (width + thickness) / 2 - overlap
+    request = carrying(box("part", *part), box("wall", *wall))
+    trajectory = plan(lifter(), [-x, 0, BELOW], [x, 0, BELOW], **request)
+    assert depths(trajectory, part, wall).max() <= overlap + 1e-3
+
+
+def test_a_deep_overlap_at_an_end_hides_no_rail_of_the_same_mesh():
+    table, rail = np.array([[(-1, -1, -0.1), (1, 1, 0)], [(0.25, -1, 0), (0.26, 1, 0.025)]])
+    both, part = np.concatenate([box_triangles(*table), box_triangles(*rail)]), part_corners(0.2)
+    request = carrying(box("part", *part), mesh("table", both))
+    trajectory = plan(lifter(), [0, 0, BELOW - 0.03], [0.5, 0, BELOW], **request)
+    assert depths(trajectory, part, rail).max() <= 1e-3
+
+
+def test_a_tray_on_a_joint_of_its_own_is_not_taken_for_a_finger():
+    tray = link("tray", 1.0, extra=collision('<box size="0.3 0.3 0.01"/>', (0, 0, -0.005)))
+    robot = lifter(tray, joint("turn", "base", "tray", axis=(0, 0, 1)))
+    request = carrying(box("part", *part_corners(0.05))) | {"allowed_contacts": [["part", "tray"]]}
+    ends = [
+        [{"z": BELOW - down}.get(name, 0) for name in robot.joint_names] for down in (0.009, 0.1)
+    ]
+    with refused("'part' and 'tray' collide", status=Status.COLLISION):
+        check_motion(world(robot, *ends, **request), *polyline(*ends))
+
+
+def test_a_ring_is_lifted_off_a_peg_that_it_fits_closely():
+    ring = turned([(0.0204, 0), (0.04, 0), (0.04, 0.02), (0.0204, 0.02)], 24)
+    peg = primitive("peg", "cylinder", (0.06, 0.02), (0, 0, 0.03))
+    request = carrying(mesh("part", ring - [0, 0, BELOW]), peg)
+    assert plan(lifter(), [0, 0, BELOW], [0, 0, BELOW + 0.2], **request).duration < 1

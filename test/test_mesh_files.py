@@ -1,5 +1,6 @@
 """Mesh files are read whole, in metres and with their parts in place, or refused."""
 
+import re
 import subprocess
 import sys
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 import trimesh
 from mesh_writers import Part, block, prism
-from refusals import refused
+from refusals import refused, warned
 from robots import collision, joint, link, urdf
 from scipy.spatial.transform import Rotation
 
@@ -256,6 +257,31 @@ def test_what_would_lose_geometry_is_refused(tmp_path, name, content, cause):
 
 def test_lines_along_the_faces_lose_nothing(tmp_path):
     assert len(load(tmp_path, "a.obj", write.obj(CELL) + b"l 1 2 3\np 9\n").triangles) == 24
+
+
+def test_a_ply_is_read_row_by_row_and_to_its_end(tmp_path):
+    header, _, rows = write.ply(CELL).partition(b"end_header\n")
+    padded = header + b"end_header\n" + rows.replace(b"\n", b" 1 1 1\n")
+    assert volume(load(tmp_path, "a.ply", padded)) == volume(
+        load(tmp_path, "b.ply", write.ply(CELL))
+    )
+    for form in ("ascii", "binary_little_endian"):
+        fewer = re.sub(rb"element face \d+", b"element face 6", write.ply(CELL, form=form))
+        with refused("more than its header"):
+            load(tmp_path, "c.ply", fewer)
+
+
+@pytest.mark.parametrize(
+    ("unit", "scale", "size"), [(0.0254, 0.1, "160 mm"), (0.01, 0.001, "1.6 mm"), (0.001, 1, None)]
+)
+def test_a_unit_together_with_a_scale_is_pointed_out(tmp_path, unit, scale, size):
+    (path := tmp_path / "a.dae").write_bytes(write.dae(CELL, unit=unit))
+    far = {"id": "far", "pose": {"position": [0, 0, 5]}}
+    scene = [far | {"meshes": [{"filename": path, "scale": scale}]}]
+    shape = f'<mesh filename="{path}" scale="{scale} {scale} {scale}"/>'
+    for name, robot, request in [("far", swinging_arm(), scene), ("arm", swinging_arm(shape), [])]:
+        warnings = plan(robot, [0], [0.5], scene=request).warnings
+        assert warned(warnings, f"'{name}'", f"a.dae is {size or ''}") == bool(size)
 
 
 def test_a_scale_that_repeats_the_unit_is_refused(tmp_path):

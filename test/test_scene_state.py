@@ -114,7 +114,10 @@ def test_the_scene_s_own_load_is_gripped_as_the_scene_has_the_arm():
 def test_mimics_locks_and_strange_names(stated, locked, expected, warning):
     task = gripping(state(**stated), locked, units="degrees")
     assert tuple(task.robot.tree.selection.locked.values()) == pytest.approx(expected)
-    assert [warning in text for text in task.warnings] == ([True] if warning else [])
+    unplaced = [text for text in task.warnings if "has no position" in text]
+    assert len(unplaced) == (not {"left", "right"} & set(stated))
+    others = [text for text in task.warnings if text not in unplaced]
+    assert [warning in text for text in others] == ([True] if warning else [])
 
 
 def test_a_ros_goal_s_scene_does_not_move_measured_joints():
@@ -150,3 +153,10 @@ def test_the_same_positions_share_their_prepared_geometry():
 def test_what_cannot_be_trusted_is_refused(scene, words):
     with refused(*words):
         gripping(scene)
+
+
+@pytest.mark.parametrize("joints", [{"name": ["left"]}, {"name": ["elbow"], "position": [0]}])
+def test_a_joint_state_that_leaves_out_an_unplanned_joint_is_pointed_out(joints):
+    scene = {"robot_state": {"joint_state": joints}}
+    assert warned(gripping(scene).warnings, "no position", "'left' at 0")
+    assert not warned(gripping(scene, locked={"left": 0.01}).warnings, "no position")

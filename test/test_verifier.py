@@ -163,3 +163,10 @@ def test_the_fastest_motion_names_joints_with_no_acceleration_limit():
     assert "for 'shoulder', and" in warning
     assert float(warning.partition("reaches ")[2].split()[0]) == pytest.approx(peak, rel=0.02)
     assert not warned(plan(robot, [0, 0], [1, 1]).warnings, "acceleration limit")
+
+
+def test_a_motion_that_a_soft_limiter_would_hold_back_is_pointed_out():
+    soft = '<safety_controller soft_lower_limit="-2" soft_upper_limit="2" k_position="5"/>'
+    robot = Robot.from_urdf(two_link(elbow={"extra": soft}))
+    assert warned(plan(robot, [0, 0], [0, 1.99], cost="time").warnings, "'elbow'", "k_position")
+    assert not warned(plan(robot, [0, 0], [0, 0.9], cost="time").warnings, "k_position")

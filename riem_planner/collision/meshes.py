@@ -31,7 +31,9 @@ _PROBE_WEIGHTS = np.array([[2, 2, 2], [3, 3, 0], [0, 3, 3], [3, 0, 3]]) / 6
 class Mesh:
     """A surface, and the solid within those of its connected shells that are closed."""
 
-    def __init__(self, vertices: Array, faces: NDArray[np.int64]) -> None:
+    def __init__(self, vertices: Array, faces: NDArray[np.int64], doubt: str = "") -> None:
+        self.doubt = doubt
+        """A warning about its size, or ""."""
         self.triangles: Array = vertices[faces]
         self.whole = Patch(self.triangles)
         self._box = self.whole.points.min(axis=0), self.whole.points.max(axis=0)
@@ -133,7 +135,7 @@ def read_mesh(path: Path, scale: tuple[float, ...]) -> Mesh:
 def _read(path: Path, scale: tuple[float, ...], _versions: object) -> Mesh:
     surface = read_surface(path, scale)
     vertices, faces = np.unique(surface.triangles.reshape(-1, 3), axis=0, return_inverse=True)
-    mesh = Mesh(vertices, faces.reshape(-1, 3).astype(np.int64))
+    mesh = Mesh(vertices, faces.reshape(-1, 3).astype(np.int64), surface.doubt)
     if len(surface.strays):
         _check_strays(mesh, np.unique(surface.strays, axis=0))
     return mesh

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.distances import Posture, reach
+from riem_planner.collision.distances import Posture, joints_between, reach
 from riem_planner.collision.pairs import checked_pairs
 from riem_planner.collision.proxies import Indices
 from riem_planner.collision.scene import Scene
@@ -17,7 +17,9 @@ from riem_planner.model.robot import Robot
 DEEPEST = 0.1
 """Metres. An end at which a carried object is deeper in something fixed is in collision."""
 _DEEPEST_GRIP = 8e-3
-"""Deeper in a link that moves, it is taken to be gripped by fingers that are modelled as shut."""
+"""Deeper in a link of its own hand, it is taken to be held by fingers modelled as shut."""
+_SLIDING = 5e-3
+"""An overlap at an end of up to this may last the whole motion; a deeper one only near that end."""
 _NEAR = 0.05
 Names = tuple[str, str]
 
@@ -92,7 +94,7 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
             if second >= links:  # two links that may touch are as an SRDF's disabled pair
                 every.skipped.add(names)
             continue
-        gripping = second < links and support.body > 0
+        gripping = second < links and _in_one_hand(robot, carried, support)
         found = stand_ins(carried, support, ends, _DEEPEST_GRIP if gripping else DEEPEST)
         if found is None:
             if gripping:
@@ -107,7 +109,9 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
         if any(end.hull_distance(carried, support) < _NEAR for end in ends):
             parts += found.carried.corners()  # the distance of two flat faces shows no tilt
         levers = reach(robot.tree, found.carried, support.body)
-        added += [(part, found.support, levers, found.distance) for part in parts]
+        # So much apart, the true shapes do not overlap. Near the ends a zone lowers it.
+        distance = found.distance + (found.depth if found.depth > _SLIDING else 0.0)
+        added += [(part, found.support, levers, distance) for part in parts]
     numbers = {solid: number for number, solid in enumerate(solids)}
     pairs = [[numbers.setdefault(solid, len(numbers)) for solid in row[:2]] for row in added]
     every.solids = list(numbers)
@@ -115,6 +119,12 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
     every.levers = np.vstack([every.levers[kept], *(row[2] for row in added)])
     every.skins = np.concatenate([every.skins[kept], [row[3] for row in added]])
     return every
+
+
+def _in_one_hand(robot: Robot, carried: Solid, link: Solid) -> bool:
+    """Whether the link moves, and hangs from the object's holder or from the body before that."""
+    rising, _ = joints_between(robot.tree, carried.body, link.body)
+    return not rising or (len(rising) == 1 and robot.model.parents[carried.body] > 0)
 
 
 def _all_pairs(robot: Robot, scene: Scene) -> Pairing:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import CONTACT, Posture, joints_between, levers, reach
-from riem_planner.collision.solids import Solid, load_solids
+from riem_planner.collision.solids import Solid, load_solids, size_warnings
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.model.tree import Tree
@@ -63,7 +63,7 @@ def _find_pairs(robot: Robot) -> CheckedPairs:
     for first, second in itertools.combinations(solids, 2):
         if first.body != second.body:
             by_links[frozenset((first.link, second.link))].append((first, second))
-    warnings = _uncovered(robot, solids)
+    warnings = _uncovered(robot, solids) + size_warnings(solids)
     skipped = robot.semantics.skipped_pairs
     if skipped is None:
         reasons = _meant_to_touch(robot, by_links)

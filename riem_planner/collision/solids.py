@@ -1,6 +1,7 @@
 """The true shapes of links, obstacles and carried objects."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -113,9 +114,12 @@ class Solid:
         width, length = 2 * self.size[0], (*self.size, 0.0)[1]
         return np.array([width, width, length + width * (self.kind != "cylinder")])
 
-    def skins(self, skin: float) -> Array:
-        """What `shrunk` takes off each side, along the solid's own three axes."""
-        return np.minimum(skin, _THICKEST_SKIN * self._sides)
+    def skins(self, skin: float | Array) -> Array:
+        """What `shrunk` takes off each side, along its own axes: less where it is thin."""
+        skins = np.minimum(skin, _THICKEST_SKIN * self._sides)
+        if self.kind not in ("box", "mesh"):  # what is round stays so
+            skins[: 2 if self.kind == "cylinder" else 3] = skins[0]
+        return skins
 
     def speck(self, point: Array) -> "Solid":
         """A tiny ball of the same name and body, at a point of the body's frame."""
@@ -134,8 +138,8 @@ class Solid:
             return []
         return [self.speck(self.placement.act(point)) for point in np.unique(own, axis=0)]
 
-    def shrunk(self, skin: float) -> "Solid":
-        """Smaller by `skin` on every side, or by less where it is thin. A mesh is scaled."""
+    def shrunk(self, skin: float | Array) -> "Solid":
+        """Smaller by `skin` on every side, or by one for each of its axes. A mesh is scaled."""
         skins = self.skins(skin)
         if self.mesh is None:
             across, along = skins[0], 2 * skins[2] * (self.kind == "cylinder")
@@ -146,6 +150,12 @@ class Solid:
         vertices = centre + (corners - centre) * (1 - 2 * skins / np.maximum(self._sides, _SPECK))
         faces = np.arange(len(corners), dtype=np.int64).reshape(-1, 3)
         return replace(self, mesh=listed_mesh(vertices, faces))
+
+
+def size_warnings(solids: Iterable[Solid]) -> list[str]:
+    """For the meshes whose size may not be the one that was meant."""
+    doubts = (f"{s.link!r}: {s.mesh.doubt}" for s in solids if s.mesh and s.mesh.doubt)
+    return list(dict.fromkeys(doubts))
 
 
 def load_solids(tree: Tree) -> list[Solid]:

@@ -1,14 +1,15 @@
 """A carried object and something that it may touch: they may meet, but not go into each other.
 
 Distances say nothing once two shapes overlap. So such a pair is replaced by *stand-ins* that are
-apart where the true shapes touch: the object a little smaller, or one of the two shifted. Keeping
+apart where the true shapes touch: one of the two a little smaller, or shifted. Keeping
 the stand-ins apart bounds how deep the true shapes can overlap, however thin they are.
 """
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,16 @@ GRAZE = 1e-3
 """Metres. Shapes that only touch at the ends of a motion never overlap by more than this."""
 _ROOM = 2e-4
 """What stand-ins have to spare where the true shapes touch. So deep may a flat face sink in."""
-_SKINS = (7e-4, 1.5e-3, 3e-3, 6e-3, 9e-3)
-"""By how much the object is shrunk. All but the first are for one that is wedged between walls."""
+_SKIN = 7e-4
+"""By how much a solid is shrunk, so that it may touch on every side."""
+_THICKEST_MESH_SKIN = 0.01
 _GROWTH = 1.6
-"""From one length of a trial shift to the next."""
+"""From one length of a trial change to the next."""
 _RESOLUTION = 2e-5
 _LATTICE = np.array([step for step in itertools.product((-1.0, 0.0, 1.0), repeat=3) if any(step)])
 _LATTICE /= np.linalg.norm(_LATTICE, axis=1, keepdims=True)
+_SQUEEZES = _LATTICE[(_LATTICE >= 0).all(axis=1)]
+"""Along one, two or all three of a solid's axes."""
 
 
 class StandIns(NamedTuple):
@@ -42,63 +46,80 @@ class StandIns(NamedTuple):
     """A bound on how deep the true shapes can then overlap."""
 
 
+_Change = Callable[[StandIns, float], StandIns]
+"""Shifts or shrinks one of two stand-ins, so that no point of it moves by more than a length."""
+
+
 def stand_ins(carried: Solid, support: Solid, ends: list[Posture], most: float) -> StandIns | None:
     """Stand-ins that are apart at all the ends, and let the true shapes overlap little.
 
-    There are none if that overlap would exceed `most`.
+    There are none if that overlap would exceed `most`, or the deepest at an end by over `GRAZE`.
     """
-    if _apart(smaller := _shrunk(carried, support, _SKINS[0]), ends):
-        return smaller
-    best, plain = None, StandIns(carried, support, CONTACT, -CONTACT)
-    wedged = (_shrunk(carried, support, skin) for skin in _SKINS[1:])
-    for pair in itertools.chain([plain, smaller], wedged):
-        if pair.depth >= most:
-            break
-        if found := pair if _apart(pair, ends) else _least_shift(pair, ends, most - pair.depth):
-            best, most = found, found.depth
-    return best
+    plain = StandIns(carried, support, CONTACT, -CONTACT)
+    for pair in _grazing(plain):
+        if _apart(pair, ends):
+            return pair
+    if not (meeting := [end for end in ends if not _apart(plain, [end])]):
+        return plain
+    if len(ends) > 1:
+        deepest = 0.0
+        for end in meeting:
+            if (alone := _least_change(plain, [end], most)) is None:
+                return None
+            deepest = max(deepest, alone.depth)
+        most = min(most, deepest + GRAZE - _ROOM)
+    return _least_change(plain, [*meeting, *(end for end in ends if end not in meeting)], most)
 
 
-def _shrunk(carried: Solid, support: Solid, skin: float) -> StandIns:
-    """No point of the true object is farther from the smaller one than its corners are."""
-    distance = max(float(carried.skins(_SKINS[0]).min()) - _ROOM, CONTACT)
-    depth = math.hypot(*carried.skins(skin)) - distance
-    return StandIns(carried.shrunk(skin), support, distance, depth)
+def _grazing(plain: StandIns) -> Iterator[StandIns]:
+    """The pair with one solid a little smaller: a primitive first, as a mesh's holes shrink too."""
+    for side in sorted(("carried", "support"), key=lambda s: getattr(plain, s).mesh is not None):
+        solid: Solid = getattr(plain, side)
+        distance = max(float(solid.skins(_SKIN).min()) - _ROOM, CONTACT)
+        depth = math.hypot(*solid.skins(_SKIN)) - distance
+        if solid.mesh is None or side == "carried":
+            yield _with(plain, side, solid.shrunk(_SKIN), depth)._replace(distance=distance)
 
 
 def _apart(pair: StandIns, ends: list[Posture]) -> bool:
     enough, solids = pair.distance + 0.75 * _ROOM, (pair.carried, pair.support)
-    return all(end.distance(*solids) > enough and not end.nested(*solids) for end in ends)
+    return all(end.gap(*solids, enough) > enough and not end.nested(*solids) for end in ends)
 
 
-def _least_shift(pair: StandIns, ends: list[Posture], most: float) -> StandIns | None:
-    """The pair with one solid shifted clear of the other, by the least that is found."""
-    meeting = next(end for end in ends if not _apart(pair, [end]))
-    ways, short, long = list(_ways(pair, meeting)), 0.0, 2 * _ROOM
-    ends = [meeting, *(end for end in ends if end is not meeting)]
-    while short < most:
-        long = min(long, most)
-        if clear := [way for way in ways if _apart(_shifted(pair, way, long), ends)]:
-            best = clear[0]
-            for way in clear:  # a later way wins only if it is clearly shorter
-                if way is best or _apart(_shifted(pair, way, long - 2 * _RESOLUTION), ends):
-                    best, long = way, _shortest(pair, way, ends, short, long)
-            return _shifted(pair, best, long)
+def _least_change(pair: StandIns, ends: list[Posture], most: float) -> StandIns | None:
+    """The pair after the least change that is found to part it at all the ends."""
+    shifts, squeezes = list(_shifts(pair, ends[0])), list(_squeezes(pair))
+    short, long, longest = 0.0, 2 * _ROOM, most - pair.depth
+    while short < longest:
+        long = min(long, longest)
+        for changes in (shifts, squeezes):
+            if clear := [change for change in changes if _apart(change(pair, long), ends)]:
+                best = clear[0]
+                for change in clear:  # a later one wins only if it is clearly shorter
+                    if change is best or _apart(change(pair, long - 2 * _RESOLUTION), ends):
+                        best, long = change, _shortest(pair, change, ends, short, long)
+                return best(pair, long)
         short, long = long, _GROWTH * long
     return None
 
 
-class _Way(NamedTuple):
-    """Which solid to shift, and in what direction of its body's frame."""
+def _shortest(
+    pair: StandIns, change: _Change, ends: list[Posture], short: float, long: float
+) -> float:
+    """Bisect between a length that is too short and one that is long enough."""
+    while long - short > _RESOLUTION:
+        middle = (short + long) / 2
+        if _apart(change(pair, middle), ends):
+            long = middle
+        else:
+            short = middle
+    return long
 
-    side: str
-    direction: Array
 
+def _shifts(pair: StandIns, end: Posture) -> Iterator[_Change]:
+    """Those come first that take the object up, or toward the joint that holds it.
 
-def _ways(pair: StandIns, end: Posture) -> Iterator[_Way]:
-    """The ways to try, with those first that take the object up, or toward the joint that holds it.
-
-    The order decides which side of each other two coincident sheets are taken to be on.
+    That order decides which side of each other two coincident sheets are taken to be on.
     """
     frames = [end.pose(solid) for solid in (pair.carried, pair.support)]
     directions = [*(_LATTICE @ frames[1].rotation.T), *frames[0].rotation.T, *-frames[0].rotation.T]
@@ -108,24 +129,35 @@ def _ways(pair: StandIns, end: Posture) -> Iterator[_Way]:
     likely = inward / (np.linalg.norm(inward) + GRAZE) + [0.0, 0.0, 0.5]
     directions.sort(key=lambda direction: -direction @ likely)
     for direction in directions:
-        yield _Way("support", -direction @ end.bodies[pair.support.body].rotation)
+        yield partial(_shifted, "support", -direction @ end.bodies[pair.support.body].rotation)
     for direction in directions:
-        yield _Way("carried", direction @ holder.rotation)
+        yield partial(_shifted, "carried", direction @ holder.rotation)
 
 
-def _shortest(pair: StandIns, way: _Way, ends: list[Posture], short: float, long: float) -> float:
-    """Bisect between a shift that is too short and one that is long enough."""
-    while long - short > _RESOLUTION:
-        middle = (short + long) / 2
-        if _apart(_shifted(pair, way, middle), ends):
-            long = middle
-        else:
-            short = middle
-    return long
+def _squeezes(pair: StandIns) -> Iterator[_Change]:
+    """For an object that overlaps on opposite sides. A support's mesh takes too long to remake."""
+    for side in ("carried", "support") if pair.support.mesh is None else ("carried",):
+        for shares in _SQUEEZES:
+            yield partial(_squeezed, side, shares)
 
 
-def _shifted(pair: StandIns, way: _Way, length: float) -> StandIns:
-    solid = getattr(pair, way.side)
-    placement = pin.SE3(np.eye(3), length * way.direction) * solid.placement
-    moved = {way.side: replace(solid, placement=placement)}
-    return pair._replace(**moved, depth=pair.depth + length)
+def _shifted(side: str, direction: Array, pair: StandIns, length: float) -> StandIns:
+    solid: Solid = getattr(pair, side)
+    placement = pin.SE3(np.eye(3), length * direction) * solid.placement
+    return _with(pair, side, replace(solid, placement=placement), pair.depth + length)
+
+
+def _squeezed(side: str, shares: Array, pair: StandIns, length: float) -> StandIns:
+    solid: Solid = getattr(pair, side)
+    if solid.mesh is not None and length > _THICKEST_MESH_SKIN:
+        return pair
+    skins = solid.skins(length * shares)
+    if solid.kind not in ("box", "mesh"):  # a radius counts once
+        skins[1 : 2 if solid.kind == "cylinder" else 3] = 0.0
+    return _with(pair, side, solid.shrunk(length * shares), pair.depth + math.hypot(*skins))
+
+
+def _with(pair: StandIns, side: str, solid: Solid, depth: float) -> StandIns:
+    if side == "carried":
+        return pair._replace(carried=solid, depth=depth)
+    return pair._replace(support=solid, depth=depth)

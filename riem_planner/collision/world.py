@@ -58,6 +58,7 @@ class World:
         self, task: Request, ends: Iterable[Array] = (), zones: Iterable[Zone] = ()
     ) -> None:
         self.robot, self.limits, self._scene = task.robot, task.limits, task.scene
+        self._sinkings: dict[bytes, float] = {}
         named = [("the start", task.start), ("the goal", task.goal)]
         named += [(f"via point {index}", point) for index, point in enumerate(task.via, 1)]
         named += [("the goal", np.asarray(end, float)) for end in ends]
@@ -182,8 +183,14 @@ class World:
         Beyond `most` it is infinite.
         """
         ends = [self.posture(q)]
-        found = [stand_ins(*pair, ends, most) for pair in self.pairing.supported]
-        return max((np.inf if one is None else one.depth for one in found), default=0.0)
+        pairs = self.pairing.supported
+        # The postures of one pose often put the object in the very same place.
+        key = np.round([ends[0].pose(solid).homogeneous for pair in pairs for solid in pair], 7)
+        if (place := (key + 0.0).tobytes()) not in self._sinkings:
+            found = [stand_ins(*pair, ends, most) for pair in pairs]
+            depths = [np.inf if one is None else one.depth for one in found]
+            self._sinkings[place] = max(depths, default=0.0)
+        return self._sinkings[place]
 
     def require_free(self, q: Array, what: str) -> None:
         """Refuse a position in collision. `what` is "the start", "the goal" or a via point."""

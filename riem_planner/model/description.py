@@ -68,6 +68,8 @@ class Joint:
     upper: float = math.inf
     soft_lower: float = -math.inf
     soft_upper: float = math.inf
+    soft_gain: float = 0.0
+    """`k_position`: a driver may hold its speed to this times its distance from a soft limit."""
     velocity: float = math.inf
     acceleration: float = math.inf
     jerk: float = math.inf

@@ -152,6 +152,7 @@ def _with_limits(joint: Joint, element: Element) -> Joint:
             f"its soft limits [{soft_lower:g}, {soft_upper:g}] leave nothing of its range "
             f"[{lower:g}, {upper:g}]."
         )
+    joint = replace(joint, soft_gain=scalar(safety, "k_position", 0.0, infinite=True))
     return replace(joint, lower=lower, upper=upper, soft_lower=soft_lower, soft_upper=soft_upper)
 
 

@@ -41,6 +41,8 @@ class PlanningScene:
     """Frames that coincide."""
     offsets: list[tuple[str, str]] = field(default_factory=list)
     """Frames with a transform between them, which is not applied."""
+    names_joints: bool = False
+    """Whether it has a joint state at all."""
     positions: dict[str, object] = field(default_factory=dict)
     """By joint, and not yet checked, like `velocities`."""
     velocities: dict[str, object] = field(default_factory=dict)
@@ -125,6 +127,7 @@ def _read_joint_state(scene: PlanningScene, value: object) -> None:
     names = [str(name) for name in sequence(given.get("name", ()), "joint_state's name")]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise PlannerError(f"joint_state names {quote(twice[0])} twice. Keep one.")
+    scene.names_joints = bool(names)
     for key, by_joint in (("position", scene.positions), ("velocity", scene.velocities)):
         values = sequence(given.get(key, ()), f"joint_state's {key}")
         if values and len(values) != len(names):

@@ -40,6 +40,13 @@ def posed_by_scene(robot: Robot, scene: PlanningScene) -> tuple[Robot, list[str]
         for name, position in stated.items()
         if name in held and abs(position - selection.locked[name]) > _SAME
     ]
+    omitted = [name for name in selection.locked if name not in moved and name not in held]
+    if scene.names_joints and omitted:
+        places = ", ".join(f"{name!r} at {selection.locked[name]:g}" for name in omitted)
+        warnings.append(
+            f"the scene's joint_state has no position for some joints that are not planned, so "
+            f"they are taken to stand: {places}. Give them there, or in 'locked'."
+        )
     posed = relocked(robot, moved)
     warnings += _broken_mimics(posed, free)
     warnings += [

@@ -10,7 +10,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.solids import Solid, size_warnings
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.model.values import blaming, choice, non_negative, quote, record, sequence
@@ -73,7 +73,7 @@ def read_scene(
         raise PlannerError(
             f"the scene has {len(solids)} shapes; at most {MAX_SHAPES} are accepted."
         )
-    warnings = [*reader.warnings, *unused_parts(robot, stated, clearance)]
+    warnings = [*reader.warnings, *size_warnings(solids), *unused_parts(robot, stated, clearance)]
     return reader.robot, Scene(solids, frozenset(allowed), clearance), warnings
 
 

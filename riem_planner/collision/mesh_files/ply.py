@@ -5,8 +5,7 @@ as Blender's do, and takes a text file that is cut short for a whole one.
 """
 
 import struct
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -22,8 +21,6 @@ _CODES = {
 }
 """The letter in `struct` for each of PLY's types."""
 _BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">"}
-_Take = Callable[[str, int], tuple[Any, ...]]
-"""Gives the next few numbers of the file, from the letter of their type and their count."""
 
 
 class _Element(NamedTuple):
@@ -40,8 +37,10 @@ def read_ply(content: bytes) -> Surface:
     header, _, rest = content.partition(b"end_header")
     form, elements = _read_header(header.decode("latin-1"))
     body = rest.partition(b"\n")[2]
-    take = _text_reader(body) if form == "ascii" else _binary_reader(body, _BYTE_ORDERS[form])
-    tables = {element.name: _read_table(element, take) for element in elements}
+    rows = _TextRows(body) if form == "ascii" else _BinaryRows(body, _BYTE_ORDERS[form])
+    tables = {element.name: _read_table(element, rows) for element in elements}
+    if rows.rest().strip(b" \t\r\n\0\x1a"):
+        raise cut_short("it holds more than its header announces")
     if "tristrips" in tables:
         raise unsupported("triangle strips")
     vertices = np.column_stack([np.ravel(tables["vertex"][axis]) for axis in "xyz"])
@@ -66,36 +65,53 @@ def _read_header(header: str) -> tuple[str, list[_Element]]:
     return form, [element for element in elements if element.columns]
 
 
-def _read_table(element: _Element, take: _Take) -> dict[str, list[tuple[Any, ...]]]:
-    """Each column's numbers, row by row."""
-    table: dict[str, list[tuple[Any, ...]]] = {name: [] for name in element.columns}
-    for _ in range(element.length):
-        for name, types in element.columns.items():
-            count = int(take(types[0], 1)[0]) if len(types) == 2 else 1
-            table[name].append(take(types[-1], count))
-    return table
+class _TextRows:
+    """One row a line. MeshLab may write more numbers on it than it announces."""
 
+    def __init__(self, body: bytes) -> None:
+        self._lines = filter(bytes.strip, body.splitlines())
+        self._numbers: Iterator[float] = iter(())
 
-def _text_reader(body: bytes) -> _Take:
-    next_numbers = partial(islice, map(float, body.split()))
+    def begin_row(self) -> None:
+        self._numbers = map(float, next(self._lines, b"").split())
 
-    def take(_code: str, count: int) -> tuple[float, ...]:
-        if len(numbers := tuple(next_numbers(count))) < count:
+    def take(self, _code: str, count: int) -> tuple[Any, ...]:
+        """The row's next few numbers."""
+        if len(numbers := tuple(islice(self._numbers, count))) < count:
             raise cut_short("it holds less than its header announces")
         return numbers
 
-    return take
+    def rest(self) -> bytes:
+        return b"".join(self._lines)
 
 
-def _binary_reader(body: bytes, order: str) -> _Take:
-    end = 0
+class _BinaryRows:
+    def __init__(self, body: bytes, order: str) -> None:
+        self._body, self._order, self._end = body, order, 0
 
-    def take(code: str, count: int) -> tuple[Any, ...]:
-        nonlocal end
-        layout = f"{order}{count}{code}"
-        start, end = end, end + struct.calcsize(layout)
-        if end > len(body):
+    def begin_row(self) -> None:
+        """Nothing lies between two rows."""
+
+    def take(self, code: str, count: int) -> tuple[Any, ...]:
+        """The next few numbers, from the letter of their type."""
+        layout, start = f"{self._order}{count}{code}", self._end
+        self._end += struct.calcsize(layout)
+        if self._end > len(self._body):
             raise cut_short("it holds less than its header announces")
-        return struct.unpack_from(layout, body, start)
+        return struct.unpack_from(layout, self._body, start)
 
-    return take
+    def rest(self) -> bytes:
+        return self._body[self._end :]
+
+
+def _read_table(
+    element: _Element, rows: _TextRows | _BinaryRows
+) -> dict[str, list[tuple[Any, ...]]]:
+    """Each column's numbers, row by row."""
+    table: dict[str, list[tuple[Any, ...]]] = {name: [] for name in element.columns}
+    for _ in range(element.length):
+        rows.begin_row()
+        for name, types in element.columns.items():
+            count = int(rows.take(types[0], 1)[0]) if len(types) == 2 else 1
+            table[name].append(rows.take(types[-1], count))
+    return table

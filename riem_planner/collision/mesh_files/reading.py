@@ -27,6 +27,8 @@ _READERS: dict[str, Callable[[bytes], Surface]] = {
 _LFS_POINTER = b"version https://git-lfs"
 _SHRUNK_TWICE = 0.05
 """Metres across, below which a mesh whose scale repeats its unit is taken for a mistake."""
+_SPECK = 0.01
+"""Metres across, below which a mesh may be in metres although it states a smaller unit."""
 
 
 def files_of(path: Path) -> list[Path]:
@@ -62,7 +64,13 @@ def read_surface(path: Path, scale: tuple[float, ...]) -> Surface:
             f"it states its own unit of {stated.unit:g} m, and its scale shrinks it as much again, "
             f"to {1e3 * size:.3g} mm across. Remove the scale."
         )
-    return Surface(triangles, surface.strays)
+    doubt = ""
+    if stated.unit != 1 and (size < _SPECK or not np.allclose(np.abs(scale), 1)):
+        doubt = (
+            f"the mesh {path.name} is {1e3 * size:.4g} mm across, by its own unit of "
+            f"{stated.unit:g} m times its scale. If that is wrong, change the scale."
+        )
+    return Surface(triangles, surface.strays, doubt=doubt)
 
 
 @contextmanager

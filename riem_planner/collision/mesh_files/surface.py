@@ -24,6 +24,8 @@ class Surface:
     """[point, coordinate]: lone points, and points along lines."""
     unit: float = 1.0
     """The length in metres of one unit of the coordinates."""
+    doubt: str = ""
+    """Why its size may not be the one that was meant."""
 
     def placed(self, matrix: Array) -> "Surface":
         """A copy moved by a 4 × 4 matrix.
