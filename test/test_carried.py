@@ -1,5 +1,8 @@
 """A carried object may touch its support, but not go into it. Boxes make depths plain geometry."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from curves import dense_times, executed
@@ -9,6 +12,7 @@ from scenes import box, box_triangles, mesh, polyline, primitive, turned, world
 
 from riem_planner import Robot, Status, plan
 from riem_planner.collision.check import check_motion
+from riem_planner.solver import weak_form
 
 BELOW = 0.3
 """How far under the gantry's position the underside of a part is."""
@@ -183,3 +187,19 @@ def test_a_ring_is_lifted_off_a_peg_that_it_fits_closely():
     peg = primitive("peg", "cylinder", (0.06, 0.02), (0, 0, 0.03))
     request = carrying(mesh("part", ring - [0, 0, BELOW]), peg)
     assert plan(lifter(), [0, 0, BELOW], [0, 0, BELOW + 0.2], **request).duration < 1
+
+
+def test_a_verified_motion_is_returned_when_it_cannot_be_refined(monkeypatch):
+    solve = weak_form.solve
+
+    def only_coarse(problem, seed, *rest):
+        solution = solve(problem, seed, *rest)
+        return replace(solution, converged=solution.converged and len(seed.lengths) <= 16)
+
+    monkeypatch.setattr(weak_form, "solve", only_coarse)
+    part, table = part_corners(0.2), np.array([(-0.3, -0.3, -0.04), (0.3, 0.3, 0)])
+    request = carrying(box("part", *part), box("table", *table))
+    trajectory = plan(lifter(), [0, 0, BELOW], [0.5, 0, BELOW - 0.1], **request)
+    assert depths(trajectory, part, table).max() <= 1e-3
+    assert warned(trajectory.warnings, "not optimal")
+    json.dumps(trajectory.to_dict(), allow_nan=False)

@@ -19,7 +19,9 @@ _REACTION_TIME = 0.01
 
 def cautions(task: Task, optimum: Optimum, size: float) -> Iterator[str]:
     """`size` is that of the cost."""
-    if (share := optimum.cost_error / size) > _ROUGH:
+    if (share := optimum.cost_error / size) >= 1:
+        yield "the plan is safe, but not optimal: the solver could not refine it."
+    elif share > _ROUGH:
         yield f"the plan is safe, but its cost may be {share:.0%} above the optimum."
     terms, limits = task.objective, task.limits
     if terms is not None and terms.custom and not (task.duration or terms.time):

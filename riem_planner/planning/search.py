@@ -55,7 +55,21 @@ class Search:
         for solutions in self._attempts():
             if result := self._least(solutions):
                 return result
+        if self._too_short is None and (result := self._unrefined()):
+            return result
         raise self._too_short or diagnosis.not_converged(self._task, self._failures)
+
+    def _unrefined(self) -> Result | None:
+        """The best verified motion round obstacles whose finer meshes all failed.
+
+        In a tight passage the solver jams on the distances' kinks. The error is then unknown, and
+        is given as the whole cost.
+        """
+        safe = [one for one in self._failures if one.verdict.safe and one.solution.converged]
+        if not (safe and self._blocked):
+            return None
+        best = min(safe, key=lambda one: one.solution.cost)
+        return replace(best, error=best.solution.solver.size)
 
     def _attempts(self) -> Iterator[list[Solution]]:
         """From the quickest way to the most patient."""
