@@ -1,13 +1,15 @@
 """Curves that take over from a controller's own state, so that its command does not step."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.control.controller_state import ControllerState
+from riem_planner.control.handover import LONGEST_CYCLE
 from riem_planner.control.playhead import LEAST_BOUND, difference
-from riem_planner.control.reference import Reference, whole_nanoseconds
+from riem_planner.control.reference import CLOSEST, Reference, whole_nanoseconds
 from riem_planner.control.stopping import halt, stopped
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
@@ -15,16 +17,19 @@ from riem_planner.model.robot import Robot
 GENTLE = 0.25
 """The share of each limit that the approach to a plan's start may use."""
 SHORTEST_APPROACH = 0.004
+_EDGE = 2 * CLOSEST
+"""Seconds in which a plan's first acceleration sets in. Over longer, it would move the arm."""
 _UNKNOWN_ACCELERATION = 4.0
 """Stands in for an acceleration limit that is not known, as in a simulation."""
 
 
-def approached(plan: Reference, command: Array, limits: Limits, cycle: float) -> Reference:
+def approached(plan: Reference, command: Array, limits: Limits, period: float) -> Reference:
     """The plan, after a gentle move from rest at the controller's `command` to its first point.
 
     A plan begins where the arm was measured, which is never quite where it is commanded to be. The
-    curve first rests for one control `cycle`, since a controller commands that far ahead even while
-    it is paused. The plan keeps its times, so all this has negative ones.
+    curve first rests for one control cycle, since a controller commands that far ahead even while
+    it is paused. The plan keeps its times, so all this has negative ones. It lasts a whole number
+    of the controller's report `period`, so that the plan begins with a cycle.
     """
     q, v, a = plan.state(plan.times[0])
     gap, speed, still = abs(q - command), abs(v), np.zeros_like(q)
@@ -38,10 +43,12 @@ def approached(plan: Reference, command: Array, limits: Limits, cycle: float) ->
         3.95 * speed / acceleration,
         np.sqrt(36 * speed / jerk),
     ]
-    duration = max(float(np.max(needed)), SHORTEST_APPROACH)
-    times = whole_nanoseconds(plan.times[0] - np.array([duration + cycle, duration, 0.0]))
-    rows = np.array([(command, command, q), (still, still, v), (still, still, a)])
-    return Reference(times, *rows).then(plan)
+    duration = max(float(np.max(needed)), SHORTEST_APPROACH) + _EDGE
+    lead = period * math.ceil((duration + min(period, LONGEST_CYCLE)) / period)
+    times = whole_nanoseconds(plan.times[0] - np.array([lead, duration, _EDGE, 0.0]))
+    positions = np.array([command, command, q - _EDGE * v, q])
+    velocities, accelerations = np.array([still, still, v, v]), np.array([still, still, still, a])
+    return Reference(times, positions, velocities, accelerations).then(plan)
 
 
 def stopped_at_scaling(

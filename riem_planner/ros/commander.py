@@ -15,7 +15,7 @@ from riem_planner.control.controller_state import (
     whole_turns,
     why_not_start,
 )
-from riem_planner.control.handover import LONGEST_CYCLE, LONGEST_DELIVERY, Entry, Timing, entry_at
+from riem_planner.control.handover import LONGEST_DELIVERY, Entry, Timing, entry_at
 from riem_planner.control.playhead import Playhead, difference
 from riem_planner.control.reference import Reference, standstill
 from riem_planner.control.transitions import approached, halt_from, stopped_at_scaling
@@ -113,8 +113,7 @@ class Commander:
             states = self.check_agrees(robot, plan.positions[0])
             command = states[-1].command
             self._turns = whole_turns(robot, states[-1], plan.positions[0])
-            cycle = min(reports.period, LONGEST_CYCLE)
-            whole = approached(plan, command - self._turns, planned.task.limits, cycle)
+            whole = approached(plan, command - self._turns, planned.task.limits, reports.period)
             origin = float(whole.times[0])
             message = self._message(planned, whole.shifted(-origin))
             answered = reports.block_until(reports.now() + 1e-6)

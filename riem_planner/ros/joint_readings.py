@@ -50,7 +50,7 @@ class JointReadings:
         self._unread: dict[Any, deque[tuple[int, JointState, float, float]]]
         self._unread = defaultdict(partial(deque, maxlen=_KEPT))
         self._skews: deque[tuple[float, float]] = deque(maxlen=200)
-        """When messages came, by the node's clock, and how old their stamps made them."""
+        """Some messages' stamps, and how far behind the node's clock each was when it came."""
         node.every(_COLLECT_EVERY, self._collect)
 
     def use(self, robot: Robot) -> None:
@@ -77,8 +77,8 @@ class JointReadings:
 
     def skews(self) -> list[float]:
         """Seconds by which the stamps of the last second's messages were old when they came."""
-        now = self._clock.now()
-        return [skew for came, skew in self._skews if 0 <= now - came <= _SKEW_WINDOW]
+        last = self._skews[-1][0] if self._skews else 0.0
+        return [skew for stamp, skew in self._skews if abs(last - stamp) <= _SKEW_WINDOW]
 
     def _collect(self) -> None:
         taken = self._inbox.take()
@@ -91,7 +91,7 @@ class JointReadings:
             stamp = seconds(message.header.stamp) or came
             kind = (*message.name, len(message.position), len(message.velocity))
             self._unread[kind].append((next(self._count), message, stamp, arrival))
-            newest[kind] = came, came - stamp
+            newest[kind] = stamp, came - stamp
         for kind, skew in newest.items():
             if not self._recent.keys().isdisjoint(kind):
                 self._skews.append(skew)
