@@ -234,12 +234,14 @@ def test_a_cancel_just_after_a_pause_ends_brakes_within_the_limits(rig):
     handle = start(rig)
     scale(rig, 0.0)
     rig.simulate(0.3)
+    paused_at = rig.position[0]
     with rig.slow_motion():
         rig.set("arm_controller", scaling=1.0)
         since = now(rig) + 2 * CYCLE  # the slider's own jump is not the planner's
         cancel(rig, handle)
     rig.assert_ends(handle, Result.CANCELLED, "on its path")
     rig.simulate(0.1)
+    assert rig.position[0] - paused_at > 0.5 * SPEED**2 / (2 * ACCELERATION)  # no dead stop
     assert_no_step(rig, since)
 
 

@@ -1,6 +1,7 @@
 """Calling the planner node from Python."""
 
 import json
+import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -104,7 +105,7 @@ class Client:
             raise GoalError(result.message, result.status)
         if result.message and result.message != self._warned:
             self._warned = result.message
-            self._node.get_logger().warning(result.message)
+            logging.getLogger("riem_planner").warning("%s", result.message)
         return result
 
     def _is_there(self) -> bool:
