@@ -3,7 +3,9 @@
 import json
 from dataclasses import replace
 
+import coal
 import numpy as np
+import pinocchio as pin
 import pytest
 from curves import dense_times, executed
 from refusals import refused, warned
@@ -203,3 +205,42 @@ def test_a_verified_motion_is_returned_when_it_cannot_be_refined(monkeypatch):
     assert depths(trajectory, part, table).max() <= 1e-3
     assert warned(trajectory.warnings, "not optimal")
     json.dumps(trajectory.to_dict(), allow_nan=False)
+
+
+def test_a_ur10_takes_a_carton_off_a_conveyor_and_down_beside_another():
+    """It starts 2 mm above the conveyor, and ends 5 mm from its neighbour, under a clearance."""
+    arm = Robot.from_urdf("package://example-robot-data/robots/ur_description/urdf/ur10_robot.urdf")
+    size, grip = (0.3, 0.2, 0.2), pin.SE3(np.eye(3), np.array([0, 0, 0.12]))
+    pick, place = (
+        {"frame": "tool0", "position": position, "orientation": [1, 0, 0, 0]}
+        for position in ([0.7, -0.5, 0.422], [0.7, 0.5, 0.02])
+    )
+    approaches = (
+        plan(arm, [-0.8, -1.3, 1.6, -1.9, -1.57, -2.4], pick),
+        plan(arm, [0.4, -0.8, 1.8, -2.5, -1.57, -1.1], place),
+    )
+    fixed = {
+        "conveyor": [(0.45, -0.8, 0.1), (1.5, -0.1, 0.2)],
+        "pallet": [(0.4, 0.3, -0.3), (1.2, 1.0, -0.2)],
+        "neighbour": [(0.855, 0.4, -0.2), (1.155, 0.6, 0)],
+    }
+    carton = primitive("carton", "box", size, grip.translation)
+    trajectory = plan(
+        arm,
+        *(approach.sample(approach.duration).positions for approach in approaches),
+        scene=[box(name, *corners) for name, corners in fixed.items()],
+        attached=[{"link_name": "tool0", "object": carton, "mass": 4}],
+        allowed_contacts=[["carton", "conveyor"], ["carton", "pallet"]],
+        clearance=0.05,
+    )
+    for q in executed(trajectory)(dense_times(trajectory, 40)):
+        pose, gaps = arm.frame_pose(q, "tool0") * grip, {}
+        for name, (low, high) in fixed.items():
+            shapes = (
+                *(coal.Box(*size), coal.Transform3s(pose.rotation, pose.translation)),
+                *(coal.Box(*np.subtract(high, low)), coal.Transform3s(np.add(low, high) / 2)),
+            )
+            gaps[name] = coal.distance(*shapes, coal.DistanceRequest(), coal.DistanceResult())
+        assert min(gaps["conveyor"], gaps["pallet"]) > -1e-3
+        far = np.linalg.norm(pose.translation - [0.7, 0.5, -0.1]) > 0.25
+        assert gaps["neighbour"] > (0.05 if far else 0.004)

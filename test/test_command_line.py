@@ -202,6 +202,7 @@ def test_inspect(run, cell):
     (shoulder,) = report["joints"]
     assert (shoulder["effort"], shoulder["jerk"]) == (60, None)
     assert report["locked"] == [{"name": "elbow", "position": 1}]
+    assert "no acceleration limit is given for 'shoulder', so" in report["warnings"][-1]
 
 
 def test_inspect_expands_xacro_and_refuses_a_bad_file(run, cell):
