@@ -7,11 +7,13 @@ from mock_rig import NAMES
 from robots import two_link
 
 from riem_planner import PlannerError, Robot
+from riem_planner.control import transitions
 from riem_planner.control.controller_state import ControllerState, why_not_start
 from riem_planner.control.handover import Timing, entry_at
 from riem_planner.control.playhead import Playhead
 from riem_planner.control.reference import Reference
 from riem_planner.control.speeds import RecentReadings
+from riem_planner.control.stopping import stopped
 from riem_planner.control.transitions import approached, halt_from, stopped_at_scaling
 from riem_planner.ros.messages import to_stamp, to_trajectory
 from riem_planner.ros.speed_cap import SpeedCap
@@ -70,9 +72,37 @@ def test_a_stop_uses_and_keeps_the_limits_at_any_speed_scaling(scaling, states_t
     assert playhead.following
     assert playhead.time >= stop.end
     q = np.array(controller.commands[402:])
-    hardest = abs(np.diff(q, 2, axis=0)).max() / CYCLE**2
-    assert 0.99 * ACCELERATION * max(scaling, 0.5) ** 2 < hardest <= ACCELERATION
+    most = abs(np.diff(q, 2, axis=0)).max() / CYCLE**2
+    assert 0.99 * ACCELERATION * max(scaling, 0.5) ** 2 < most <= ACCELERATION
     np.testing.assert_allclose(q[:, 0] + 1.5, 3 * q[:, 1], atol=1e-6)
+
+
+def hardest(reference, scaling):
+    """The highest acceleration between any two points, however close."""
+    times = np.linspace(reference.times[:-1], reference.times[1:], 33)[:-1].ravel()
+    return abs(reference.curve(times, 2)).max() * scaling**2
+
+
+@pytest.mark.parametrize("scaling", [0.1, 0.15, 0.4])
+@pytest.mark.parametrize("earliest", [0.01, 0.04, 0.3, 1.2, 2.4])
+def test_a_scaled_stop_and_a_stop_of_it_keep_the_limits_between_all_points(scaling, earliest):
+    stop = stopped_at_scaling(ROBOT, PLAN, earliest, scaling)
+    assert 0.9 * ACCELERATION < hardest(stop, scaling) <= ACCELERATION
+    assert (np.diff(np.round(stop.times * 1e9)) >= 1).all()
+    for time in stop.times[1:-1]:
+        assert hardest(stopped_at_scaling(ROBOT, stop, time, scaling), scaling) <= ACCELERATION
+
+
+def test_a_scaled_stop_that_fails_its_verification_gives_way_to_one_for_full_speed(monkeypatch):
+    monkeypatch.setattr(transitions, "keeps_limits", lambda *_: False)
+    assert stopped_at_scaling(ROBOT, PLAN, 1.0, 0.2).end == stopped(ROBOT, PLAN, 1.0).end
+
+
+def test_a_motion_may_join_a_stop_at_any_of_its_points():
+    stop = stopped_at_scaling(ROBOT, PLAN, 0.3, 0.1)
+    assert np.diff(stop.times).min() < 5e-5
+    for index in range(1, len(stop.times) - 1):
+        np.testing.assert_array_equal(stop.then(stop.sampled(stop.times[index:])).times, stop.times)
 
 
 @pytest.mark.parametrize("states_time", [True, False])

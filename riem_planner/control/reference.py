@@ -89,7 +89,9 @@ class Reference:
 
     def then(self, other: "Reference") -> "Reference":
         """This curve until `other` begins, in the same state and at a snapped time; then that."""
-        earlier = self.times < other.times[0] - CLOSEST / 2
+        gaps = other.times[0] - self.times
+        # A stop has points that are closer than CLOSEST, and without one of them it would bend.
+        earlier = gaps > (1e-10 if abs(gaps).min() < 1e-10 else CLOSEST / 2)
         head, tail = self.sampled(self.times), other.sampled(other.times)
         q, v, a = (
             np.vstack([getattr(head, name)[earlier], getattr(tail, name)])

@@ -49,14 +49,12 @@ def verified_points(robot: Robot, reference: Reference, steps: Array) -> Referen
     # Rounding the times must not change the plan's own state at the first, or the rest at the last.
     exact.accelerations[0] = reference.curve(times[0], 2)
     exact.velocities[-1] = exact.accelerations[-1] = 0.0
-    task, chosen = _task(robot, exact), np.array([0, len(looks) - 1])
+    task, chosen = _task(robot, exact.positions, exact.velocities), np.array([0, len(looks) - 1])
     while True:
         points = Reference(*(rows[chosen] for rows in exact[:4]))
         faulty = np.logical_or.reduceat(_strays(points, exact), chosen[:-1])
         if not faulty.any():
-            knots = np.stack([rows[chosen] for rows in exact[1:4]], axis=2)
-            spline = Spline(points.times - times[0], knots, np.array([0, len(chosen) - 1]))
-            faulty = verify_limits(task, spline).unsafe
+            faulty = _unsafe(task, points)
         if not faulty.any():
             return points
         if (np.diff(chosen)[faulty] == _LOOKS).any():
@@ -66,6 +64,19 @@ def verified_points(robot: Robot, reference: Reference, steps: Array) -> Referen
             inner = np.arange(left + _LOOKS, right, _LOOKS)
             chosen = np.append(chosen, inner[errors[inner].argmax()])
         chosen.sort()
+
+
+def keeps_limits(robot: Robot, stop: Reference) -> bool:
+    """Whether the verifier passes the quintics through a stop's points."""
+    return not _unsafe(_task(robot, stop.positions, stop.velocities), stop).any()
+
+
+def _unsafe(task: Task, points: Reference) -> NDArray[np.bool_]:
+    """For each quintic, whether it may break a limit."""
+    assert points.accelerations is not None
+    knots = np.stack([points.positions, points.velocities, points.accelerations], axis=2)
+    spline = Spline(points.times - points.times[0], knots, np.array([0, len(knots) - 1]))
+    return verify_limits(task, spline).unsafe
 
 
 def _motion(reference: Reference, steps: Array, times: Array) -> _Motion:
@@ -79,9 +90,9 @@ def _motion(reference: Reference, steps: Array, times: Array) -> _Motion:
     return _Motion(times, q, rate * v, rate**2 * a + now[:, None] * v, abs(v))
 
 
-def _task(robot: Robot, exact: _Motion) -> Task:
+def _task(robot: Robot, q: Array, v: Array) -> Task:
     """What the verifier is to check. A plan may begin just outside its range, or just too fast."""
-    q, v, limits = exact.positions, exact.velocities, robot.limits
+    limits = robot.limits
     limits = replace(
         limits,
         lower=np.minimum(limits.lower, q[0]),

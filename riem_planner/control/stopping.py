@@ -43,21 +43,31 @@ def stopped(robot: Robot, reference: Reference, earliest: float) -> Reference:
     Returns:
         The whole motion, or `reference` itself if no stop comes before its own end.
     """
+    stop = stop_from(robot, reference, earliest)
+    return reference if stop is None else ending_in(reference, stop)
+
+
+def stop_from(robot: Robot, reference: Reference, earliest: float) -> Reference | None:
+    """The points of `stopped` from where it leaves the reference; None if it does not."""
     if earliest >= reference.end:
-        return reference
-    plan = reference if reference.accelerations is not None else reference.sampled(reference.times)
-    shortest = _shortest_step(robot)
+        return None
+    plan, shortest = _with_accelerations(reference), _shortest_step(robot)
     begin = _cut(plan, earliest)
     if begin >= plan.end:
-        return reference
+        return None
     edges, pieces = edges_from(plan, begin), _FIRST_PIECES
     while True:
         path = tabulate(robot, plan, edges[: pieces + 1])
         if (stop := _first_stop(robot, plan, path, shortest)) is not None:
-            return _joined(plan, _with_room(stop)) if _gains(plan, stop) else reference
+            return stop if _gains(plan, stop) else None
         if pieces + 1 >= len(edges):
-            return reference
+            return None
         pieces *= 3
+
+
+def ending_in(reference: Reference, stop: Reference) -> Reference:
+    """The reference until a stop's first point, and then the stop."""
+    return _joined(_with_accelerations(reference), stop)
 
 
 def halt(robot: Robot, q: Array, v: Array) -> Reference:
@@ -66,6 +76,10 @@ def halt(robot: Robot, q: Array, v: Array) -> Reference:
     duration = max(0.1, float((abs(v) / limits.acceleration).max()))
     end = np.clip(q + v * duration / 2, np.minimum(q, limits.lower), np.maximum(q, limits.upper))
     return Reference(np.array([0.0, duration]), np.array([q, end]), np.array([v, 0 * v]))
+
+
+def _with_accelerations(reference: Reference) -> Reference:
+    return reference if reference.accelerations is not None else reference.sampled(reference.times)
 
 
 def _shortest_step(robot: Robot) -> float:
@@ -120,19 +134,6 @@ def _gains(plan: Reference, stop: Reference) -> bool:
     """Whether a stop comes before the plan's own end, in time or in place."""
     short_by = abs(plan.positions[-1] - stop.positions[-1]).max()
     return stop.end < plan.end or short_by > _LEAST_GAIN
-
-
-def _with_room(stop: Reference) -> Reference:
-    """The stop, and a moment of rest if its last points are too close to join a new motion there.
-
-    `Reference.then` drops the points just before a join, which would bend the stop.
-    """
-    room = 0.6 * CLOSEST
-    if stop.end - stop.times[-2] >= room:
-        return stop
-    times = np.array([stop.end, whole_nanoseconds(stop.end + room)])
-    still = np.zeros((2, stop.positions.shape[1]))
-    return _joined(stop, Reference(times, stop.positions[-1] + still, still, still))
 
 
 def _joined(plan: Reference, stop: Reference) -> Reference:

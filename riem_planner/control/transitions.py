@@ -10,7 +10,8 @@ from riem_planner.control.controller_state import ControllerState
 from riem_planner.control.handover import LONGEST_CYCLE
 from riem_planner.control.playhead import LEAST_BOUND, difference
 from riem_planner.control.reference import CLOSEST, Reference, whole_nanoseconds
-from riem_planner.control.stopping import halt, stopped
+from riem_planner.control.stop_points import keeps_limits
+from riem_planner.control.stopping import ending_in, halt, stop_from, stopped
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 
@@ -60,18 +61,13 @@ def stopped_at_scaling(
     """
     if scaling == 1:
         return stopped(robot, reference, earliest)
-    begin = reference.snapped(max(earliest, reference.times[0]))
-    real = _played_at(reference, scaling)
-    stop = stopped(robot, real, begin / scaling)
-    if stop is real:
+    real = stop_from(robot, _played_at(reference, scaling), earliest / scaling)
+    if real is None:
         return reference
-    braking = _played_at(stop, 1 / scaling)
-    later = whole_nanoseconds(braking.times[braking.times > begin + 1e-6])
-    points = braking.sampled(np.hstack([begin, later]))
-    points.positions[-1], points.velocities[-1] = braking.positions[-1], 0.0
-    if points.accelerations is not None and braking.accelerations is not None:
-        points.accelerations[-1] = braking.accelerations[-1]
-    return reference.then(points)
+    stop = _for_a_message(_played_at(real, 1 / scaling), reference)
+    if stop is not None and keeps_limits(robot, _played_at(stop, scaling)):
+        return ending_in(reference, stop)
+    return stopped(robot, reference, earliest)  # it is longer, and good for any lower scaling
 
 
 def halt_from(
@@ -96,6 +92,20 @@ def halt_from(
     # Should the scaling rise meanwhile, no joint may pass its speed limit for it.
     least = min(float((abs(v) / robot.limits.velocity).max()), 1.0)
     return halt(robot, q, v / max(scaling, least, LEAST_BOUND))
+
+
+def _for_a_message(stop: Reference, reference: Reference) -> Reference | None:
+    """The stop's points, each moved along it to a whole nanosecond; None if two would coincide."""
+    assert stop.accelerations is not None
+    times = whole_nanoseconds(stop.times)
+    if abs((nearest := reference.snapped(times[0])) - times[0]) < 1e-8:
+        times[0] = nearest
+    if (np.diff(times) <= 0).any():
+        return None
+    moved, a = (times - stop.times)[:, None], stop.accelerations.copy()
+    q, v = stop.positions + moved * stop.velocities, stop.velocities + moved * a
+    q[0], v[0], a[0] = reference.state(times[0])
+    return Reference(times, q, v, a)
 
 
 def _played_at(reference: Reference, rate: float) -> Reference:
