@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -117,3 +118,21 @@ def test_a_bad_parameter_ends_a_node_with_its_reason(executable, parameter, word
     assert done.returncode == 2
     assert words in done.stderr
     assert "Traceback" not in done.stderr
+
+
+TWO_SIGNALS = """
+import signal, threading, types
+from riem_planner.ros.running import _wake_on_signals
+
+wakes = threading.Semaphore(0)
+signal.signal(signal.SIGINT, lambda *_: None)
+_wake_on_signals(types.SimpleNamespace(wake=wakes.release))
+for _ in range(2):
+    signal.raise_signal(signal.SIGINT)
+    assert wakes.acquire(timeout=10)
+"""
+
+
+def test_the_second_signal_that_ros2_launch_sends_prints_no_traceback():
+    ended = subprocess.run([sys.executable, "-c", TWO_SIGNALS], capture_output=True, check=False)
+    assert (ended.returncode, ended.stderr) == (0, b"")

@@ -73,8 +73,8 @@ def _wake_on_signals(executor: SingleThreadedExecutor) -> None:
     signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
 
     def relay() -> None:
-        reader.recv(1)
-        executor.wake()
+        while reader.recv(1):  # after Ctrl-C, ros2 launch sends a second signal
+            executor.wake()
 
     threading.Thread(target=relay, daemon=True).start()
 
