@@ -53,6 +53,7 @@ STYLES = {
     ],
     "wrapped": lambda q, v: STYLES["plain"]([remainder(q[0], tau), q[1]], v),
     "gripper_open": lambda q, v: [*STYLES["plain"](q, v), {"name": ["finger"], "position": [0.2]}],
+    "finger_off": lambda q, v: [*STYLES["plain"](q, v), {"name": ["finger"], "position": [0.9]}],
 }
 
 

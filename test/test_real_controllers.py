@@ -1,5 +1,6 @@
 """Faults that showed against ros2_control's and UR's controllers, which the mock reproduces."""
 
+import json
 import math
 from contextlib import contextmanager
 
@@ -8,8 +9,10 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from mock_rig import ACCELERATION, HIGH, LOW, NAMES, mock_rig
 from ros_client import Feedback, Result, box
+from visualization_msgs.msg import MarkerArray
 
 from riem_planner.ros.messages import seconds, to_reference
+from riem_planner.ros.parameters import LATCHED
 
 CYCLE, SPEED = 0.01, 1.0
 """The mock's period, and the shoulder's speed limit."""
@@ -278,6 +281,35 @@ def test_an_obstacle_during_a_pause_is_gone_round_after_it(rig):
     rig.assert_ends(handle, Result.OK, "planned again, because the scene has changed")
     assert_no_step(rig, since)
     rig.change(remove=["crate"])
+
+
+@ACTION
+def test_a_change_that_does_not_fit_the_goals_options_is_no_obstacle(rig):
+    rig.change(scene=[box("shelf", (0, 2, 0))])
+    options = {"allowed_contacts": [["shelf", "fore"]], "scene": [box("bin", (0, -2, 0))]}
+    handle = start(rig, options=json.dumps(options))
+    scale(rig, 0.0)
+    assert rig.change(remove=["shelf"], scene=[box("bin", (0, 3, 0))]).status == Result.OK
+    scale(rig, 1.0)
+    rig.assert_ends(handle, Result.OK)
+    assert len(rig.sent) == 1
+    rig.change(remove=["bin"])
+
+
+@ACTION
+def test_many_markers_wait_until_the_arm_rests(rig):
+    shown = rig.listen(MarkerArray, "riem_planner/markers", LATCHED)
+    handle = start(rig)
+    rig.nodes.wait(lambda: shown, "the markers")
+    scale(rig, 0.0)
+    crates = [box(f"crate {index}", (index, 3, 0)) for index in range(100)]
+    rig.change(scene=crates)
+    rig.simulate(0.7)
+    assert len(shown[-1].markers) < 100
+    scale(rig, 1.0)
+    rig.assert_ends(handle, Result.OK)
+    rig.nodes.wait(lambda: len(shown[-1].markers) > 100, "the crates' markers")
+    rig.change(remove=[crate["id"] for crate in crates])
 
 
 @ACTION

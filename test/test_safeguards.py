@@ -79,6 +79,17 @@ def test_the_cap_binds_every_goal_and_reviewed_plans(rig):
     assert 0.95 * CAP < abs(rig.commanded()[2][:, 0]).max() <= CAP + 1e-6
 
 
+def test_a_resting_arm_is_not_given_a_jump_in_acceleration(rig):
+    options = "start_acceleration: {shoulder: 2, elbow: 0}"
+    reviewed = rig.call(named(NEAR), options=options)
+    for handle in (
+        rig.send(named(NEAR), options=options, execute=True),
+        rig.send(plan_id=reviewed.plan_id, execute=True),
+    ):
+        rig.assert_ends(handle, Result.START_MISMATCH, "start_acceleration")
+    assert rig.sent == []
+
+
 def test_no_goal_and_no_change_gets_round_the_fixed_scene(rig):
     into_wall, part = named([math.pi, 0.0]), box("part", (0, 0, 0.1), (0.02,) * 3)
     assert rig.call(into_wall).status == Result.GOAL_IN_COLLISION
@@ -127,3 +138,11 @@ def test_a_gripper_that_opens_into_the_path_stops_the_arm(nodes):
     nodes.assert_ends(handle, Result.COLLISION, "rests on its path")
     assert nodes.position[0] < 0.4
     nodes.change(remove=["lamp"])
+
+
+def test_a_finger_that_is_measured_out_of_its_range_has_the_arm_brake_on_its_path(nodes):
+    nodes.place(style="order_and_extras")
+    handle = nodes.send(plan_id=nodes.call(named([HIGH[0], 0.0])).plan_id, execute=True)
+    nodes.under_way(handle, lambda: nodes.position[0] > -0.95)
+    nodes.set("arm", style="finger_off")
+    nodes.assert_ends(handle, Result.COLLISION, "rests on its path")

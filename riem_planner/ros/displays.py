@@ -1,5 +1,7 @@
 """What people see of the planner: RViz markers, and diagnostics."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pinocchio as pin
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -20,17 +22,27 @@ from riem_planner.ros.plans import Planned
 from riem_planner.ros.running import ClosableNode
 
 _PATH_POINTS = 60
+_SHAPE_WORK, _MOST_WORK = 15, 1000
+"""The work for one shape and for a small message, in triangles. 100 take about a millisecond."""
+_RETRY = 0.5
 _PATH = ColorRGBA(r=0.1, g=0.5, b=0.9, a=1.0)
 _STANDING = ColorRGBA(r=0.3, g=0.7, b=0.4, a=0.8)
 _CARRIED = ColorRGBA(r=0.9, g=0.6, b=0.1, a=0.9)
 
 
 class Markers:
-    """The latest plan's path and the objects. Each message replaces the one before."""
+    """The latest plan's path and the objects. Each message replaces the one before.
+
+    Making a large one would hold up a stop, so that waits for as long as `is_moving` says.
+    """
 
     def __init__(self, node: ClosableNode) -> None:
         self._publisher = node.create_publisher(MarkerArray, "~/markers", LATCHED)
+        self.is_moving: Callable[[], bool] = lambda: False
         self._path: list[Marker] = []
+        self._own: list[tuple[Robot, Solid]] = []
+        self._due: tuple[Robot, Objects] | None = None
+        node.every(_RETRY, self._publish)
 
     def show_plan(self, planned: Planned, objects: Objects) -> None:
         robot, reference, goal = planned.robot, planned.reference, planned.task.goal
@@ -40,12 +52,25 @@ class Markers:
         path.header.frame_id = robot.description.root
         path.points = _points(np.array([robot.frame_pose(q, frame).translation for q in positions]))
         known = {*objects.fixed.objects, *objects.standing, *objects.carried}
-        own = [solid for solid in planned.task.scene.solids if solid.link not in known]
-        self._path = [path, *(_shape(robot, s, "goal", index) for index, s in enumerate(own))]
+        self._own = [(robot, s) for s in planned.task.scene.solids if s.link not in known]
+        self._path = [path]
         self.show_objects(robot, objects)
 
     def show_objects(self, robot: Robot, objects: Objects) -> None:
-        shapes = [_shape(robot, s, "scene", index) for index, s in enumerate(objects.solids)]
+        self._due = robot, objects
+        self._publish()
+
+    def _publish(self) -> None:
+        if self._due is None:
+            return
+        robot, objects = self._due
+        solids = [*objects.solids, *(solid for _, solid in self._own)]
+        work = sum(_SHAPE_WORK + (len(s.mesh.triangles) if s.mesh else 0) for s in solids)
+        if work > _MOST_WORK and self.is_moving():
+            return
+        self._due = None
+        shapes = [_shape(*item, "goal", index) for index, item in enumerate(self._own)]
+        shapes += [_shape(robot, s, "scene", index) for index, s in enumerate(objects.solids)]
         clear = Marker(action=Marker.DELETEALL)
         self._publisher.publish(MarkerArray(markers=[clear, *self._path, *shapes]))
 

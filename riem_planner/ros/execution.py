@@ -106,6 +106,9 @@ class Execution:
         distance, speed = abs(state.positions - task.start), abs(state.velocities)
         if abs(task.start_velocity).max() > values["rest_velocity"]:
             why = "a motion to execute must start at rest."
+        elif _starts_with_a_jolt(task):
+            why = "a robot at rest has no acceleration, and its limits on jerk or torque rate "
+            why += "forbid a jump to one. Remove start_acceleration."
         elif self.motion is not None:
             why = "the robot is under way. Wait until it rests, or leave the start empty."
         elif speed.max() > values["rest_velocity"]:
@@ -135,8 +138,8 @@ class Execution:
             await self.commander.prepare(planned, lambda: job.cancelled)
             if checked is not self._objects():
                 self._check_load(planned)
-                checked = self._objects()
-                if cause := await self._obstruction(planned, planned.reference):
+                cleared, checked = checked, self._objects()
+                if cause := await self._obstruction(planned, planned.reference, cleared):
                     raise Blocked(f"the scene has changed: {cause}.", Status.COLLISION)
 
             def check() -> None:
@@ -149,7 +152,7 @@ class Execution:
                 playhead = await self.commander.start(planned, check)
             finally:
                 self._starting = False
-            self.motion = Motion(job, planned, playhead, checked=checked)
+            self.motion = Motion(job, planned, playhead, checked=checked, cleared=checked)
             return self.motion
 
     async def replace(
@@ -167,7 +170,7 @@ class Execution:
         """
         whole = base.then(planned.reference.shifted(join))
         changed = planned.objects is not self._objects()
-        if changed and await self._obstruction(planned, planned.reference):
+        if changed and await self._obstruction(planned, planned.reference, planned.objects):
             return None
         async with self._command.take():
             job.check_cancelled()
@@ -176,7 +179,7 @@ class Execution:
             parting = min(_parting(known, whole), join)
             if not await self.commander.splice(planned, old.playhead, whole, parting):
                 return None
-            self.motion = Motion(job, planned, old.playhead, join)
+            self.motion = Motion(job, planned, old.playhead, join, cleared=_cleared(old, planned))
             return self.motion
 
     async def follow(self, motion: Motion) -> None:
@@ -234,8 +237,14 @@ class Execution:
             why += f"{await stop()}. Set it to 1 or less."
             motion.ending = GoalError(why, Result.EXECUTION_FAILED)
 
-    async def _obstruction(self, planned: Planned, curve: Reference, **changes: Any) -> str | None:
-        check = partial(planned.obstruction, curve, self._objects(), **changes)
+    async def _obstruction(
+        self,
+        planned: Planned,
+        curve: Reference,
+        cleared: Objects | None = None,
+        clearance: float | None = None,
+    ) -> str | None:
+        check = partial(planned.obstruction, curve, self._objects(), cleared, clearance)
         return await self._waiter.in_thread(check)
 
     def _check_load(self, planned: Planned) -> None:
@@ -270,6 +279,19 @@ class Execution:
         if isinstance(error, PlannerError):
             return GoalError(f"{error}{trouble} {outcome}", error.status)
         return error
+
+
+def _starts_with_a_jolt(task: Task) -> bool:
+    limits, acceleration = task.robot.limits, task.start_acceleration
+    smooth = np.isfinite([limits.jerk, limits.effort_rate]).any()
+    return bool(smooth and acceleration is not None and acceleration.any())
+
+
+def _cleared(old: Motion, planned: Planned) -> Objects | None:
+    """The objects that both a plan and the way to its start are known to avoid, if any."""
+    own = planned.keywords.keys() & {"scene", "attached"}
+    same = old.cleared is planned.objects and old.planned.robot is planned.robot
+    return planned.objects if same and old.planned.task.check_collisions and not own else None
 
 
 def _parting(old: Reference, new: Reference) -> float:

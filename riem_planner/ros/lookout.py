@@ -55,15 +55,22 @@ class Lookout:
             return
         load = self._live.as_measured() if moved else None
         rest = motion.reference.after(motion.playhead.time)
-        motion.checked, self._of_a_stop = objects, motion.ending is not None
-        changes = {"clearance": 0.0} if self._of_a_stop else {}
+        stopping = motion.ending is not None
+        motion.checked, self._of_a_stop = objects, stopping
 
         def check() -> str | None:
             try:
                 self._robot = load() if load else self._robot
             except PlannerError as error:
-                return str(error).removesuffix(".")
-            return replace(motion.planned, robot=self._robot).obstruction(rest, objects, **changes)
+                if not stopping:  # that is a reason to brake, but none to give the braking up
+                    return str(error).removesuffix(".")
+            same = self._robot is motion.planned.robot
+            cause = replace(motion.planned, robot=self._robot).obstruction(
+                rest, objects, motion.cleared if same else None, 0.0 if stopping else None
+            )
+            if same and not cause:
+                motion.cleared = objects
+            return cause
 
         self._check = self._waiter.begin(check)
 

@@ -40,7 +40,8 @@ class Motion:
 
     Attributes:
         begins: the reference's time at which this goal's own plan begins.
-        checked: the objects that the rest of the reference is known to avoid.
+        checked: the objects for which the latest check of the rest of the reference was begun.
+        cleared: the latest that it is known to avoid, with the robot that it was planned for.
         ending: why the robot is braking, if it is.
         held: whether it was stopped while paused, so that no time has to pass.
     """
@@ -50,6 +51,7 @@ class Motion:
     playhead: Playhead
     begins: float = 0.0
     checked: Objects | None = None
+    cleared: Objects | None = None
     ending: PlannerError | None = None
     held: bool = False
 

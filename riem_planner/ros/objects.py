@@ -49,6 +49,15 @@ class Objects:
             return placed.changed(robot, np.zeros(len(robot.joint_names)), (), (), {})
         return placed
 
+    def newer_than(self, other: "Objects") -> dict[str, Any]:
+        """The standing objects that the other lacks, has elsewhere, or lets more things touch."""
+        stricter = {name for pair in other.allowed - self.allowed for name in pair}
+        return {
+            name: item
+            for name, item in self.standing.items()
+            if name in stricter or item != other.standing.get(name)
+        }
+
     def beside(self, robot: Robot, keywords: Mapping[str, Any]) -> dict[str, Any]:
         """A request's keywords, with these objects added to its own.
 

@@ -61,6 +61,7 @@ class PlannerNode(ClosableNode):
         self._objects = Objects(fixed=read_fixed_scene(values["scene"]))
         self._live = live = LiveRobot(self, values, self._place_scene)
         self._execution = execution.Execution(self, values, live, waiter, lambda: self._objects)
+        self._markers.is_moving = lambda: self._execution.is_moving
         self._requests = Requests(live, self._execution, waiter, lambda: self._objects)
         self._jobs, self._shelf = 0, Shelf()
         self._plans = self.create_publisher(JointTrajectory, "~/planned_trajectory", LATCHED)

@@ -16,6 +16,7 @@ from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.problem.request import make_task
+from riem_planner.problem.scenes import read_scene
 from riem_planner.problem.task import Task
 from riem_planner.ros.objects import Objects
 
@@ -63,17 +64,54 @@ class Planned:
             torques -= self.robot.gravity_torque(q)
         return replace(points, effort=torques)
 
-    def obstruction(self, reference: Reference, objects: Objects, **changes: Any) -> str | None:
-        """What is in the way of a curve among these objects, if anything, with changed keywords."""
+    def obstruction(
+        self,
+        reference: Reference,
+        objects: Objects,
+        cleared: Objects | None = None,
+        clearance: float | None = None,
+    ) -> str | None:
+        """What is in the way of a curve among the node's objects as they are now, if anything.
+
+        Args:
+            cleared: objects that the curve is known to avoid, so that only newer ones are checked.
+                How deep a carried object may be in its support depends on a motion's ends, so a
+                part of a plan may fail a check that the whole has passed.
+            clearance: in place of the plan's.
+        """
+        if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
+            return None
         curve = reference.shifted(-reference.times[0])
         try:
-            task = make_task(self.robot, **(objects.beside(self.robot, self.keywords) | changes))
-            if task.check_collisions:
-                ends = replace(task, start=curve.positions[0], goal=curve.positions[-1], via=())
-                check_motion(World(ends, zones=self.zones), curve.curve, curve.end)
+            task = self._among(objects, cleared)
+            scene = task.scene if clearance is None else replace(task.scene, clearance=clearance)
+            start, goal = curve.positions[[0, -1]]
+            ends = replace(task, scene=scene, start=start, goal=goal, via=())
+            check_motion(World(ends, zones=self.zones), curve.curve, curve.end)
         except PlannerError as error:
             return str(error).partition(". ")[0].removesuffix(".")
         return None
+
+    def _among(self, objects: Objects, cleared: Objects | None) -> Task:
+        """The plan's task, with the node's objects as they are now.
+
+        The goal's keywords are read only beside the objects that it was planned among. They may
+        name one that has gone since, or hold one whose id the node has been given since.
+        """
+        then, task = self.objects, self.task
+        carried = {solid.link for solid in task.scene.solids if solid.body}
+        picked = {n: item for n, item in objects.newer_than(then).items() if n in carried}
+        if cleared is None or picked:
+            then, cleared = replace(then, standing={**then.standing, **picked}), None
+            task = make_task(self.robot, **then.beside(self.robot, self.keywords))
+        newer = objects.newer_than(cleared or then)
+        outdated = {name for name in then.standing if name in newer or name not in objects.standing}
+        kept = [s for s in task.scene.solids if s.body or not (cleared or s.link in outdated)]
+        added = [item for name, item in newer.items() if name not in carried]
+        solids = read_scene(self.robot, task.start, {"scene": added})[1].solids
+        allowed = task.scene.allowed - set(map(frozenset, then.allowed - objects.allowed))
+        allowed |= set(map(frozenset, objects.allowed))
+        return replace(task, scene=replace(task.scene, solids=(*kept, *solids), allowed=allowed))
 
 
 def read_task(robot: Robot, keywords: dict[str, Any], objects: Objects) -> tuple[Robot, Task]:
