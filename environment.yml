@@ -22,7 +22,6 @@ dependencies:
       - scipy==1.17.1
       - tqdm==4.70.2
       - trimesh==5.2.5
-      - charset-normalizer==3.5.3
       - lxml==6.2.1
       - networkx==3.6.1
       - pycollada==0.9.3

@@ -96,7 +96,7 @@ def test_any_rest_of_a_plan_passes_again_with_its_zones():
     with refused(status=Status.COLLISION):
         check_motion(World(task), curve, trajectory.duration)
     later = replace(task, start=trajectory.sample(0.3).positions)
-    check_motion(World(later, zones=trajectory._zones), curve, trajectory.duration)
+    check_motion(World(later, earlier=trajectory._leeway), curve, trajectory.duration)
 
 
 def test_the_room_has_the_gradient_of_its_differences():

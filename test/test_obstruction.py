@@ -44,7 +44,8 @@ def test_a_part_that_began_a_little_in_its_table_is_not_stopped_by_a_far_object(
     below = changed(before, scene=[box("crate", (0.4, -0.1, -0.2), (0.6, 0.1, -0.05))])
     for time in np.linspace(0, 0.9 * plan.end, 10):
         for clearance in (None, 0.0):
-            assert planned.obstruction(plan.after(time), beside, before, clearance) is None
+            for cleared in (before, None):
+                assert planned.obstruction(plan.after(time), beside, cleared, clearance) is None
             assert "crate" in planned.obstruction(plan.after(time), below, before, clearance)
 
 
@@ -80,3 +81,12 @@ def test_an_object_that_moves_or_loses_its_allowed_contact_is_checked_again(know
     assert "crate" in planned.obstruction(plan, changed(before, scene=[across("crate")]), cleared)
     solid = changed(before, ["curtain"], scene=[across("curtain")])
     assert "curtain" in planned.obstruction(plan, solid, cleared)
+
+
+def test_a_new_object_within_the_clearance_of_the_goal_is_in_the_way():
+    planned = planned_among(Objects(), **ACROSS, clearance=0.05)
+    near, off = (
+        changed(planned.objects, scene=[box("crate", (x, -1, -1), (1, 1, 1))]) for x in (0.53, 0.57)
+    )
+    assert "come within 50.1 mm" in planned.obstruction(planned.reference, near, planned.objects)
+    assert planned.obstruction(planned.reference, off, planned.objects) is None

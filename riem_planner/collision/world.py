@@ -1,7 +1,7 @@
 """One request's robot and scene: what is close, what is free, and how far apart to stay."""
 
 from collections.abc import Iterable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,22 +40,32 @@ class Request(Protocol):
     def via(self) -> tuple[object, ...]: ...
 
 
+class Leeway(NamedTuple):
+    """What a plan's ends allowed it. A part of the plan has other ends, but needs the same."""
+
+    ends: Array
+    """They decide how deep a carried object may be in its support."""
+    zones: tuple[Zone, ...]
+    newcomers: frozenset[str] = frozenset()
+    """Objects that have come or moved since. The clearance is lowered no further for them."""
+
+
 class World:
     """Convex proxies of a task's robot and scene, fitted to its ends. For one thread at a time.
 
     The ends are the start, those of the goal and the via points that are whole joint positions,
     and the rows of `ends`, such as solutions for a pose. One that is in collision is refused.
-    To check a part of an earlier plan again, give that plan's `zones`.
+    To check a part of an earlier plan again, give that plan's leeway as `earlier`.
 
     Attributes:
         pairing: the pairs of solids. A bare "pair" is one of their convex pieces.
-        zones: where the clearance is lowered, so that every end has more than is required.
+        leeway: its ends, and where the clearance is lowered so that they have more than that.
         spacing: the distance that each pair of solids has to keep.
         warnings: what is not checked, and where the clearance had to be lowered.
     """
 
     def __init__(
-        self, task: Request, ends: Iterable[Array] = (), zones: Iterable[Zone] = ()
+        self, task: Request, ends: Iterable[Array] = (), earlier: Leeway | None = None
     ) -> None:
         self.robot, self.limits, self._scene = task.robot, task.limits, task.scene
         self._sinkings: dict[bytes, float] = {}
@@ -64,7 +74,7 @@ class World:
         named += [("the goal", np.asarray(end, float)) for end in ends]
         known = [(what, q) for what, q in named if isinstance(q, np.ndarray) and all(q == q)]
         self.ends: Array = np.array([q for _, q in known])
-        postures = [self.posture(q) for q in self.ends]
+        postures = [self.posture(q) for q in (earlier.ends if earlier else self.ends)]
         own = checked_pairs(self.robot)
         self.pairing = pair_up(self.robot, task.scene, postures)
         objects = self.pairing.solids[len(own.solids) :]
@@ -78,9 +88,12 @@ class World:
             worst = near.distance.argmin()
             self._refuse(self.names(near.pair[worst]), known[near.sample[worst]][0])
         lowering = Lowering(self.robot, self.limits, self.pairing, wanted)
-        self.zones = (*zones, *lowering.zones(self.proxies, self.ends, near))
+        zones = lowering.zones(self.proxies, self.ends, near)
+        if earlier:
+            zones = [*earlier.zones, *(one for one in zones if not one.names & earlier.newcomers)]
+        self.leeway = Leeway(self.ends, tuple(zones))
         solids, pairs = self.pairing.solids, self.pairing.pairs
-        self.spacing = Spacing(self.robot.tree, solids, pairs, wanted, list(self.zones))
+        self.spacing = Spacing(self.robot.tree, solids, pairs, wanted, zones)
         lowered = lowered_warnings(self.pairing, self.spacing, task.scene.clearance)
         self.warnings = (*own.warnings, *self.pairing.warnings, *lowered)
 

@@ -86,7 +86,7 @@ def plan(
         Memory.of(result),
         spline,
         optimum.adjoint,
-        () if world is None else world.zones,
+        None if world is None else world.leeway,
     )
 
 

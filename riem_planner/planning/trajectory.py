@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riem_planner.arrays import Array
-from riem_planner.collision.spacing import Zone
+from riem_planner.collision.world import Leeway
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning.advice import advise
 from riem_planner.planning.evaluate import gamma
@@ -58,8 +58,8 @@ class Trajectory:
     _spline: Spline = field(repr=False)
     _adjoint: Callable[[Array], Array] = field(repr=False)
     """From times to [time, joint, 3]: the derivatives of the cost so far by (q, v, a)."""
-    _zones: tuple[Zone, ...] = field(default=(), repr=False)
-    """Where the clearance was lowered."""
+    _leeway: Leeway | None = field(default=None, repr=False)
+    """None if collisions were ignored."""
 
     @property
     def joint_names(self) -> list[str]:

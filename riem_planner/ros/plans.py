@@ -10,8 +10,7 @@ import numpy as np
 
 from riem_planner import plan
 from riem_planner.collision.check import check_motion
-from riem_planner.collision.spacing import Zone
-from riem_planner.collision.world import World
+from riem_planner.collision.world import Leeway, World
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
@@ -34,7 +33,7 @@ class Planned:
         robot: the node's, without what the goal or the scene makes it carry.
         keywords: the goal's, without the node's objects.
         warnings: the plan's own, and the node's about its goal and its start.
-        zones: where the plan's clearance was lowered, which holds for any part of it too.
+        leeway: what the plan's ends allowed it, which holds for any part of it too.
     """
 
     robot: Robot
@@ -45,7 +44,7 @@ class Planned:
     cost: float
     certificate: str
     warnings: tuple[str, ...]
-    zones: tuple[Zone, ...] = ()
+    leeway: Leeway | None = None
 
     def warned(self, *warnings: str) -> "Planned":
         """The same plan, with these warnings before its own, and none twice."""
@@ -75,8 +74,6 @@ class Planned:
 
         Args:
             cleared: objects that the curve is known to avoid, so that only newer ones are checked.
-                How deep a carried object may be in its support depends on a motion's ends, so a
-                part of a plan may fail a check that the whole has passed.
             clearance: in place of the plan's.
         """
         if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
@@ -87,7 +84,9 @@ class Planned:
             scene = task.scene if clearance is None else replace(task.scene, clearance=clearance)
             start, goal = curve.positions[[0, -1]]
             ends = replace(task, scene=scene, start=start, goal=goal, via=())
-            check_motion(World(ends, zones=self.zones), curve.curve, curve.end)
+            newcomers = frozenset(objects.newer_than(self.objects))
+            earlier = self.leeway and self.leeway._replace(newcomers=newcomers)
+            check_motion(World(ends, earlier=earlier), curve.curve, curve.end)
         except PlannerError as error:
             return str(error).partition(". ")[0].removesuffix(".")
         return None
@@ -137,8 +136,8 @@ def make_plan(
         a[-1, abs(a[-1]) < 1e-5] = 0.0
     certificate = json.dumps(trajectory.certificate)
     points, cost = Reference(times, q, v, a), float(trajectory.cost)
-    warnings, zones = trajectory.warnings, trajectory._zones
-    return Planned(robot, keywords, objects, task, points, cost, certificate, warnings, zones)
+    warnings, leeway = trajectory.warnings, trajectory._leeway
+    return Planned(robot, keywords, objects, task, points, cost, certificate, warnings, leeway)
 
 
 class Shelf:
