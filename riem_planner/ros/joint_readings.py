@@ -19,7 +19,7 @@ from riem_planner.ros.inbox import Inbox, NodeClock
 from riem_planner.ros.messages import seconds
 from riem_planner.ros.running import ClosableNode
 
-_COLLECT_EVERY = 0.05
+_COLLECT_EVERY = 0.15
 _DEPTH = 400
 """Enough that, between two collections, one publisher's messages do not push out another's."""
 _KEPT = 110
