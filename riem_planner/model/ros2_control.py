@@ -20,7 +20,7 @@ def within_commands(
     root: Element, joints: dict[str, Joint], warnings: list[str]
 ) -> dict[str, Joint]:
     """The joints, with their limits narrowed to what may be commanded. Adds to `warnings`."""
-    joints = dict(joints)
+    joints, unread = dict(joints), dict[str, None]()
     for element in filter(_is_enabled, root.iterfind("ros2_control/joint")):
         name = element.get("name", "")
         if name not in joints or joints[name].kind == "fixed":
@@ -30,12 +30,17 @@ def within_commands(
             if kind not in ("position", *_RATES):
                 continue
             notes: list[str] = []
-            low, high = _bound(interface, "min", notes), _bound(interface, "max", notes)
+            low, high = _bound(interface, "min", unread), _bound(interface, "max", unread)
             if kind == "position":
                 joints[name] = _with_range(joints[name], low, high, notes)
             else:
                 joints[name] = _with_rate(joints[name], kind, low, high, notes)
             warnings += [f"joint {name!r}: <ros2_control> {note}" for note in notes]
+    if unread:
+        warnings.append(
+            f"<ros2_control> gives {', '.join(list(unread)[:10])} as a min or a max. What is not a "
+            "number does not apply."
+        )
     return joints
 
 
@@ -43,17 +48,14 @@ def _is_enabled(element: Element) -> bool:
     return all(switch.get("enable", "").lower() != "false" for switch in element.iterfind("limits"))
 
 
-def _bound(interface: Element, end: str, notes: list[str]) -> float:
-    """The interface's `min` or `max`, which is infinite if there is none."""
+def _bound(interface: Element, end: str, unread: dict[str, None]) -> float:
+    """The interface's `min` or `max`; infinite if there is none. Other text goes to `unread`."""
     text = interface.findtext(f"param[@name='{end}']", "").strip()
     if DECIMAL.fullmatch(text):
         if abs(float(text)) <= LARGEST:
             return float(text)
     elif text and not text.lower().lstrip("+-").startswith("inf"):
-        notes.append(
-            f"gives the {interface.get('name')} a {end} of {text[:40]!r}, which is not a number "
-            "and does not apply."
-        )
+        unread[repr(text[:40])] = None
     return -math.inf if end == "min" else math.inf
 
 
