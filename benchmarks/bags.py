@@ -23,7 +23,7 @@ def messages(minutes):
     import numpy as np
 
     from riem_planner import Robot
-    from riem_planner.analysis.decoding import JOINT_STATE, TRAJECTORY, standard_types
+    from riem_planner.analysis.bags.decoding import JOINT_STATE, TRAJECTORY, standard_types
     from riem_planner.control.reference import Reference
 
     robot, random, store = (
@@ -77,7 +77,7 @@ def analyze(folder, minutes):
 
 def main(arguments):
     if arguments[:1] == ["--write"]:
-        from riem_planner.analysis.bags import write_bag
+        from riem_planner.analysis.bags.writing import write_bag
 
         return write_bag(Path(arguments[1]), messages(float(arguments[2])))
     with tempfile.TemporaryDirectory() as folder:

@@ -34,7 +34,7 @@ def idle(rate, seconds, simulated):
     from sensor_msgs.msg import JointState
     from trajectory_msgs.msg import JointTrajectoryPoint
 
-    from riem_planner.ros.pick_and_place import LIMITS, URDF
+    from riem_planner.ros.demo.pick_and_place import LIMITS, URDF
     from riem_planner.ros.processes import Nodes
 
     state = JointState(name=JOINTS, position=POSITIONS, velocity=STILL, effort=STILL)

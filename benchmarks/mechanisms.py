@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.mechanisms import Mechanism, simulate
-from riem_planner.model.yaml_text import parse_yaml
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 PARAMETERS = 100

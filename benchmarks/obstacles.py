@@ -18,14 +18,14 @@ from scipy.interpolate import BSpline, PPoly
 from tqdm import tqdm
 
 from riem_planner import PlannerError, Status, plan
-from riem_planner.collision.check import TooClose, check_motion
 from riem_planner.collision.paths import find_path
 from riem_planner.collision.warm_up import prepare
 from riem_planner.collision.world import World
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.request import make_task
-from riem_planner.problem.request_files import RequestSplitter
+from riem_planner.request.files import RequestSplitter
+from riem_planner.request.keywords import make_task
+from riem_planner.verification.collisions.check import TooClose, check_motion
 
 GRID = 200
 SAMPLES = 1000

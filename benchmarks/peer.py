@@ -22,7 +22,7 @@ import numpy as np
 from tqdm import tqdm
 
 from riem_planner import plan
-from riem_planner.problem.request_files import FILE_KEYS, RequestSplitter
+from riem_planner.request.files import FILE_KEYS, RequestSplitter
 
 OURS = "riem_planner"
 REPEATS = 5

@@ -10,7 +10,7 @@ from riem_planner import Robot, plan
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.seeding import Seeding, mesh
 from riem_planner.planning.warm_up import warm_up
-from riem_planner.problem.request import make_task
+from riem_planner.request.keywords import make_task
 from riem_planner.solver.interior_point import InteriorPoint, Schedule
 from riem_planner.solver.program import Program
 

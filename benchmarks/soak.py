@@ -92,10 +92,10 @@ def soak(goals):
     from rclpy.qos import qos_profile_action_status_default as status_qos
     from rclpy.serialization import deserialize_message
 
-    from riem_planner.model.files import locate
+    from riem_planner.inputs.files import locate
     from riem_planner.ros.client import Client
-    from riem_planner.ros.demo_run import EXECUTABLES
-    from riem_planner.ros.pick_and_place import PARAMETER_FILE
+    from riem_planner.ros.demo.pick_and_place import PARAMETER_FILE
+    from riem_planner.ros.demo.run import EXECUTABLES
     from riem_planner.ros.processes import Nodes
 
     spawn, endings, latest = multiprocessing.get_context("spawn"), {}, []

@@ -8,16 +8,16 @@ from riem_planner.errors import PlannerError, Status
 if TYPE_CHECKING:
     from riem_planner.batch.planning import plan_batch
     from riem_planner.model.robot import Robot
-    from riem_planner.planning.planner import plan
-    from riem_planner.planning.trajectory import Trajectory
+    from riem_planner.planner import plan
+    from riem_planner.results.trajectory import Trajectory
 
 __all__ = ["PlannerError", "Robot", "Status", "Trajectory", "plan", "plan_batch"]
 
 # Imported when first used: Pinocchio and Numba take a second to load, and --help needs neither.
 _MODULES = {
     "Robot": "model.robot",
-    "plan": "planning.planner",
-    "Trajectory": "planning.trajectory",
+    "plan": "planner",
+    "Trajectory": "results.trajectory",
     "plan_batch": "batch.planning",
 }
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import riem_planner
 from riem_planner.batch.request_lines import MAX_LINE_LENGTH, Line
 from riem_planner.errors import PlannerError, Status
-from riem_planner.model.values import mapping
-from riem_planner.model.yaml_text import parse_json_line
-from riem_planner.problem import records
-from riem_planner.problem.request_files import RequestSplitter
+from riem_planner.inputs.values import mapping
+from riem_planner.inputs.yaml_text import parse_json_line
+from riem_planner.request.files import RequestSplitter
+from riem_planner.results import records
 
 _THREAD = threading.local()
 
@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 
 def load_planner() -> None:
     """Import the planner, which is most of a worker's start-up, but compile nothing."""
-    import_module("riem_planner.planning.planner")
+    import_module("riem_planner.planner")
 
 
 def get_ready() -> None:

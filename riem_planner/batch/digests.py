@@ -8,9 +8,9 @@ from pathlib import Path
 
 from riem_planner.batch.request_lines import Line
 from riem_planner.errors import PlannerError
-from riem_planner.model.files import FileName, locate
-from riem_planner.model.sources import version
-from riem_planner.problem.request_files import FILE_KEYS, map_files
+from riem_planner.inputs.files import FileName, locate
+from riem_planner.inputs.sources import version
+from riem_planner.request.files import FILE_KEYS, map_files
 
 
 class Digests:

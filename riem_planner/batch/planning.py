@@ -18,7 +18,7 @@ from riem_planner.batch.executors import open_executor
 from riem_planner.batch.request_lines import Line, count_requests, numbered_lines, numbered_requests
 from riem_planner.batch.result_file import ResultFile
 from riem_planner.errors import PlannerError, Status
-from riem_planner.model.files import FileName, locate
+from riem_planner.inputs.files import FileName, locate
 
 Output = FileName | TextIO | Callable[[dict[str, Any]], object]
 

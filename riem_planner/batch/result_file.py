@@ -12,7 +12,7 @@ from typing import BinaryIO, Self
 
 from riem_planner.batch.request_lines import Line
 from riem_planner.errors import PlannerError, Status
-from riem_planner.model.files import FileName
+from riem_planner.inputs.files import FileName
 
 _SYNC_PERIOD = 5.0
 _LOG = logging.getLogger(__name__)

@@ -16,6 +16,6 @@ def analyze(cost: str | None, **flags: Any) -> None:
 
     BAG is a rosbag2 folder or one of its files, in MCAP or SQLite. No ROS is needed.
     """
-    from riem_planner.analysis import study
+    from riem_planner.analysis.motions import study
 
     run_study(study.analyze, flags, **apply_flags({}, {"cost": cost}))

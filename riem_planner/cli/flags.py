@@ -64,9 +64,9 @@ def robot_flags(command: _Function) -> _Function:
 
 def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """The request with the flags that were given laid over it."""
-    from riem_planner.model.values import blaming, mapping
-    from riem_planner.model.yaml_text import parse_yaml
-    from riem_planner.problem.request_files import FILE_KEYS
+    from riem_planner.inputs.values import blaming, mapping
+    from riem_planner.inputs.yaml_text import parse_yaml
+    from riem_planner.request.files import FILE_KEYS
 
     given: dict[str, Any] = {}
     for key, text in flags.items():
@@ -131,7 +131,7 @@ def assignments(items: tuple[str, ...] | list[str]) -> dict[str, str]:
 
 def _value(key: str, text: str) -> Any:
     """YAML in brackets or braces; NAME=VALUE pairs; a list with commas or spaces; or a name."""
-    from riem_planner.model.yaml_text import parse_yaml
+    from riem_planner.inputs.yaml_text import parse_yaml
 
     text = text.strip()
     if text.startswith(("[", "{", "!")):

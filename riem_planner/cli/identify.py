@@ -11,7 +11,7 @@ from riem_planner.cli.terminal import table
 from riem_planner.errors import PlannerError
 
 if TYPE_CHECKING:
-    from riem_planner.analysis.estimation import Estimator
+    from riem_planner.analysis.motions.estimation import Estimator
 
 RESULT_FORMAT = 1
 LEAST_CONSTANT = 0.05
@@ -30,11 +30,11 @@ def identify(bags: tuple[str, ...], check: tuple[str, ...], **flags: Any) -> Non
 
     The score comes from the --check bags, or else from a fit that leaves out a quarter of the data.
     """
-    from riem_planner.analysis import identification
-    from riem_planner.analysis.figures import plain
-    from riem_planner.analysis.fitted_urdf import fitted_urdf
+    from riem_planner.analysis.identification import fitting as identification
+    from riem_planner.analysis.identification.fitted_urdf import fitted_urdf
+    from riem_planner.analysis.motions.figures import plain
+    from riem_planner.inputs.values import choice
     from riem_planner.model.robot import Robot
-    from riem_planner.model.values import choice
 
     parts: tuple[str, ...] = () if flags["payload"] else identification.PARTS
     if flags["fit"] is not None:
@@ -87,9 +87,9 @@ def identify(bags: tuple[str, ...], check: tuple[str, ...], **flags: Any) -> Non
 
 def _estimators(session: Session, bags: list[str]) -> list["Estimator"]:
     """One for each bag. Torque constants that are fitted come from the first."""
-    from riem_planner.analysis.efforts import PLAUSIBLE, calibrate
-    from riem_planner.analysis.estimation import Estimator
-    from riem_planner.analysis.identification import LEAST_WINDOW
+    from riem_planner.analysis.identification.fitting import LEAST_WINDOW
+    from riem_planner.analysis.motions.efforts import PLAUSIBLE, calibrate
+    from riem_planner.analysis.motions.estimation import Estimator
 
     estimators: list[Estimator] = []
     constants = session.constants

@@ -23,7 +23,7 @@ def inspect(urdf: str, as_json: bool, **flags: Any) -> None:
 
     URDF is a URDF or xacro file, or a package:// URI.
     """
-    from riem_planner.model.files import locate
+    from riem_planner.inputs.files import locate
     from riem_planner.model.robot import Robot
 
     report = _report(Robot.from_urdf(locate(urdf), **apply_flags({}, flags)))

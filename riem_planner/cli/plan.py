@@ -18,10 +18,10 @@ from riem_planner.cli.flags import (
 from riem_planner.cli.output import open_output
 from riem_planner.cli.terminal import warn
 from riem_planner.errors import PlannerError, Status
-from riem_planner.problem import records
+from riem_planner.results import records
 
 if TYPE_CHECKING:
-    from riem_planner.planning.trajectory import Trajectory
+    from riem_planner.results.trajectory import Trajectory
 
 
 @click.command(cls=RequestCommand, no_args_is_help=True)
@@ -53,7 +53,7 @@ def plan(
         riem-planner plan --urdf arm.urdf --start 0,0 --goal 1,-0.5
     """
     import riem_planner
-    from riem_planner.problem.request_files import RequestSplitter
+    from riem_planner.request.files import RequestSplitter
 
     stated, path = _read(request_file)
     folder = path.parent if path else Path()
@@ -74,7 +74,7 @@ def plan(
                 if sensitivities:
                     _add_sensitivities(record, trajectory)
                 if html is not None:
-                    from riem_planner.analysis.plan_page import plan_page
+                    from riem_planner.pages.plan import plan_page
 
                     page.write(plan_page(trajectory, record))
         except PlannerError as error:
@@ -107,8 +107,8 @@ def _add_sensitivities(record: dict[str, Any], trajectory: "Trajectory") -> None
 
 def _files(request: dict[str, Any], folder: Path) -> list[Path]:
     """Those that the request names, which no output may replace."""
-    from riem_planner.model.files import locate
-    from riem_planner.problem.request_files import FILE_KEYS, map_files
+    from riem_planner.inputs.files import locate
+    from riem_planner.request.files import FILE_KEYS, map_files
 
     names, found = [request.get(key) for key in FILE_KEYS], []
     map_files(request, names.append)
@@ -119,8 +119,8 @@ def _files(request: dict[str, Any], folder: Path) -> list[Path]:
 
 
 def _read(name: str | None) -> tuple[dict[str, Any], Path | None]:
-    from riem_planner.model.files import MAX_FILE_BYTES, decode, locate
-    from riem_planner.problem.request_files import parse_request, read_request
+    from riem_planner.inputs.files import MAX_FILE_BYTES, decode, locate
+    from riem_planner.request.files import parse_request, read_request
 
     if name is None:
         return {}, None

@@ -14,8 +14,8 @@ from riem_planner.cli.terminal import printable, progress, warn
 from riem_planner.errors import PlannerError
 
 if TYPE_CHECKING:
-    from riem_planner.analysis.recording import Recording
-    from riem_planner.analysis.study import Study
+    from riem_planner.analysis.bags.recording import Recording
+    from riem_planner.analysis.motions.study import Study
 
 _Command = Callable[..., Any]
 
@@ -61,10 +61,10 @@ class Session(Outputs):
     """Holds a command's bags and output files."""
 
     def __init__(self, bags: Sequence[str], flags: dict[str, Any]) -> None:
-        from riem_planner.analysis.storage import Bag
-        from riem_planner.model.files import locate
+        from riem_planner.analysis.bags.storage import Bag
+        from riem_planner.inputs.files import locate
+        from riem_planner.inputs.values import blaming, positive
         from riem_planner.model.robot import ROBOT_KEYWORDS
-        from riem_planner.model.values import blaming, positive
 
         self._topic, self._urdf = flags["topic"], flags["urdf"] and locate(flags["urdf"])
         self._keywords = apply_flags({}, {key: flags[key] for key in ROBOT_KEYWORDS})
@@ -86,7 +86,7 @@ class Session(Outputs):
         return super().output(name)
 
     def read(self, bag: str) -> "Recording":
-        from riem_planner.analysis.recording import open_recording
+        from riem_planner.analysis.bags.recording import open_recording
 
         with progress("reading") as done:
             opened = open_recording(bag, self._urdf or None, self._keywords, self._topic, done)
@@ -95,7 +95,7 @@ class Session(Outputs):
 
 def run_study(make: Callable[..., "Study"], flags: dict[str, Any], **options: Any) -> None:
     """Study a bag, write the files, and print the result."""
-    from riem_planner.analysis.verdict import verdict, write_table
+    from riem_planner.analysis.motions.summary import verdict, write_table
 
     with Session([flags["bag"]], flags) as session:
         page, table = session.output(flags["output"]), session.output(flags["csv"])
@@ -104,7 +104,7 @@ def run_study(make: Callable[..., "Study"], flags: dict[str, Any], **options: An
         with progress("studying") as done:
             study = make(recording, most=flags["motions"], progress=done, **options)
         if page is not None:
-            from riem_planner.analysis.report import report_html
+            from riem_planner.pages.report import report_html
 
             page.write(report_html(study))
         if table is not None:

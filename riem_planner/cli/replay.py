@@ -23,7 +23,7 @@ from riem_planner.cli.recordings import run_study, study_flags
 )
 def replay(source: str | None, horizon: str, **flags: Any) -> None:
     """Run a bag's commands through Gazebo, and compare with the recording."""
-    from riem_planner.analysis import replay as replaying
-    from riem_planner.model.values import positive
+    from riem_planner.analysis.motions import replay as replaying
+    from riem_planner.inputs.values import positive
 
     run_study(replaying.replay, flags, source=source, horizon=positive(horizon, "--horizon"))

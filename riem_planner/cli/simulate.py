@@ -65,7 +65,7 @@ class Job:
             self.result |= {key: getattr(optimum, key) for key in ("converged", "message", "costs")}
             warnings += [] if optimum.converged else [optimum.message]
         if self.page is not None:
-            from riem_planner.mechanisms.page import page
+            from riem_planner.pages.mechanism import page
 
             self.page.write(page(self.mechanism, run, warnings, gradients, optimum))
         if self.table is not None:
@@ -77,8 +77,8 @@ class Job:
 @contextmanager
 def open_job(flags: dict[str, Any]) -> Iterator[Job]:
     """Load the mechanism and open the outputs; afterwards, print the result."""
+    from riem_planner.inputs.values import blaming
     from riem_planner.mechanisms import Mechanism
-    from riem_planner.model.values import blaming
 
     mechanism = Mechanism.from_file(flags["file"])
     with blaming("--set"):

@@ -7,7 +7,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.tree import Tree
 
 CONTACT = 1e-4

@@ -9,7 +9,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.collision.distances import Posture
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 

@@ -10,9 +10,9 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import Posture
 from riem_planner.collision.pairs import checked_pairs, sample_positions
-from riem_planner.collision.pieces import Patch
 from riem_planner.collision.proxies import Contacts, Covers, Proxies
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.pieces import Patch
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.robot import Robot
 from riem_planner.model.tree import Tree
 

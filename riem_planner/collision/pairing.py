@@ -9,7 +9,7 @@ from riem_planner.collision.distances import Posture, joints_between, reach
 from riem_planner.collision.pairs import checked_pairs
 from riem_planner.collision.proxies import Indices
 from riem_planner.collision.scene import Scene
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.supports import GRAZE, stand_ins
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import CONTACT, Posture, joints_between, levers, reach
-from riem_planner.collision.solids import Solid, load_solids, size_warnings
+from riem_planner.collision.shapes.solids import Solid, load_solids, size_warnings
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.model.tree import Tree

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.gjk import Shapes
 from riem_planner.collision.kernel.queries import Chain, find_contacts
-from riem_planner.collision.pieces import Patch, primitive_piece
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.pieces import Patch, primitive_piece
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.errors import PlannerError
 from riem_planner.model.tree import Tree
 

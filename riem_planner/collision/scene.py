@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from riem_planner.collision.solids import Solid
+    from riem_planner.collision.shapes.solids import Solid
 
 
 @dataclass(frozen=True)

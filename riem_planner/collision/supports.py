@@ -17,7 +17,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import CONTACT, Posture
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.solids import Solid
 
 GRAZE = 1e-3
 """Metres. Shapes that only touch at the ends of a motion never overlap by more than this."""

@@ -11,11 +11,11 @@ import pinocchio as pin
 
 from riem_planner.collision import kernel
 from riem_planner.collision.fitting import link_covers
-from riem_planner.collision.meshes import Mesh
 from riem_planner.collision.pairs import CheckedPairs, checked_pairs
 from riem_planner.collision.paths import find_path
 from riem_planner.collision.scene import Scene
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.meshes import Mesh
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.world import World
 from riem_planner.compiler import cache_folder
 from riem_planner.model.robot import Robot

@@ -15,7 +15,7 @@ from riem_planner.collision.pairing import pair_up
 from riem_planner.collision.pairs import checked_pairs, sample_positions
 from riem_planner.collision.proxies import Contacts, Indices, Proxies
 from riem_planner.collision.scene import Scene
-from riem_planner.collision.solids import Solid
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.spacing import Spacing, Zone
 from riem_planner.collision.supports import stand_ins
 from riem_planner.errors import PlannerError, Status

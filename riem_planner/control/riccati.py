@@ -10,9 +10,9 @@ from riem_planner.arrays import Array
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
-from riem_planner.problem.joint_values import JointReader
-from riem_planner.problem.objective import read_objective
-from riem_planner.problem.task import Objective
+from riem_planner.request.costs import read_objective
+from riem_planner.request.joint_values import JointReader
+from riem_planner.task import Objective
 
 SPACING, MOST_STEPS = 0.04, 100
 _STEP = 1e-6

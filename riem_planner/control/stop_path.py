@@ -6,8 +6,8 @@ from numpy.polynomial import polynomial
 from riem_planner.arrays import Array
 from riem_planner.control.kernel.steps import TERMS, Path
 from riem_planner.control.reference import Reference
+from riem_planner.curves.spline import interpolation
 from riem_planner.model.robot import Robot, smooth_torques
-from riem_planner.solver.spline import interpolation
 
 _LONGEST_PIECE = 0.2
 """In rad or m of any joint. Over so little, a polynomial follows the torques closely."""

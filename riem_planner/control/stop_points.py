@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.control.reference import Reference, whole_nanoseconds
+from riem_planner.curves.spline import Spline
 from riem_planner.model.robot import Robot
-from riem_planner.planning.verification import verify_limits
-from riem_planner.problem.task import Task
-from riem_planner.solver.spline import Spline
+from riem_planner.task import Task
+from riem_planner.verification.verdict import verify_limits
 
 PATH_TOLERANCE = 1e-6
 """How far any joint may be from the path that was checked for collisions, in rad or m."""

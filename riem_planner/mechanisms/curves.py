@@ -8,8 +8,8 @@ from scipy.interpolate import PPoly, make_interp_spline
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import mapping, non_negative, record, sequence
 from riem_planner.mechanisms.formulas import Formulas
-from riem_planner.model.values import mapping, non_negative, record, sequence
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
-from riem_planner.model import values
-from riem_planner.model.values import blaming, quote
+from riem_planner.inputs import values
+from riem_planner.inputs.values import blaming, quote
 
 LONGEST = 200
 _FUNCTIONS: dict[str, Callable[[float], tuple[float, float]]] = {

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.files import FileName, locate, read_text
+from riem_planner.inputs.values import blaming, choice, coordinate, mapping, positive, quote, record
+from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.mechanisms.formulas import check_name
 from riem_planner.mechanisms.parts import Parts
 from riem_planner.mechanisms.reading import SECTIONS, read_parts
 from riem_planner.model.description import Description
-from riem_planner.model.files import FileName, locate, read_text
+from riem_planner.model.loading.urdf import read_urdf_file
 from riem_planner.model.selection import MAX_MOVING
-from riem_planner.model.urdf import read_urdf_file
-from riem_planner.model.values import blaming, choice, coordinate, mapping, positive, quote, record
-from riem_planner.model.yaml_text import parse_yaml
 
 FORMAT = 1
 MAX_PARAMETERS = 1000

@@ -9,9 +9,9 @@ from scipy.optimize import minimize
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import quote
 from riem_planner.mechanisms.mechanism import Mechanism
 from riem_planner.mechanisms.simulation import Simulation, simulate
-from riem_planner.model.values import quote
 
 STATIONARY = 1e-4
 """The largest slope at an optimum, as a share of its cost per whole range of a parameter."""

@@ -9,6 +9,8 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.inputs import values
+from riem_planner.inputs.values import blaming, choice, mapping, record
 from riem_planner.mechanisms import curves
 from riem_planner.mechanisms.formulas import Formulas
 from riem_planner.mechanisms.parts import (
@@ -23,10 +25,8 @@ from riem_planner.mechanisms.parts import (
     Spring,
     Start,
 )
-from riem_planner.model import values
 from riem_planner.model.description import Description
-from riem_planner.model.urdf_elements import INERTIA_KEYS, inertia_tensor
-from riem_planner.model.values import blaming, choice, mapping, record
+from riem_planner.model.loading.urdf_elements import INERTIA_KEYS, inertia_tensor
 
 SECTIONS = ("links", "joints", "closures", "springs", "actuators", "initial", "objectives")
 MOTION = ("position", "velocity", "acceleration")

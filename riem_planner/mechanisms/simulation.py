@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
+from riem_planner.inputs.values import choice, components, frozen, positive
 from riem_planner.mechanisms import sensitivity
 from riem_planner.mechanisms.assembly import ROUNDING
 from riem_planner.mechanisms.equations import Equations, nears_singularity
@@ -19,7 +20,6 @@ from riem_planner.mechanisms.linkage import Linkage
 from riem_planner.mechanisms.mechanism import Mechanism, parts_at
 from riem_planner.mechanisms.objectives import contribution, measure
 from riem_planner.mechanisms.parts import Signal
-from riem_planner.model.values import choice, components, frozen, positive
 
 MAX_VALUES = 20_000_000
 """Steps × (joints + constraint rows). Each takes about 40 bytes."""

@@ -8,7 +8,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
-from riem_planner.model.sources import Sources
+from riem_planner.inputs.sources import Sources
 from riem_planner.model.stop_limits import Braking
 
 

@@ -4,12 +4,12 @@ import math
 from dataclasses import fields
 
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import choice, frozen, mapping, non_negative
 from riem_planner.model.description import Description
-from riem_planner.model.limit_files import Bounds
 from riem_planner.model.limits import Limits
+from riem_planner.model.loading.limit_files import Bounds
 from riem_planner.model.selection import Selection
 from riem_planner.model.stop_limits import StopLimit
-from riem_planner.model.values import choice, frozen, mapping, non_negative
 
 
 def fold_limits(selection: Selection, bounds: dict[str, Bounds]) -> tuple[Limits, list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.model.values import frozen
+from riem_planner.inputs.values import frozen
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
-from riem_planner.model.description import Link
-from riem_planner.model.tree import Tree
-from riem_planner.model.urdf_elements import INERTIA_KEYS, inertia_tensor
-from riem_planner.model.values import (
+from riem_planner.inputs.values import (
     blaming,
     choice,
     components,
@@ -20,6 +17,9 @@ from riem_planner.model.values import (
     record,
     sequence,
 )
+from riem_planner.model.description import Link
+from riem_planner.model.loading.urdf_elements import INERTIA_KEYS, inertia_tensor
+from riem_planner.model.tree import Tree
 
 
 def add_payload(model: pin.Model, tree: Tree, payload: object) -> tuple[pin.Model, Link]:

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.files import FileName
+from riem_planner.inputs.values import blaming, choice, frozen, in_degrees, quote, record
 from riem_planner.model.description import Description, Link
-from riem_planner.model.files import FileName
 from riem_planner.model.folding import (
     fold_limits,
     fold_stop_limits,
@@ -20,15 +21,14 @@ from riem_planner.model.folding import (
     rotor_inertias,
 )
 from riem_planner.model.geometry import Geometry
-from riem_planner.model.limit_files import joint_bounds
 from riem_planner.model.limits import Limits
+from riem_planner.model.loading.limit_files import joint_bounds
+from riem_planner.model.loading.srdf import Semantics, read_srdf
+from riem_planner.model.loading.urdf import is_xml, read_urdf_file, read_urdf_text
 from riem_planner.model.payload import add_payload
 from riem_planner.model.selection import select_joints
-from riem_planner.model.srdf import Semantics, read_srdf
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.model.tree import Tree, check_masses
-from riem_planner.model.urdf import is_xml, read_urdf_file, read_urdf_text
-from riem_planner.model.values import blaming, choice, frozen, in_degrees, quote, record
 
 ROBOT_KEYWORDS = ("srdf", "limits", "xacro_args", "joints", "group", "locked", "armature")
 """The keys of a request, beside `urdf`, that go to `Robot.from_urdf` alone."""

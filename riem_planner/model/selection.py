@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import choice, coordinate, mapping, sequence
 from riem_planner.model.description import Description, Mimic
-from riem_planner.model.limit_files import Bounds
-from riem_planner.model.srdf import Semantics
-from riem_planner.model.values import choice, coordinate, mapping, sequence
+from riem_planner.model.loading.limit_files import Bounds
+from riem_planner.model.loading.srdf import Semantics
 
 MAX_PLANNED = 32
 MAX_MOVING = 64

@@ -7,9 +7,9 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import frozen
 from riem_planner.model.description import Description, Joint
 from riem_planner.model.selection import Selection
-from riem_planner.model.values import frozen
 
 
 class Tree:

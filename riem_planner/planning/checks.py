@@ -5,8 +5,8 @@ import numpy as np
 from riem_planner.arrays import Array, Mask
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.limits import Limits
-from riem_planner.planning.units import amount, joint_names, limit_name
-from riem_planner.problem.task import Objective, Pose, Task
+from riem_planner.model.units import amount, joint_names, limit_name
+from riem_planner.task import Objective, Pose, Task
 
 TORQUE_MARGIN = 2e-4
 """The fraction of a limit that the solver leaves for what happens between its nodes."""

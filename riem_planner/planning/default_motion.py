@@ -3,8 +3,8 @@
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.problem.task import Objective, Task
 from riem_planner.solver.problem import typical_inertias
+from riem_planner.task import Objective, Task
 
 RAMP_TIME = 0.25
 """About how long the heaviest joint takes to reach its speed limit, in seconds."""

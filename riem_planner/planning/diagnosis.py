@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from riem_planner.errors import PlannerError, Status
+from riem_planner.model.units import limit_name
 from riem_planner.planning.refinement import Result
-from riem_planner.planning.units import limit_name
-from riem_planner.problem.task import Task
 from riem_planner.solver.rows import KINDS
 from riem_planner.solver.weak_form import Solution
+from riem_planner.task import Task
 
 
 def not_converged(task: Task, failures: list[Result]) -> PlannerError:

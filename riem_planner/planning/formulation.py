@@ -11,8 +11,8 @@ from riem_planner.planning.checks import (
     TORQUE_MARGIN,
     usable_effort,
 )
-from riem_planner.problem.task import Objective, Pose, Task
 from riem_planner.solver.problem import Problem
+from riem_planner.task import Objective, Pose, Task
 
 
 def end_accelerations(task: Task) -> tuple[Array, Array]:

@@ -10,9 +10,9 @@ from riem_planner.collision.distances import CONTACT
 from riem_planner.collision.pairing import DEEPEST
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
-from riem_planner.planning.units import joint_names
-from riem_planner.problem.task import Pose, Task
+from riem_planner.model.units import joint_names
 from riem_planner.solver.poses import PoseError
+from riem_planner.task import Pose, Task
 
 GUESSES = 40
 MOST_GUESSES = 400

@@ -7,10 +7,10 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.stop_limits import StopLimit
+from riem_planner.model.units import amount
 from riem_planner.planning.checks import ROUNDING, STOP_SPEED_MARGIN
 from riem_planner.planning.start_state import MARGIN
-from riem_planner.planning.units import amount
-from riem_planner.problem.task import Pose, Task
+from riem_planner.task import Pose, Task
 
 _ARRIVAL_SPEED = 3 * STOP_SPEED_MARGIN
 """A joint's range ends where it may be this fast. The dead zone's very edge takes for ever."""

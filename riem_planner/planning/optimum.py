@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from riem_planner.arrays import Array
 from riem_planner.collision.world import World
+from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning.refinement import Result
-from riem_planner.planning.verification import Verdict, verify
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.task import Task
 from riem_planner.solver.costates import Adjoint
 from riem_planner.solver.problem import typical_inertias
 from riem_planner.solver.program import cost_of
-from riem_planner.solver.spline import Spline
+from riem_planner.task import Task
+from riem_planner.verification.verdict import Verdict, verify
 
 _RESOLUTION = 1e-9
 """Of the cost. Smaller gains of a refinement are noise, and tell nothing of its error."""

@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.collision.world import World
+from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
-from riem_planner.planning.verification import Verdict, verify
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.task import Task
 from riem_planner.solver import weak_form
 from riem_planner.solver.interior_point import Schedule
 from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import SMOOTHING, Problem
 from riem_planner.solver.screening import tightened, with_broken_limits, without_far_limits
-from riem_planner.solver.spline import Spline
 from riem_planner.solver.weak_form import Solution
+from riem_planner.task import Task
+from riem_planner.verification.verdict import Verdict, verify
 
 
 class Accuracy(NamedTuple):

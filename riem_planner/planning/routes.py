@@ -11,9 +11,9 @@ from riem_planner.errors import PlannerError
 from riem_planner.planning import inverse_kinematics as ik
 from riem_planner.planning.checks import check_hold, usable_effort
 from riem_planner.planning.default_motion import brisk_speeds
-from riem_planner.problem.task import Pose, Task
 from riem_planner.solver.clearance import Clearance
 from riem_planner.solver.problem import typical_inertias
+from riem_planner.task import Pose, Task
 
 ROUTES = 6
 """How many choices of inverse-kinematics branches the solver gets to compare."""

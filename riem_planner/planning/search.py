@@ -10,6 +10,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.world import World
+from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning import diagnosis
 from riem_planner.planning.checks import usable_effort
@@ -17,13 +18,12 @@ from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.refinement import Result, refine, solve_first
 from riem_planner.planning.seeding import Seeded, Seeding, mesh
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.task import Objective, Task
 from riem_planner.solver.clearance import SHARES, Clearance
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.screening import SCREENED, relaxed
-from riem_planner.solver.spline import Spline
 from riem_planner.solver.weak_form import Solution
+from riem_planner.task import Objective, Task
 
 _QUICK_ITERATIONS = 30
 _FINALISTS = 3

@@ -9,20 +9,20 @@ from itertools import cycle
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.curves.spline import Spline
 from riem_planner.planning.checks import bounds_acceleration
 from riem_planner.planning.default_motion import brisk_speeds
-from riem_planner.planning.detours import detour
 from riem_planner.planning.formulation import formulate
-from riem_planner.planning.other_seeds import FreeSwings, swung
-from riem_planner.planning.quintic_seeds import quintics
+from riem_planner.planning.seeds.detours import detour
+from riem_planner.planning.seeds.quintics import quintics
+from riem_planner.planning.seeds.swings import FreeSwings, swung
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.task import Objective, Task
 from riem_planner.solver.clearance import Clearance
 from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import SMOOTHING, Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.screening import relaxed
-from riem_planner.solver.spline import Spline
+from riem_planner.task import Objective, Task
 
 Seeded = tuple[Problem, Spline]
 

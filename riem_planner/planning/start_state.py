@@ -7,9 +7,9 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import smooth_torques
+from riem_planner.model.units import amount, joint_names, limit_name
 from riem_planner.planning.checks import ROUNDING, check_range, check_rate, usable_effort
-from riem_planner.planning.units import amount, joint_names, limit_name
-from riem_planner.problem.task import Task
+from riem_planner.task import Task
 
 MARGIN = 1e-3
 """How far outside its range a joint may start, in rad or m, or drift outward per second."""

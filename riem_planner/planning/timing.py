@@ -10,7 +10,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.search import Search
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.task import Pose, Task
+from riem_planner.task import Pose, Task
 
 STANDSTILL = 0.1
 """The duration of a plan that has nowhere to go, in seconds."""

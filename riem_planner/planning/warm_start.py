@@ -11,17 +11,17 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.world import World
+from riem_planner.curves.spline import Spline
 from riem_planner.model.limits import Limits
 from riem_planner.planning.refinement import Result, accuracy
-from riem_planner.planning.verification import verify
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.task import Task
 from riem_planner.solver import weak_form
 from riem_planner.solver.clearance import SHARES
 from riem_planner.solver.interior_point import Duals, Schedule
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import cost_of
-from riem_planner.solver.spline import Spline
+from riem_planner.task import Task
+from riem_planner.verification.verdict import verify
 
 MOST_DRIFT = 0.2
 """How far the motion may change in all, by `_distance`, before the mesh is made anew."""

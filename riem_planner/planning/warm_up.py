@@ -13,10 +13,10 @@ from riem_planner.model.robot import Robot
 from riem_planner.planning.optimum import weak_optimum
 from riem_planner.planning.search import Search
 from riem_planner.planning.watch import Watch
-from riem_planner.problem.request import make_task
-from riem_planner.problem.task import Objective
+from riem_planner.request.keywords import make_task
 from riem_planner.solver import kernel
 from riem_planner.solver.kernel.contacts import add_contacts
+from riem_planner.task import Objective
 
 _SLIDE = """<robot name="slide"><link name="base"/>
 <link name="cart"><inertial><mass value="1"/>

@@ -17,11 +17,11 @@ from riem_planner.control.reference import Reference
 from riem_planner.control.riccati import read_cost, riccati_gains
 from riem_planner.control.tracking import BANDWIDTH_PER_HERTZ, Tracker
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import blaming, choice
+from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.joint_states import JointStateAccumulator, MeasuredState
 from riem_planner.model.robot import Robot
-from riem_planner.model.values import blaming, choice
-from riem_planner.model.yaml_text import parse_yaml
-from riem_planner.ros.follow_server import FollowServer
+from riem_planner.ros.controller.follow_server import FollowServer
 from riem_planner.ros.messages import accumulate, seconds, to_reference, to_stamp
 from riem_planner.ros.parameters import (
     PAYLOAD,

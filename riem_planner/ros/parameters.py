@@ -12,9 +12,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import blaming, mapping, suggestion
+from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.robot import Robot
-from riem_planner.model.values import blaming, mapping, suggestion
-from riem_planner.model.yaml_text import parse_yaml
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 

@@ -16,14 +16,8 @@ from trajectory_msgs.msg import JointTrajectory
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.planning.warm_up import warm_up
-from riem_planner.problem.request_files import parse_options
-from riem_planner.ros import braking, execution
-from riem_planner.ros.displays import Diagnostics, Markers
-from riem_planner.ros.fixed_scene import read_fixed_scene
-from riem_planner.ros.goals import Job
-from riem_planner.ros.live_robot import LiveRobot
+from riem_planner.request.files import parse_options
 from riem_planner.ros.messages import to_trajectory
-from riem_planner.ros.objects import Objects, moves_load
 from riem_planner.ros.parameters import (
     LATCHED,
     ROBOT_KEYS,
@@ -32,11 +26,17 @@ from riem_planner.ros.parameters import (
     declare,
     unknown_parameters,
 )
-from riem_planner.ros.plans import Planned, Shelf
-from riem_planner.ros.requests import Requests
+from riem_planner.ros.planner import braking, execution
+from riem_planner.ros.planner.displays import Diagnostics, Markers
+from riem_planner.ros.planner.fixed_scene import read_fixed_scene
+from riem_planner.ros.planner.goals import Job
+from riem_planner.ros.planner.live_robot import LiveRobot
+from riem_planner.ros.planner.objects import Objects, moves_load
+from riem_planner.ros.planner.plans import Planned, Shelf
+from riem_planner.ros.planner.requests import Requests
+from riem_planner.ros.planner.waiting import Turns, Waiter
 from riem_planner.ros.running import ClosableNode, run
 from riem_planner.ros.statuses import Feedback, GoalError, Result
-from riem_planner.ros.waiting import Turns, Waiter
 from riem_planner_interfaces.action import PlanTrajectory
 from riem_planner_interfaces.srv import ChangeScene, Plan
 

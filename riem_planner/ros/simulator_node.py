@@ -11,8 +11,9 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
 from riem_planner.errors import PlannerError
+from riem_planner.gazebo.simulation import Simulation
+from riem_planner.inputs.values import choice, coordinate, mapping
 from riem_planner.model.robot import Robot
-from riem_planner.model.values import choice, coordinate, mapping
 from riem_planner.ros.messages import seconds, to_stamp
 from riem_planner.ros.parameters import (
     PAYLOAD,
@@ -25,7 +26,6 @@ from riem_planner.ros.parameters import (
     when_payload_is_set,
 )
 from riem_planner.ros.running import ClosableNode, run
-from riem_planner.sim.simulation import Simulation
 
 PARAMETERS = (
     *ROBOT_SOURCES,

@@ -15,10 +15,10 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.collision.sweep import Sweep
 from riem_planner.collision.world import World
+from riem_planner.curves.spline import Spline, basis
 from riem_planner.solver.kernel.contacts import add_contacts
 from riem_planner.solver.kernel.elements import Elements
 from riem_planner.solver.kernel.lanes import LANES
-from riem_planner.solver.spline import Spline, basis
 
 REACH = 0.05
 """In metres above the required distance."""

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from riem_planner.arrays import Array
+from riem_planner.curves.spline import ORDER, Spline, interpolation, lobatto
 from riem_planner.solver.kernel.elements import NODES
 from riem_planner.solver.program import by_segment
-from riem_planner.solver.spline import ORDER, Spline, interpolation, lobatto
 from riem_planner.solver.weak_form import Solution
 
 _SIDE = np.array([-1, -1, -1, 1, 1, 1])

@@ -5,7 +5,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.model.robot import Robot
-from riem_planner.problem.task import Pose
+from riem_planner.task import Pose
 
 
 class PoseError:

@@ -11,11 +11,11 @@ from riem_planner.arrays import Array
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
-from riem_planner.problem.task import Objective, Pose, ToolSpeed
 from riem_planner.solver.clearance import Clearance
 from riem_planner.solver.kernel.running_cost import Weights
 from riem_planner.solver.kernel.tree import Tree, describe, with_scratch
 from riem_planner.solver.rows import RowSet, make_rows
+from riem_planner.task import Objective, Pose, ToolSpeed
 
 SMOOTHING = 1e-4
 """The share of the smoothing term in the cost."""

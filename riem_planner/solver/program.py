@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.curves.spline import Spline, basis, lobatto
 from riem_planner.solver import jets, user_cost
 from riem_planner.solver.clearance import Barrier
 from riem_planner.solver.kernel import assembly, elements, running_cost, skyline, steps
@@ -14,7 +15,6 @@ from riem_planner.solver.kernel.layout import select
 from riem_planner.solver.poses import PoseError
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.rows import COEFFICIENTS, PATTERNS
-from riem_planner.solver.spline import Spline, basis, lobatto
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
 

@@ -12,10 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
-from riem_planner.model.limits import Limits
-from riem_planner.solver.kernel.elements import NODES, Indices
-from riem_planner.solver.kernel.lanes import broadcast
-from riem_planner.solver.spline import (
+from riem_planner.curves.spline import (
     HERMITE,
     HERMITE_SLOPE,
     basis,
@@ -23,6 +20,9 @@ from riem_planner.solver.spline import (
     interpolation,
     lobatto,
 )
+from riem_planner.model.limits import Limits
+from riem_planner.solver.kernel.elements import NODES, Indices
+from riem_planner.solver.kernel.lanes import broadcast
 
 KINDS = (
     *("position", "velocity", "acceleration", "jerk", "effort", "effort_rate", "tool_speed"),

@@ -17,11 +17,11 @@ import numpy as np
 from scipy.integrate import solve_bvp
 
 from riem_planner.arrays import Array
+from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.solver import jets
 from riem_planner.solver.costates import Adjoint
 from riem_planner.solver.problem import Problem
-from riem_planner.solver.spline import Spline
 
 TOLERANCE = 1e-6
 _MOST_NODES = 5000

@@ -3,11 +3,11 @@
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.curves.spline import Spline
 from riem_planner.solver.kernel.elements import Layout
 from riem_planner.solver.kernel.layout import number, unpack
 from riem_planner.solver.kernel.steps import move
 from riem_planner.solver.problem import Problem
-from riem_planner.solver.spline import Spline
 
 
 class Unknowns:

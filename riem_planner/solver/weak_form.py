@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.curves.spline import Spline
 from riem_planner.solver.interior_point import Duals, InteriorPoint, Schedule
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
-from riem_planner.solver.spline import Spline
 
 _RETRIES = 3
 

@@ -1,0 +1,1 @@
+"""Fitting a robot's parameters to a recording."""

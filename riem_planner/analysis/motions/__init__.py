@@ -1,0 +1,1 @@
+"""The motions in a recording, and how good they were."""

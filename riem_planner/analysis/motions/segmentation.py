@@ -1,0 +1,103 @@
+"""Finding the motions in a recording."""
+
+import numpy as np
+
+from riem_planner.analysis.bags.references import BLOCK, SHORTEST_REST, Span, merged
+from riem_planner.analysis.bags.storage import Progress
+from riem_planner.analysis.motions.estimation import FEWEST, Estimator, divided
+from riem_planner.arrays import Array
+
+SLOWEST = 2e-3
+"""The least speed of a motion, in rad/s or m/s."""
+SHORTEST_WAY = 5e-3
+FAINT = 2.5e-3
+"""Below this share of its peak speed, a motion counts as over."""
+LONGEST = 30.0
+"""A longer motion is reported in parts."""
+
+
+def find_motions(estimator: Estimator, progress: Progress) -> list[Span]:
+    """The spans in which the reference moves, and those in which the arm moves without one."""
+    recording, found = estimator.recording, []
+    commanded = recording.plan.spans if recording.plan else []
+    noise = float(np.linalg.norm(estimator.velocity_noise))
+    for first, last in estimator.stretches:
+        parts = []
+        for block in divided((first, last), BLOCK):
+            estimate = estimator(*block)
+            parts.append([estimate.times[:-1], np.linalg.norm(estimate.velocities[:-1], axis=1)])
+            progress(min(block[1] / recording.duration, 1.0))
+        times, speed = np.concatenate(parts, axis=1)
+        told = [(max(a, first), min(b, last)) for a, b in commanded if a < last and b > first]
+        told = [(a, b) for a, b in told if b - a >= estimator.window]
+        starts, ends = np.reshape(told, (-1, 2)).T
+        for a, b in _moving(times, speed, noise):
+            a, b = max(a, first), last if b >= times[-1] else b
+            met = slice(np.searchsorted(ends, a), np.searchsorted(starts, b))
+            rows = slice(*np.searchsorted(times, [a, b]))
+            unasked = speed[rows].copy()
+            for span in zip(starts[met], ends[met], strict=True):
+                unasked[slice(*np.searchsorted(times[rows], span))] = 0.0
+            # Settling belongs to no motion, but an arm that is far behind its plan still moves.
+            if unasked.sum() > 0.1 * speed[rows].sum() and b - a >= estimator.window:
+                told.append(_sharpened(estimator, (a, b), (first, last)))
+        found += merged(told, 0.0)
+    return [part for span in found for part in divided(span, LONGEST)]
+
+
+def _moving(times: Array, speed: Array, noise: float) -> list[Span]:
+    fast = np.flatnonzero(speed > max(6 * noise, SLOWEST, FAINT * np.quantile(speed, 0.99)))
+    spans, step = [], times[1] - times[0]
+    for run in np.split(fast, 1 + np.flatnonzero(np.diff(times[fast]) > SHORTEST_REST)):
+        if speed[run].sum() * step < SHORTEST_WAY:
+            continue
+        spare = int(SHORTEST_REST / 2 / step)
+        rows = slice(max(run[0] - spare, 0), run[-1] + spare + 1)
+        t, s = times[rows], speed[rows]
+        spans.append((_onset(t, s, noise), _onset(t[::-1], s[::-1], noise)))
+    return spans
+
+
+def _onset(t: Array, speed: Array, noise: float) -> float:
+    """When the speed leaves 0, which a threshold alone finds too late.
+
+    If it grows as any power of time, the times at which it passes three levels in a constant ratio
+    converge geometrically on the answer (Aitken's extrapolation).
+    """
+    lowest = min(max(FAINT * speed.max(), 4 * noise), 0.03 * speed.max())
+    index, passed = int(np.argmax(speed >= 16 * lowest)), []
+    for level in (16 * lowest, 4 * lowest, lowest):
+        while index and speed[index - 1] >= level:
+            index -= 1
+        if not index:
+            return float(t[0])
+        pair = slice(index - 1, index + 1)
+        passed.append(np.interp(level, speed[pair], t[pair]))
+    late, early = -np.diff(passed)
+    ratio = np.clip(late / early, 4 ** (1 / 3), 4) if early else 4
+    return float(np.clip(passed[-1] - early / (ratio - 1), *sorted(t[[0, -1]])))
+
+
+def _sharpened(estimator: Estimator, span: Span, stretch: Span) -> Span:
+    """Smoothing blurs an abrupt start or stop, so each end is fitted to the positions themselves.
+
+    They rest or drift on one side, and on the other leave with the second or third power of time.
+    """
+    outside, duration = min(estimator.window, SHORTEST_REST / 2), span[1] - span[0]
+    inside = min(max(1.5 * estimator.window, 0.05 * duration), duration / 3)
+    ends = list(span)
+    for side, inward in enumerate((1, -1)):
+        low, high = sorted((span[side] - inward * outside, span[side] + inward * inside))
+        if low < stretch[0] or high > stretch[1] or inside < FEWEST * estimator.step:
+            continue
+        times, q, _ = estimator.evenly_sampled(low, high)
+        t, q = inward * (times - span[side]) / inside, q - q.mean(axis=0)
+        shifts = np.linspace(-0.5, 0.5, 81) * min(outside / inside, 1.0)
+        since = np.maximum(t - shifts[:, None], 0)
+        terms = [since**0, t + 0 * since, since * since]
+        terms += [terms[2] * since, terms[2] * terms[2], terms[2] * terms[2] * since]
+        bases = np.stack(terms, axis=-1)
+        frames = np.linalg.qr(np.r_[bases[..., [0, 1, 2, 3, 4]], bases[..., [0, 1, 3, 4, 5]]])[0]
+        misfit = ((q - frames @ (frames.swapaxes(1, 2) @ q)) ** 2).sum(axis=(1, 2))
+        ends[side] += inward * inside * float(shifts[misfit.argmin() % len(shifts)])
+    return ends[0], ends[1]

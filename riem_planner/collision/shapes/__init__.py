@@ -1,0 +1,1 @@
+"""The shapes of links and objects, and the convex pieces that cover them."""

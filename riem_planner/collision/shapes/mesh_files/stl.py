@@ -1,0 +1,38 @@
+"""STL, as text or binary."""
+
+import io
+import re
+
+import numpy as np
+
+from riem_planner.collision.shapes.mesh_files.surface import Surface, as_text, cut_short, joined
+from riem_planner.errors import PlannerError
+
+_HEADER_BYTES, _TRIANGLE_BYTES = 84, 50
+_NAMED_SOLID = re.compile(r"^[ \t]*(end)?[ \t]*solid.*", re.M)
+
+
+def read_stl(content: bytes) -> Surface:
+    """All the solids of an STL file. Its length tells a binary one, whatever its header says."""
+    from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
+
+    announced = int.from_bytes(content[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
+    if len(content) == _HEADER_BYTES + _TRIANGLE_BYTES * announced:
+        return _surface(load_stl_binary(io.BytesIO(content)))
+    # trimesh would take a word such as "vertex" in a solid's name for a keyword.
+    text = _NAMED_SOLID.sub(r"\1solid", as_text(content).lower()).strip()
+    if not text.startswith("solid") or "endfacet" not in text:
+        if b"\0" in content:
+            raise cut_short(f"it announces {announced} triangles, but has {len(content)} bytes")
+        raise PlannerError("it is not an STL with triangles. Copy or export it again.")
+    if not text.endswith("endsolid"):
+        raise cut_short("it does not end with 'endsolid'")
+    surface = _surface(load_stl_ascii(io.BytesIO(text.encode())))
+    if len(surface.triangles) != (facets := text.count("endfacet")):
+        raise cut_short(f"its {facets} facets give {len(surface.triangles)} triangles")
+    return surface
+
+
+def _surface(loaded: dict) -> Surface:
+    solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
+    return joined(Surface(np.array(s["vertices"], float).reshape(-1, 3, 3)) for s in solids)

@@ -1,0 +1,209 @@
+"""Triangle meshes: loading them, their inside, and cutting them into nearly convex patches."""
+
+import heapq
+import itertools
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import coal
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from riem_planner.arrays import Array
+from riem_planner.collision.kernel.triangles import depth, nearest_points
+from riem_planner.collision.shapes.mesh_files.reading import files_of, read_surface
+from riem_planner.collision.shapes.pieces import Patch, convex_hull
+from riem_planner.errors import PlannerError
+from riem_planner.inputs.sources import version
+
+_ON_PLANE = 1e-7
+_STRAY = 0.01
+"""How far from its faces a file's lines may lie, in metres. Vendors' files have loose edges."""
+_PROBES = 120
+_TRIAL_TRIANGLES = 400
+"""About this many, and the large ones, are enough to choose between cuts."""
+_PROBE_WEIGHTS = np.array([[2, 2, 2], [3, 3, 0], [0, 3, 3], [3, 0, 3]]) / 6
+
+
+class Mesh:
+    """A surface, and the solid within those of its connected shells that are closed."""
+
+    def __init__(self, vertices: Array, faces: NDArray[np.int64], doubt: str = "") -> None:
+        self.doubt = doubt
+        """A warning about its size, or ""."""
+        self.triangles: Array = vertices[faces]
+        self.whole = Patch(self.triangles)
+        self._box = self.whole.points.min(axis=0), self.whole.points.max(axis=0)
+        self._fitted: dict[tuple[float, int], list[Patch]] = {}
+        self.exact: Any = coal.BVHModelOBBRSS()
+        self.exact.beginModel(len(faces), len(vertices))
+        self.exact.addVertices(vertices)
+        self.exact.addTriangles(faces)
+        self.exact.endModel()
+
+    @cached_property
+    def landmarks(self) -> Array:
+        """One point of each shell."""
+        return self.triangles[np.unique(self._shells[0], return_index=True)[1], 0]
+
+    def contains_any(self, points: Array) -> bool:
+        """Whether any of some points is in the solid."""
+        low, high = self._box
+        points = np.array(points[((points > low) & (points < high)).all(axis=1)], float, order="C")
+        rows = self.triangles.reshape(-1, 9)
+        return any(depth(rows, *self._shells, points, row) > 0 for row in range(len(points)))
+
+    def patches(self, tolerance: float, most: int) -> list[Patch]:
+        """Cover the surface, cutting the worst patch until no hull stands out by the tolerance."""
+        if (tolerance, most) not in self._fitted:
+            order, queue, fresh = itertools.count(), list[Any](), [self.whole]
+            while fresh:
+                for patch in fresh:
+                    excess, *where = self._hollow(patch, tolerance)
+                    heapq.heappush(queue, (-excess, next(order), patch, where))
+                fresh = []
+                if -queue[0][0] > tolerance and len(queue) < most:
+                    _, _, patch, where = heapq.heappop(queue)
+                    fresh = _split(patch, *where)
+            self._fitted[tolerance, most] = [entry[2] for entry in queue]
+        return self._fitted[tolerance, most]
+
+    def looseness(self, patch: Patch) -> float:
+        """An estimate of how far a patch's hull stands out. Hollows between probes are missed."""
+        patch.hollow = patch.hollow or self._hollow(patch, 0.0)
+        return patch.hollow[0] + 0.01 * float(np.ptp(patch.points, axis=0).max())
+
+    def split(self, patch: Patch) -> list[Patch]:
+        """Two patches that cover this one more closely."""
+        patch.hollow = patch.hollow or self._hollow(patch, 0.0)
+        return _split(patch, *patch.hollow[1:])
+
+    def _hollow(self, patch: Patch, tolerance: float) -> tuple[float, Array, Array]:
+        """How far the hull is seen to stand out from the solid, where, and the point below."""
+        faces = patch.points[patch.faces]
+        areas = np.linalg.norm(np.cross(*(faces[:, 1:] - faces[:, :1]).swapaxes(0, 1)), axis=1)
+        probes = (_PROBE_WEIGHTS @ faces[np.argsort(-areas)[:_PROBES]]).reshape(-1, 3)
+        nearest = nearest_points(patch.triangles.reshape(-1, 9), probes, float(tolerance))
+        gaps = np.linalg.norm(probes - nearest, axis=1)
+        for index in np.argsort(-gaps):
+            if gaps[index] <= max(tolerance, _ON_PLANE):
+                break
+            # A probe on the cut through a wall may also lie on the surface of another patch.
+            within = probes[index] + 1e-4 * (patch.points.mean(axis=0) - probes[index])
+            if not self.contains_any(within[None]):
+                return float(gaps[index]), probes[index], nearest[index]
+        return 0.0, patch.points.mean(axis=0), patch.points.mean(axis=0)
+
+    @cached_property
+    def _shells(self) -> tuple[NDArray[np.int64], Array]:
+        """Each triangle's shell, and each shell's sign: 1 if solid, 0 if open, -1 if a cavity."""
+        corners = self.triangles.reshape(-1, 3).round(7) + 0.0
+        points, welded = np.unique(corners, axis=0, return_inverse=True)
+        faces, size = welded.reshape(-1, 3), len(points)
+        tails, heads = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+        graph = coo_array((np.ones(len(tails)), (tails, heads)), (size, size))
+        count, labels = connected_components(graph, directed=False)
+        keys = np.minimum(tails, heads) * size + np.maximum(tails, heads)
+        edges, edge = np.unique(keys, return_inverse=True)
+        owner, shells = labels[edges // size], labels[faces[:, 0]].astype(np.int64)
+        closed = np.bincount(owner, np.bincount(edge, tails != heads) % 2, count) == 0
+        oriented = np.bincount(owner, abs(np.bincount(edge, np.sign(tails - heads))), count) == 0
+        volumes = np.bincount(shells, np.linalg.det(self.triangles), count) * (closed & oriented)
+        signs = closed.astype(float)
+        if -volumes.min() < volumes.max():
+            rows, first = self.triangles.reshape(-1, 9), np.unique(shells, return_index=True)[1]
+            outward = (volumes > 0).astype(float)
+            for shell in np.flatnonzero(volumes < 0):  # inside out, and within another
+                own = self.triangles[shells == shell].reshape(-1, 3)
+                rim = np.vstack([own[own.argmin(0)], own[own.argmax(0)], rows[first[shell], :3]])
+                if all(depth(rows, shells, outward, rim, row) > 0 for row in range(len(rim))):
+                    signs[shell] = -1.0
+        return shells, signs
+
+
+def read_mesh(path: Path, scale: tuple[float, ...]) -> Mesh:
+    """The mesh in a file, in metres. It is read again only when its content has changed."""
+    if 0 in scale:
+        raise PlannerError("its scale is 0.")
+    return _read(path.absolute(), scale, tuple(map(version, files_of(path))))
+
+
+@lru_cache(maxsize=64)
+def _read(path: Path, scale: tuple[float, ...], _versions: object) -> Mesh:
+    surface = read_surface(path, scale)
+    vertices, faces = np.unique(surface.triangles.reshape(-1, 3), axis=0, return_inverse=True)
+    mesh = Mesh(vertices, faces.reshape(-1, 3).astype(np.int64), surface.doubt)
+    if len(surface.strays):
+        _check_strays(mesh, np.unique(surface.strays, axis=0))
+    return mesh
+
+
+def _check_strays(mesh: Mesh, points: Array) -> None:
+    """Refuse lines and points that stand clear of the mesh. Those that outline it add nothing."""
+    nearest = nearest_points(mesh.triangles.reshape(-1, 9), points, _STRAY)
+    for point in points[np.linalg.norm(points - nearest, axis=1) > _STRAY]:
+        if not mesh.contains_any(point[None]):
+            raise PlannerError(
+                f"it has lines or points away from its faces, as at {point.round(4).tolist()}, "
+                "which cannot be checked. Delete them or give them a surface; if the file is cut "
+                "short, copy it again."
+            )
+
+
+def listed_mesh(vertices: Array, faces: NDArray[np.int64]) -> Mesh:
+    """A mesh from its arrays, shared with recent ones that are equal."""
+    return _listed(vertices.tobytes(), faces.tobytes())
+
+
+@lru_cache(maxsize=64)
+def _listed(vertices: bytes, faces: bytes) -> Mesh:
+    points, corners = np.frombuffer(vertices), np.frombuffer(faces, np.int64)
+    return Mesh(points.reshape(-1, 3).copy(), corners.reshape(-1, 3).copy())
+
+
+def _split(patch: Patch, above: Array, below: Array) -> list[Patch]:
+    """Cut along the wall of the hollow, unless a cut across it leaves clearly less volume."""
+    planes = [(axis, above, 1.0) for axis in patch.axes]
+    if (gap := np.linalg.norm(above - below)) > _ON_PLANE:
+        planes.insert(0, ((above - below) / gap, below, 0.9))
+    else:
+        planes = [planes[np.ptp(patch.points @ patch.axes.T, axis=0).argmax()]]
+    options, triangles = [], patch.triangles
+    stride = 1 + len(triangles) // _TRIAL_TRIANGLES
+    for normal, point, preference in planes:
+        heights = (triangles - point) @ normal
+        if heights.min() < -_ON_PLANE and heights.max() > _ON_PLANE:
+            sizes = np.ptp(heights, axis=1)
+            some = (np.arange(len(heights)) % stride == 0) | (sizes > 0.2 * np.ptp(heights))
+            halves = [half for half in _cut(triangles[some], heights[some]) if len(half)]
+            volume = sum(convex_hull(half.reshape(-1, 3)).volume for half in halves)
+            options.append((preference * volume, heights))
+    if options:
+        heights = min(options, key=lambda option: option[0])[1]
+        return [Patch(half) for half in _cut(triangles, heights)]
+    if len(patch.triangles) == 1:
+        return [patch]
+    centres = patch.triangles.mean(axis=1)
+    order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()])
+    return [Patch(patch.triangles[half]) for half in np.array_split(order, 2)]
+
+
+def _cut(triangles: Array, heights: Array) -> tuple[Array, Array]:
+    """The triangles above a plane and those on or below it, from their corners' heights."""
+    heights = np.where(abs(heights) <= _ON_PLANE, 0.0, heights)
+    under, over = heights.max(axis=1) <= 0, heights.min(axis=1) >= 0
+    crossing, heights = triangles[~under & ~over], heights[~under & ~over]
+    up = heights > 0
+    alone_up = up.sum(axis=1) == 1
+    order = ((up == alone_up[:, None]).argmax(axis=1)[:, None] + np.arange(3)) % 3
+    a, b, c = np.take_along_axis(crossing, order[..., None], 1).swapaxes(0, 1)
+    ha, hb, hc = np.take_along_axis(heights, order, 1).T[..., None]
+    ab, ac = a + (b - a) * ha / (ha - hb), a + (c - a) * ha / (ha - hc)
+    tip, base = np.stack([a, ab, ac], 1), [np.stack([ab, b, c], 1), np.stack([ab, c, ac], 1)]
+    return (
+        np.concatenate([triangles[over & ~under], tip[alone_up], *(t[~alone_up] for t in base)]),
+        np.concatenate([triangles[under], tip[~alone_up], *(t[alone_up] for t in base)]),
+    )

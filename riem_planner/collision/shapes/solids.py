@@ -1,0 +1,198 @@
+"""The true shapes of links, obstacles and carried objects."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import coal
+import numpy as np
+import pinocchio as pin
+
+from riem_planner.arrays import Array
+from riem_planner.collision.shapes.mesh_files.reading import files_of
+from riem_planner.collision.shapes.meshes import Mesh, listed_mesh, read_mesh
+from riem_planner.collision.shapes.pieces import CORNERS
+from riem_planner.errors import PlannerError
+from riem_planner.inputs.files import locate
+from riem_planner.inputs.sources import Sources
+from riem_planner.inputs.values import blaming
+from riem_planner.model.description import Description, Shape
+from riem_planner.model.tree import Tree
+
+_FIND = re.compile(r"^(?:file://)?\$\(find\s+([^\s)]+)\s*\)")
+_PRIMITIVES = {
+    "box": coal.Box,
+    "sphere": coal.Sphere,
+    "cylinder": coal.Cylinder,
+    "capsule": coal.Capsule,
+}
+_SPECK = 1e-6
+_THICKEST_SKIN = 0.45
+"""Of a side, so that a tenth of it is left."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    """One shape, fixed to the body of one of the model's joints."""
+
+    link: str
+    """The link's name, or the object's."""
+    body: int
+    placement: pin.SE3
+    """In the body's frame."""
+    kind: str
+    size: tuple[float, ...] = ()
+    """As in a URDF: a box's sides, or a radius and perhaps a length."""
+    mesh: Mesh | None = None
+
+    @cached_property
+    def exact(self) -> Any:
+        """For Coal."""
+        return self.mesh.exact if self.mesh else _PRIMITIVES[self.kind](*self.size)
+
+    @cached_property
+    def hull(self) -> Any:
+        """Convex, and encloses `exact`; the very same object for a primitive."""
+        if self.mesh is None:
+            return self.exact
+        points, triangles = coal.StdVec_Vec3s(), coal.StdVec_Triangle()
+        for point in self.mesh.whole.points:
+            points.append(point)
+        for face in self.mesh.whole.faces.tolist():
+            triangles.append(coal.Triangle(*face))
+        return coal.Convex(points, triangles)
+
+    @cached_property
+    def points(self) -> Array:
+        """In the body's frame. The solid lies within `padding` of their convex hull."""
+        if self.mesh:
+            own = self.mesh.whole.points
+        elif self.kind == "box":
+            own = CORNERS * self.size
+        else:
+            own = np.outer([-0.5, 0.5], [0.0, 0.0, (*self.size, 0.0)[1]])
+        return np.asarray(own @ self.placement.rotation.T + self.placement.translation)
+
+    @property
+    def padding(self) -> float:
+        """See `points`."""
+        return 0.0 if self.kind in ("mesh", "box") else self.size[0]
+
+    @cached_property
+    def ball(self) -> tuple[Array, float]:
+        """The centre, in the body's frame, and the radius of a ball round the solid."""
+        centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2
+        return centre, float(np.linalg.norm(self.points - centre, axis=1).max()) + self.padding
+
+    @cached_property
+    def box(self) -> Array:
+        """3 × 5: a box round the solid.
+
+        The first four columns take a point of the body's frame to the box's centre and axes. The
+        last holds its half sides.
+        """
+        if self.mesh:
+            axes = self.mesh.whole.axes
+            along = self.mesh.whole.points @ axes.T
+            centre, half = (along.min(axis=0) + along.max(axis=0)) / 2, np.ptp(along, axis=0) / 2
+        else:
+            axes, centre, half = np.eye(3), np.zeros(3), self._sides / 2
+        into = axes @ self.placement.inverse().homogeneous[:3]
+        into[:, 3] -= centre
+        return np.column_stack([into, half])
+
+    @cached_property
+    def _sides(self) -> Array:
+        """Its extent along its own axes."""
+        if self.mesh:
+            return np.asarray(np.ptp(self.mesh.triangles.reshape(-1, 3), axis=0))
+        if self.kind == "box":
+            return np.array(self.size)
+        width, length = 2 * self.size[0], (*self.size, 0.0)[1]
+        return np.array([width, width, length + width * (self.kind != "cylinder")])
+
+    def skins(self, skin: float | Array) -> Array:
+        """What `shrunk` takes off each side, along its own axes: less where it is thin."""
+        skins = np.minimum(skin, _THICKEST_SKIN * self._sides)
+        if self.kind not in ("box", "mesh"):  # what is round stays so
+            skins[: 2 if self.kind == "cylinder" else 3] = skins[0]
+        return skins
+
+    def speck(self, point: Array) -> "Solid":
+        """A tiny ball of the same name and body, at a point of the body's frame."""
+        return Solid(self.link, self.body, pin.SE3(np.eye(3), point), "sphere", (_SPECK,))
+
+    def corners(self) -> list["Solid"]:
+        """Specks at its farthest points along the eight diagonals; none if it is round."""
+        if self.mesh:
+            own = self.mesh.whole.points
+            own = own[(CORNERS @ (own / np.ptp(own, axis=0)).T).argmax(axis=1)]
+        elif self.kind == "box":
+            own = CORNERS * self.size
+        elif self.kind == "cylinder":
+            own = CORNERS * [2**0.5 * self.size[0], 2**0.5 * self.size[0], self.size[1]]
+        else:
+            return []
+        return [self.speck(self.placement.act(point)) for point in np.unique(own, axis=0)]
+
+    def shrunk(self, skin: float | Array) -> "Solid":
+        """Smaller by `skin` on every side, or by one for each of its axes. A mesh is scaled."""
+        skins = self.skins(skin)
+        if self.mesh is None:
+            across, along = skins[0], 2 * skins[2] * (self.kind == "cylinder")
+            steps = 2 * skins if self.kind == "box" else (across, along)[: len(self.size)]
+            return replace(self, size=tuple(np.subtract(self.size, steps).tolist()))
+        corners = self.mesh.triangles.reshape(-1, 3)
+        centre = corners.min(axis=0) + self._sides / 2
+        vertices = centre + (corners - centre) * (1 - 2 * skins / np.maximum(self._sides, _SPECK))
+        faces = np.arange(len(corners), dtype=np.int64).reshape(-1, 3)
+        return replace(self, mesh=listed_mesh(vertices, faces))
+
+
+def size_warnings(solids: Iterable[Solid]) -> list[str]:
+    """For the meshes whose size may not be the one that was meant."""
+    doubts = (f"{s.link!r}: {s.mesh.doubt}" for s in solids if s.mesh and s.mesh.doubt)
+    return list(dict.fromkeys(doubts))
+
+
+def load_solids(tree: Tree) -> list[Solid]:
+    """Every collision shape of every link. One that cannot be loaded is an error."""
+    solids = []
+    for link in tree.description.links.values():
+        frame = tree.model.frames[tree.frames[link.name]]
+        for shape in link.shapes:
+            with blaming(f"link {link.name!r}"):
+                mesh = _check(shape, tree.description)
+            placement = frame.placement * shape.placement
+            solids.append(
+                Solid(link.name, frame.parentJoint, placement, shape.kind, shape.size, mesh)
+            )
+    return solids
+
+
+def load_mesh(
+    uri: object, scale: tuple[float, ...], folder: Path | None, sources: Sources | None = None
+) -> Mesh:
+    """The mesh in a file, by path or URI. The files that it is read from are added to `sources`."""
+    path = locate(_FIND.sub(r"package://\1", uri) if isinstance(uri, str) else uri, folder)
+    with blaming(f"cannot read the mesh {uri} at {path}"):
+        if sources is not None:
+            for file in files_of(path):
+                sources.add(file)
+        return read_mesh(path, scale)
+
+
+def _check(shape: Shape, description: Description) -> Mesh | None:
+    if shape.kind == "mesh":
+        return load_mesh(shape.uri, tuple(shape.size), description.folder, description.sources)
+    if shape.kind not in _PRIMITIVES:
+        raise PlannerError(
+            f"the collision shape <{shape.kind}> is not supported. "
+            f"Use one of: mesh, {', '.join(_PRIMITIVES)}."
+        )
+    if min(shape.size) < 0:
+        raise PlannerError(f"its collision {shape.kind} has the negative size {min(shape.size):g}.")
+    return None

@@ -1,0 +1,1 @@
+"""Splines: the form of every planned motion."""

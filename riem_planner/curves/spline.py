@@ -1,0 +1,143 @@
+"""C² quintic splines in Hermite form: position, velocity and acceleration at every knot."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from math import comb
+
+import numpy as np
+from numpy.polynomial import legendre, polynomial
+from numpy.typing import NDArray
+from scipy.interpolate import PPoly
+
+from riem_planner.arrays import Array
+from riem_planner.curves.kernel import quintics
+
+ORDER = np.array([0, 1, 2, 0, 1, 2])
+"""Which derivative each of a segment's six values y = (q, h v, h² a, q′, h v′, h² a′) is."""
+
+HERMITE = np.array(
+    [
+        [1, 0, 0, 0, 0, 0],
+        [0, 1, 0, 0, 0, 0],
+        [0, 0, 0.5, 0, 0, 0],
+        [-10, -6, -1.5, 10, -4, 0.5],
+        [15, 8, 1.5, -15, 7, -1],
+        [-6, -3, -0.5, 6, -3, 0.5],
+    ]
+)
+"""From y to the coefficients of 1, s, …, s⁵, where s runs from 0 to 1 over the segment."""
+
+HERMITE_SLOPE = np.vstack([polynomial.polyder(HERMITE), np.zeros(6)])
+"""The same for the derivative by s, kept in degree 5: its Bernstein points pair with the others."""
+
+
+def basis(at: Array, derivative: int) -> Array:
+    """[point, 6]: from y to a derivative by s."""
+    return np.asarray(polynomial.polyval(at, polynomial.polyder(HERMITE, derivative)).T)
+
+
+@cache
+def lobatto(count: int) -> tuple[Array, Array]:
+    """The nodes and weights of Gauss-Lobatto quadrature on [0, 1]."""
+    last = legendre.Legendre.basis(count - 1)
+    nodes = np.r_[-1, np.sort(last.deriv().roots().real), 1]
+    return (nodes + 1) / 2, 1 / (count * (count - 1) * last(nodes) ** 2)
+
+
+def interpolation(nodes: Array) -> Array:
+    """From values at nodes to the coefficients of the polynomial through them."""
+    return np.asarray(np.linalg.inv(polynomial.polyvander(nodes, len(nodes) - 1)), float)
+
+
+def bernstein(coefficients: Array, derivative: int, pieces: int) -> Array:
+    """[point, …]: the Bernstein points of a polynomial's derivative, on equal pieces of [0, 1].
+
+    The derivative lies between the least and the greatest of them. Halving the pieces brings
+    them four times closer to it.
+    """
+    derived = polynomial.polyder(coefficients, derivative)
+    span = range(len(derived))
+    convert = np.array([[comb(i, k) / comb(span[-1], k) for k in span] for i in span])
+    points = [derived[:1]]
+    for piece in range(pieces):
+        shift = [[comb(j, k) * piece ** max(j - k, 0) / pieces**j for j in span] for k in span]
+        points.append(convert[1:] @ np.array(shift) @ derived)
+    joined = np.concatenate(points)
+    return np.where(abs(joined) < 1e-11, 0.0, joined)
+
+
+@dataclass(frozen=True)
+class Spline:
+    """A motion.
+
+    Attributes:
+        times: [knot], from 0.
+        knots: [knot, joint, 3].
+        waypoints: the knots that are the start, the via points and the goal. A *phase* is the
+            stretch between two of them.
+    """
+
+    times: Array
+    knots: Array
+    waypoints: NDArray[np.int64]
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    @cached_property
+    def arrays(self) -> tuple[Array, Array, NDArray[np.int64]]:
+        """Its fields, as a kernel takes them."""
+        fields = (self.times, float), (self.knots, float), (self.waypoints, np.int64)
+        return tuple(np.array(values, kind, order="C") for values, kind in fields)  # type: ignore[return-value]
+
+    @cached_property
+    def lengths(self) -> Array:
+        return self.times[1:] - self.times[:-1]
+
+    @cached_property
+    def segments(self) -> Array:
+        """[segment, joint, 6]: y, with positions measured from the segment's start."""
+        y = np.concatenate([self.knots[:-1], self.knots[1:]], axis=2)
+        y[..., 3] -= y[..., 0]
+        y[..., 0] = 0.0
+        return np.asarray(y * self.lengths[:, None, None] ** ORDER)
+
+    def locate(self, t: Array) -> tuple[NDArray[np.intp], Array]:
+        """The segment of each time, and how far along it that is."""
+        segment = np.clip(np.searchsorted(self.times, t, "right") - 1, 0, len(self.lengths) - 1)
+        return segment, (t - self.times[segment]) / self.lengths[segment]
+
+    def states(self, t: Array, orders: int = 3) -> Array:
+        """[time, joint, derivative], up to jerk; exactly the knot's values at a knot."""
+        states = np.empty((len(t), self.knots.shape[1], orders))
+        quintics.evaluate(*self.arrays[:2], np.array(t, float), states)
+        return states
+
+    def __call__(self, t: Array, derivative: int = 0) -> Array:
+        """[time, joint]."""
+        return self.states(t, derivative + 1)[..., derivative].copy()
+
+    def divided(self, mesh: Array) -> "Spline":
+        """The same curve, with every segment cut at the nodes `mesh`, which run from 0 to 1."""
+        times = np.full((len(mesh) - 1) * len(self.lengths) + 1, self.duration)
+        times[:-1] = (self.times[:-1, None] + self.lengths[:, None] * mesh[:-1]).ravel()
+        return Spline(times, self.states(times), self.waypoints * (len(mesh) - 1))
+
+    def split(self, marked: NDArray[np.bool_]) -> "Spline":
+        """The same curve, with a new knot in the middle of every marked segment."""
+        times = np.concatenate([self.times, (self.times[:-1] + self.lengths / 2)[marked]])
+        times.sort()
+        return Spline(times, self.states(times), times.searchsorted(self.times[self.waypoints]))
+
+    def polynomial(self) -> PPoly:
+        coefficients = self.segments @ HERMITE.T / self.lengths[:, None, None] ** np.arange(6)
+        coefficients[..., 0] = self.knots[:-1, :, 0]
+        return PPoly(coefficients.transpose(2, 0, 1)[::-1], self.times)
+
+    def retimed(self, duration: float) -> "Spline":
+        """The same path, run uniformly slower or faster."""
+        ratio = duration / self.duration
+        times = self.times * ratio
+        times[-1] = duration
+        return Spline(times, self.knots / ratio ** ORDER[:3], self.waypoints)

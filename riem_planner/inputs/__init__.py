@@ -1,0 +1,1 @@
+"""Values, files, YAML and XML as people write them. Nothing here knows about robots."""

@@ -1,0 +1,1 @@
+"""Readers of a robot's files: URDF, xacro, SRDF and limits."""

@@ -1,0 +1,1 @@
+"""Everything that is drawn: HTML pages of plans, recordings and mechanisms."""

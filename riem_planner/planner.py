@@ -1,0 +1,144 @@
+"""plan(): from a request to a verified trajectory."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riem_planner.collision.warm_up import prepare
+from riem_planner.collision.world import World
+from riem_planner.errors import PlannerError
+from riem_planner.model.robot import Robot
+from riem_planner.planning.checks import check_task, usable_effort
+from riem_planner.planning.default_motion import default_objective
+from riem_planner.planning.formulation import formulate
+from riem_planner.planning.near_stops import admit_stops
+from riem_planner.planning.optimum import strong_optimum, weak_optimum
+from riem_planner.planning.refinement import Result
+from riem_planner.planning.routes import find_routes, without_repeats
+from riem_planner.planning.search import Search
+from riem_planner.planning.start_state import admit_start
+from riem_planner.planning.timing import duration_of
+from riem_planner.planning.warm_start import Memory, replan
+from riem_planner.planning.warm_up import warm_up
+from riem_planner.planning.watch import Progress, Watch
+from riem_planner.request.keywords import DURATIONS, make_task
+from riem_planner.results.cautions import cautions
+from riem_planner.results.trajectory import Trajectory
+from riem_planner.solver.problem import described, typical_inertias
+from riem_planner.task import Task
+
+
+def plan(
+    robot: Robot,
+    start: Any,
+    goal: Any,
+    *,
+    warm_start: Trajectory | None = None,
+    progress: Callable[[Progress], None] | None = None,
+    **request: Any,
+) -> Trajectory:
+    """Plan the motion of least cost from `start` to `goal`, within the robot's limits.
+
+    The keywords are those of a request, such as `duration`, `cost`, `via` and `payload`: see
+    docs/requests.md. `progress` is called at every iteration, and may raise to cancel.
+    `warm_start` is an earlier plan of nearly the same motion, to begin from.
+
+    Raises:
+        PlannerError: for bad input, or when there is no verified plan. Its `status` says which.
+    """
+    began = time.perf_counter()
+    task = without_repeats(make_task(robot, start, goal, **request))
+    task = admit_start(task) if task.check_limits else task
+    check_task(task)
+    task = admit_stops(task)
+    loading = time.perf_counter()
+    _load(robot, task)
+    began += time.perf_counter() - loading
+    watch = Watch(task.time_budget, progress)
+    result, world = _replanned(task, warm_start, watch) or _searched(task, watch)
+    strong = task.method == "strong"
+    optimum = strong_optimum(task, result, world, watch) if strong else weak_optimum(task, result)
+    spline = optimum.spline
+    certificate = {
+        "margins": {
+            kind: [value if value < np.inf else None for value in values.tolist()]
+            for kind, values in optimum.verdict.margins.items()
+        },
+        "clearance": optimum.verdict.clearance,
+        "cost_error": optimum.cost_error,
+        "costate_residual": optimum.costate_residual,
+        "hamiltonian_drift": optimum.hamiltonian_drift,
+        "method": task.method,
+        "iterations": watch.iterations,
+    }
+    warnings = (*task.robot.warnings, *task.warnings, *(() if world is None else world.warnings))
+    warnings += tuple(cautions(task, optimum, result.solution.solver.size))
+    seconds = time.perf_counter() - began
+    return Trajectory(
+        optimum.cost,
+        seconds,
+        certificate,
+        warnings,
+        task,
+        Memory.of(result),
+        spline,
+        optimum.adjoint,
+        None if world is None else world.leeway,
+    )
+
+
+def _load(robot: Robot, task: Task) -> None:
+    """What is done once for a robot, whatever the request, and so is no part of a solve's time."""
+    warm_up(task.check_collisions and bool(task.scene.solids))
+    if task.robot.model is robot.model:
+        described(task.robot)
+        typical_inertias(task.robot)
+    if task.check_collisions:
+        prepare(task.robot)
+
+
+def _searched(task: Task, watch: Watch) -> tuple[Result, World | None]:
+    routes, world = find_routes(task, watch)
+    objective, duration = (
+        task.objective or default_objective(task),
+        duration_of(task, routes, world, watch),
+    )
+    result = Search(task, routes, world, objective, duration, watch).best()
+    if duration is None and result.solution.spline.duration < DURATIONS[0]:
+        result = Search(task, routes, world, objective, DURATIONS[0], watch).best()
+    if not task.settle and not _can_stay(task, result):
+        # With no final acceleration, the torque limit at the end is the condition for holding.
+        return _searched(replace(task, settle=True), watch)
+    return result, world
+
+
+def _can_stay(task: Task, result: Result) -> bool:
+    """False if the solver chose to come to rest where the arm cannot be held."""
+    q, v, _ = result.solution.spline.knots[-1].T
+    chosen = np.isnan(result.solution.program.problem.waypoints[-1, :, :2]).any()
+    return (
+        not chosen
+        or v.any()
+        or bool((abs(task.robot.gravity_torque(q)) < usable_effort(task)).all())
+    )
+
+
+def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Result, World | None] | None:
+    if earlier is None:
+        return None
+    if not isinstance(earlier, Trajectory) or earlier.joint_names != task.robot.joint_names:
+        raise PlannerError("warm_start must be a Trajectory that plan() gave for the same joints.")
+    memory = earlier._memory
+    if (hints := memory.waypoints_for(task)) is None or task.starts > 1:
+        return None
+    routes, world = find_routes(task, watch, hints)
+    objective, duration = (
+        task.objective or default_objective(task),
+        duration_of(task, routes, world, watch),
+    )
+    problem = formulate(task, routes[0], objective, duration)
+    result = replan(task, problem, routes[0], world, memory, watch)
+    return None if result is None or not _can_stay(task, result) else (result, world)

@@ -1,0 +1,1 @@
+"""First guesses of a motion, from which the solver starts."""

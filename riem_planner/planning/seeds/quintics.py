@@ -1,0 +1,104 @@
+"""First guesses: quintics through a route's waypoints."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from riem_planner.arrays import Array
+from riem_planner.curves.spline import Spline
+from riem_planner.solver.problem import Problem
+from riem_planner.solver.program import Program, cost_of
+
+_QUINTIC_PEAKS = np.array([1.875, 5.7735, 60.0])
+"""Of the velocity, acceleration and jerk of a unit move from rest to rest in unit time."""
+_SHORTEST_PHASE = 0.02
+_SLOWER = 1.4
+
+
+def quintics(problem: Problem, route: Array, speeds: Array, mesh: Array) -> Spline:
+    """A seed with the nodes `mesh`, from 0 to 1, in every phase."""
+    if problem.duration is not None and len(route) == 2:
+        return _through(problem, route, np.array([problem.duration]), mesh)
+    phases = move_times(problem, route, speeds)
+    shapes = [lambda total: _through(problem, route, phases * total / phases.sum(), mesh)]
+    if len(route) > 2 and problem.objective.jerk is not None:
+        shapes.append(partial(_flowing, problem, route, speeds, mesh))
+    if problem.duration is not None:
+        seeds = [shape(problem.duration) for shape in shapes]
+    else:
+        seeds = [slowed(problem, shape, float(phases.sum())) for shape in shapes]
+    return seeds[0] if len(seeds) == 1 else min(seeds, key=partial(cost_of, problem))
+
+
+def _flowing(problem: Problem, route: Array, speeds: Array, mesh: Array, total: float) -> Spline:
+    """For via points that trace a curve: along it, one quintic from the start to the goal.
+
+    From a seed that slows down at each of many points, the solver would hardly get going.
+    """
+    along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(route, axis=0) / speeds, axis=1) + 1e-9)]
+    ends = np.zeros((2, 1, 3))
+    ends[1, 0, 0] = along[-1]
+    rates = np.linalg.norm(np.nan_to_num(problem.waypoints[[0, -1], :, 1]) / speeds, axis=1)
+    ends[:, 0, 1] = np.minimum(rates, 1.5 * along[-1] / total)
+    law, low, high = Spline(np.array([0, total]), ends, np.arange(2)), 0 * along, 0 * along + total
+    for _ in range(45):  # bisection, to the last digits: jerk would show any error in these times
+        middle = (low + high) / 2
+        late = law(middle)[:, 0] > along
+        low, high = np.where(late, low, middle), np.where(late, middle, high)
+    low[[0, -1]] = 0, total
+    return _through(problem, route, np.diff(low), mesh, smooth=True)
+
+
+def move_times(problem: Problem, points: Array, speeds: Array) -> Array:
+    """From each point to the next, a time that is on the short side."""
+    limits, distances = problem.limits, abs(np.diff(points, axis=0))
+    times = np.maximum((distances / speeds).max(axis=1), _SHORTEST_PHASE)
+    if limits is not None:
+        for order, limit in enumerate((limits.acceleration, limits.jerk), 2):
+            needed = (_QUINTIC_PEAKS[order - 1] * distances / limit) ** (1 / order)
+            times = np.maximum(times, needed.max(axis=1) / _SLOWER)
+    return np.asarray(np.maximum(times, 0.3 * np.sqrt(times * times.mean())))
+
+
+def slowed(problem: Problem, make: Callable[[float], Spline], least: float) -> Spline:
+    """`make(x)`, from x = `least` up, until it keeps the limits and its cost stops falling."""
+    best, chosen, misses = (np.inf, np.inf), make(least), 0
+    for step in range(30):
+        seed = make(least * _SLOWER**step) if step else chosen
+        program = Program(problem, seed)
+        cost, constraints, _ = program.evaluate(program.unknowns.initial)
+        excess = constraints.max(initial=0.0)
+        if excess < 0.9 * best[0] or (not excess and cost < best[1]):
+            best, chosen, misses = (excess, cost), seed, 0
+        elif (misses := misses + 1) > (best[0] > 0):
+            break
+    return chosen
+
+
+def _through(
+    problem: Problem, route: Array, phases: Array, mesh: Array, smooth: bool = False
+) -> Spline:
+    """At the via points, the rates of least jerk if `smooth`, or else ones that never overshoot."""
+    stops = np.zeros(len(route))
+    np.cumsum(phases, out=stops[1:])
+    stops[-1] = problem.duration or stops[-1]
+    knots = np.zeros((*route.shape, 3))
+    knots[..., 0] = route
+    if smooth:
+        ends = [
+            [(order, np.nan_to_num(end[:, order])) for order in (1, 2)]
+            for end in problem.waypoints[[0, -1]]
+        ]
+        curve = make_interp_spline(stops, route, k=5, bc_type=ends)
+        knots[..., 1], knots[..., 2] = curve(stops, 1), curve(stops, 2)
+    elif len(route) > 2:
+        slopes = np.diff(route, axis=0) / phases[:, None]
+        before, after = slopes[:-1], slopes[1:]
+        agree = before * after > 0
+        knots[1:-1, :, 1] = np.where(
+            agree, 2 * before * after / np.where(agree, before + after, 1), 0
+        )
+    knots = np.where(np.isnan(problem.waypoints), knots, problem.waypoints)
+    return Spline(stops, knots, np.arange(len(route))).divided(mesh)

@@ -1,0 +1,127 @@
+"""Requests as files and as text, and their split into a robot and a motion."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from riem_planner.errors import PlannerError
+from riem_planner.inputs.files import locate, read_text
+from riem_planner.inputs.values import blaming, mapping, quote, record
+from riem_planner.inputs.yaml_text import parse_yaml
+from riem_planner.model.robot import ROBOT_KEYWORDS, Robot
+from riem_planner.request.keywords import PLAN_KEYWORDS
+
+FILE_KEYS = ("urdf", "srdf", "limits")
+MAX_OPTIONS_LENGTH = 2**16
+_KEPT_ROBOTS = 16
+
+
+def read_request(path: Path) -> dict[str, Any]:
+    """The keys of a YAML or JSON request file, not yet checked."""
+    with blaming(path):
+        return parse_request(read_text(path))
+
+
+def parse_request(text: str) -> dict[str, Any]:
+    """The keys of a YAML or JSON request, not yet checked."""
+    document = parse_yaml(text)
+    if document is None:
+        raise PlannerError("the request is empty. It needs at least urdf, start and goal.")
+    return dict(mapping(document, "a request"))
+
+
+def parse_options(text: str) -> dict[str, Any]:
+    """Keywords for `plan`, perhaps with `start` and `goal`, from YAML sent by another process.
+
+    They can neither name a file nor change which joints are planned. Nor can a scene in them move
+    the other joints, which the ROS node measures.
+    """
+    with blaming("options"):
+        if len(text) > MAX_OPTIONS_LENGTH:
+            raise PlannerError(f"the text is longer than {MAX_OPTIONS_LENGTH} characters.")
+        document = parse_yaml(text)
+        given = mapping({} if document is None else document, "the text")
+        for key in ("urdf", *ROBOT_KEYWORDS):
+            if key in given:
+                raise PlannerError(
+                    f"{key!r} cannot be given here: options name no files, and the robot is "
+                    "set by the node's parameters."
+                )
+        map_files(given, _refuse_file)
+        keywords = record(given, "request", (), ("start", "goal", *PLAN_KEYWORDS))
+        if isinstance(keywords.get("scene"), Mapping) and "robot_state" in keywords["scene"]:
+            from riem_planner.request.scene.planning_scene import read_planning_scene
+
+            scene = read_planning_scene(keywords["scene"])
+            keywords["scene"] = replace(scene, measured_elsewhere=True)
+        return keywords
+
+
+def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """A request's keywords, with `change` applied to each name of a scene's or a mesh's file."""
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, list):
+            return [visit(item) for item in value]
+        if not isinstance(value, Mapping):
+            return value
+        skipped = ("vertices", "triangles", "primitives", "primitive_poses")
+        return {
+            key: change(item) if key == "filename" else item if key in skipped else visit(item)
+            for key, item in value.items()
+        }
+
+    changed = {key: visit(keywords[key]) for key in ("scene", "attached") if key in keywords}
+    if isinstance(changed.get("scene"), (str, os.PathLike)):
+        changed["scene"] = change(changed["scene"])
+    return {**keywords, **changed}
+
+
+def _refuse_file(name: object) -> None:
+    raise PlannerError(
+        f"the file {quote(name)} cannot be named here: options name no files. List the objects, "
+        "and a mesh by its vertices and triangles."
+    )
+
+
+class RequestSplitter:
+    """Splits requests into a robot and keywords for `plan`.
+
+    A robot is kept for later requests, until one of the files that it was read from changes.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._robots: dict[str, Robot] = {}
+
+    def split(self, request: object) -> tuple[Robot, dict[str, Any]]:
+        """The robot, and the rest for `plan(robot, **rest)`. Paths start from the folder."""
+        keywords = record(
+            request, "request", ("urdf", "start", "goal"), (*ROBOT_KEYWORDS, *PLAN_KEYWORDS)
+        )
+        wanted = {key: keywords.pop(key) for key in ("urdf", *ROBOT_KEYWORDS) if key in keywords}
+        if "locked" in wanted:
+            wanted["units"] = keywords.get("units")
+        for unused in ("id", "notes"):
+            keywords.pop(unused, None)
+        key = repr(wanted)
+        robot = self._robots.pop(key, None)
+        if robot is None or robot.description.sources.changed():
+            robot = self._load(wanted)
+        self._robots[key] = robot
+        if len(self._robots) > _KEPT_ROBOTS:
+            del self._robots[next(iter(self._robots))]
+        return robot, map_files(keywords, self._find)
+
+    def _find(self, name: object) -> Path:
+        with blaming("scene"):
+            return locate(name, self._folder)
+
+    def _load(self, wanted: dict[str, Any]) -> Robot:
+        for key in FILE_KEYS:
+            if key in wanted and not (key == "limits" and isinstance(wanted[key], Mapping)):
+                with blaming(key):
+                    wanted[key] = locate(wanted[key], self._folder)
+        return Robot.from_urdf(**wanted)

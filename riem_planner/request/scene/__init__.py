@@ -1,0 +1,1 @@
+"""Readers of obstacles, carried objects and MoveIt's planning scenes."""

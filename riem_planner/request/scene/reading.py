@@ -1,0 +1,159 @@
+"""The keys `scene`, `attached`, `allowed_contacts` and `clearance` → a Scene and a loaded robot."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pinocchio as pin
+
+from riem_planner.arrays import Array
+from riem_planner.collision.scene import Scene
+from riem_planner.collision.shapes.solids import Solid, size_warnings
+from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import blaming, choice, non_negative, quote, record, sequence
+from riem_planner.model.robot import Robot
+from riem_planner.request.scene.joint_state import planned_positions
+from riem_planner.request.scene.objects import (
+    MAX_SHAPES,
+    object_name,
+    read_object,
+    read_pose,
+    uniform_inertia,
+)
+from riem_planner.request.scene.planning_scene import PlanningScene, read_planning_scene
+from riem_planner.request.scene.warnings import unused_parts
+
+MAX_CLEARANCE = 1.0
+_ATTACHED_KEYS = ("touch_links", "mass", "weight", "detach_posture")
+
+
+def whole_scene(value: object) -> PlanningScene:
+    """A request's `scene`, which has to hold everything that is there."""
+    scene = read_planning_scene(value)
+    if scene.is_diff:
+        raise PlannerError(
+            f"{scene.source}: is_diff is true, so it lists only the changes to another scene, "
+            "whose objects would be missed. Save the whole scene, as /get_planning_scene gives it. "
+            "If this is all there is, set is_diff: false."
+        )
+    return scene
+
+
+def read_scene(
+    robot: Robot, start: Array, given: Mapping[str, Any]
+) -> tuple[Robot, Scene, list[str]]:
+    """The robot with the masses that it carries, the scene, and warnings.
+
+    The robot's unplanned joints are taken as they are: see `posed_by_scene`.
+    """
+    stated = whole_scene(given.get("scene", ()))
+    reader = _Reader(robot, stated)
+    with blaming(stated.source):
+        for item in stated.objects:
+            reader.add(*read_object(item, reader.fixed_frame, stated.folder))
+        for item in stated.attached:
+            reader.attach(item, stated.folder, planned_positions(robot, stated, start))
+    with blaming("attached"):
+        for item in sequence(given.get("attached", ()), "attached", MAX_SHAPES):
+            reader.attach(item, None, start)
+    names = [*reader.objects, *robot.description.links]
+    allowed = reader.allowed | stated.allowed(names)
+    with blaming("allowed_contacts"):
+        for pair in sequence(given.get("allowed_contacts", ()), "the value"):
+            if isinstance(pair, str) or len(sides := sequence(pair, "each entry")) != 2:
+                raise PlannerError(f"give pairs, such as [[part, table]], not {quote(pair)}.")
+            allowed.add(frozenset(choice(object_name(s), names, "link or object") for s in sides))
+    clearance = non_negative(given.get("clearance", stated.padding), "clearance")
+    if clearance > MAX_CLEARANCE:
+        raise PlannerError(f"clearance is in metres, at most {MAX_CLEARANCE:g}, not {clearance:g}.")
+    solids = tuple(solid for some in reader.objects.values() for solid in some)
+    if len(solids) > MAX_SHAPES:
+        raise PlannerError(
+            f"the scene has {len(solids)} shapes; at most {MAX_SHAPES} are accepted."
+        )
+    warnings = [*reader.warnings, *size_warnings(solids), *unused_parts(robot, stated, clearance)]
+    return reader.robot, Scene(solids, frozenset(allowed), clearance), warnings
+
+
+class _Reader:
+    def __init__(self, robot: Robot, stated: PlanningScene) -> None:
+        self.robot, self._stated = robot, stated
+        self.objects: dict[str, list[Solid]] = {}
+        self.allowed: set[frozenset[str]] = set()
+        self.warnings: list[str] = []
+        self._carried: set[str] = set()
+
+    def add(self, name: str, solids: list[Solid]) -> None:
+        if name in self.objects or name in self.robot.description.links:
+            other = "another object" if name in self.objects else "a link of the robot"
+            raise PlannerError(f"the id {quote(name)} is also that of {other}. Rename it.")
+        if not solids:
+            raise PlannerError(f"object {quote(name)} has no 'primitives' and no 'meshes'.")
+        self.objects[name] = solids
+
+    def fixed_frame(self, name: str) -> tuple[int, pin.SE3]:
+        frame = self._frame(name or self.robot.description.root)
+        if frame.parentJoint:
+            raise PlannerError(
+                f"its frame {name!r} moves with the arm. Name a fixed frame, such as "
+                f"{self.robot.description.root!r}, or list the object under 'attached'."
+            )
+        return 0, frame.placement
+
+    def attach(self, value: object, folder: Path | None, q: Array) -> None:
+        """An object in a frame that is not on the link is picked up with the arm at `q`."""
+        given = record(value, "attached object", ("link_name", "object"), _ATTACHED_KEYS)
+        links = self.robot.description.links
+        link = choice(given["link_name"], links, "link_name")
+        holder = self._frame(link)
+        grasp = holder.placement * self.robot.frame_pose(q, link).inverse()
+
+        def held_frame(name: str) -> tuple[int, pin.SE3]:
+            frame = self._frame(name or link)
+            if frame.parentJoint == holder.parentJoint:
+                return holder.parentJoint, frame.placement
+            return holder.parentJoint, grasp * self.robot.frame_pose(q, frame.name)
+
+        name, solids = read_object(given["object"], held_frame, folder)
+        if name in self.objects and name not in self._carried:
+            standing = self.objects.pop(name)
+            if not solids and not read_pose(given["object"].get("pose") or {}).isIdentity(1e-9):
+                self.warnings.append(
+                    f"the attached object {name!r} has a pose but no shapes, so the pose is not "
+                    "used: it is gripped where it stands in the scene."
+                )
+            solids = solids or [
+                replace(solid, body=holder.parentJoint, placement=grasp * solid.placement)
+                for solid in standing
+            ]
+        self.add(name, solids)
+        self._carried.add(name)
+        with blaming(f"object {quote(name)}"):
+            for other in (link, *sequence(given.get("touch_links", ()), "touch_links")):
+                self.allowed.add(frozenset((name, choice(other, links, "touch link"))))
+            if "mass" in given and given.get("weight"):
+                raise PlannerError("'mass' and 'weight' both give its mass in kg. Keep one.")
+            mass = non_negative(given.get("mass", given.get("weight", 0.0)), "mass")
+        if mass and holder.parentJoint:
+            body = holder.placement.actInv(uniform_inertia(solids, mass))
+            self.robot = self.robot.with_payload(
+                {"frame": link, "mass": mass, "com": body.lever, "inertia": np.array(body.inertia)}
+            )
+        elif holder.parentJoint and "mass" not in given:
+            self.warnings.append(f"the attached object {name!r} has no 'mass'; it counts as 0.")
+
+    def _frame(self, name: object) -> pin.Frame:
+        frames = self.robot.tree.frames
+        if isinstance(name, str) and name not in frames:
+            name = name.removeprefix("/")
+            name = next(
+                (alias for alias in self._stated.same_frames(name) if alias in frames), name
+            )
+            if name not in frames and any(name in pair for pair in self._stated.offsets):
+                raise PlannerError(
+                    f"the unknown frame {name!r} is set off by fixed_frame_transforms, of which "
+                    f"only identities are supported. Place it in {self.robot.description.root!r}."
+                )
+        return self.robot.model.frames[frames[choice(name, frames, "frame")]]

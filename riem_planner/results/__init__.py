@@ -1,0 +1,1 @@
+"""What a user gets: the trajectory, its sensitivities and its file."""

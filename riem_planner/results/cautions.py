@@ -1,0 +1,66 @@
+"""Warnings about a plan that is safe, but may not be what its user expects."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from riem_planner.curves.spline import Spline
+from riem_planner.model.units import amount, joint_names
+from riem_planner.planning.checks import bounds_acceleration
+from riem_planner.planning.optimum import Optimum
+from riem_planner.task import Task
+
+_ROUGH = 0.03
+_CREEP = 1e-3
+_SAMPLES = np.linspace(0, 1, 9)
+_REACTION_TIME = 0.01
+"""The least that it takes a joint to stop, if it has no acceleration limit."""
+
+
+def cautions(task: Task, optimum: Optimum, size: float) -> Iterator[str]:
+    """`size` is that of the cost."""
+    if (share := optimum.cost_error / size) >= 1:
+        yield "the plan is safe, but not optimal: the solver could not refine it."
+    elif share > _ROUGH:
+        yield f"the plan is safe, but its cost may be {share:.0%} above the optimum."
+    terms, limits = task.objective, task.limits
+    if terms is not None and terms.custom and not (task.duration or terms.time):
+        yield "with no 'duration' and no weight on 'time', the duration is the default motion's."
+    yield from _of_acceleration(task, optimum.spline)
+    yield from _of_soft_limits(task, optimum.spline)
+    q, v, _ = optimum.spline.knots[-1].T
+    if v.any():
+        room = np.where(v > 0, limits.upper - q, q - limits.lower)
+        needed = np.maximum(v**2 / (2 * limits.acceleration), _REACTION_TIME * abs(v))
+        if names := joint_names(task.robot, (v != 0) & (room < needed)):
+            yield f"the motion ends with {names} too fast to stop within its range."
+
+
+def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
+    robot = task.robot
+    unbounded = np.isinf(task.limits.acceleration)
+    unbounded &= ~bounds_acceleration(task.objective, len(task.start))
+    if unbounded.any():
+        peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * unbounded
+        joint = int(peaks.argmax())
+        yield (
+            f"no acceleration limit is given for {joint_names(robot, unbounded)}, and this "
+            f"cost uses all the torque: {robot.joint_names[joint]!r} reaches "
+            f"{amount(round(peaks[joint], 1), 'acceleration', robot, joint)}. Before a real "
+            "arm runs it, give max_acceleration in a limits file."
+        )
+
+
+def _of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:
+    """A <safety_controller>'s gain is no limit of a plan, since most drivers do not apply it."""
+    joints = [task.robot.description.joints[name] for name in task.robot.joint_names]
+    gain, lower, upper = np.array([(j.soft_gain, j.soft_lower, j.soft_upper) for j in joints]).T
+    if task.check_limits and (gain > 0).any():
+        q, v, _ = spline.divided(_SAMPLES).knots.transpose(2, 0, 1)
+        room = np.where(v > 0, upper - q, q - lower).clip(0)
+        fast = (abs(v) - _CREEP > np.where(gain > 0, gain, 1.0) * room).any(axis=0) & (gain > 0)
+        if fast.any():
+            yield (
+                f"{joint_names(task.robot, fast)} nears a soft limit faster than the k_position "
+                "of its <safety_controller> allows. A driver that applies it will fall behind."
+            )

@@ -1,0 +1,146 @@
+"""A plan: the motion, its costates and its certificate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riem_planner.arrays import Array
+from riem_planner.collision.world import Leeway
+from riem_planner.curves.spline import Spline
+from riem_planner.errors import PlannerError, Status
+from riem_planner.planning.warm_start import Memory
+from riem_planner.results.advice import advise
+from riem_planner.results.evaluate import gamma
+from riem_planner.results.sensitivities import Sensitivity, sensitivities
+from riem_planner.task import Task
+
+FORMAT = 1
+
+
+class Sample(NamedTuple):
+    """One row per time, or one vector for one time. `effort` includes all friction."""
+
+    positions: Array
+    velocities: Array
+    accelerations: Array
+    effort: Array
+
+
+class Costates(NamedTuple):
+    """The covectors ρ and ξ, and H, with δJ = [ρ·δq + ξ·δζ] from 0 to T − H δT."""
+
+    rho: Array
+    xi: Array
+    hamiltonian: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """A verified motion, as `plan` returns it.
+
+    Attributes:
+        cost: J, with the terminal cost.
+        solve_time: the wall time from the request to the verified plan, in seconds.
+        certificate: the margins to the limits, the clearance, and measures of accuracy.
+        warnings: what the user should know about the robot, the request or the plan.
+    """
+
+    cost: float
+    solve_time: float
+    certificate: dict[str, Any]
+    warnings: tuple[str, ...]
+    _task: Task = field(repr=False)
+    _memory: Memory = field(repr=False)
+    _spline: Spline = field(repr=False)
+    _adjoint: Callable[[Array], Array] = field(repr=False)
+    """From times to [time, joint, 3]: the derivatives of the cost so far by (q, v, a)."""
+    _leeway: Leeway | None = field(default=None, repr=False)
+    """None if collisions were ignored."""
+
+    @property
+    def joint_names(self) -> list[str]:
+        return self._task.robot.joint_names
+
+    @property
+    def duration(self) -> float:
+        return self._spline.duration
+
+    @property
+    def times(self) -> Array:
+        """The knots. The quintics through the samples at these times are the motion, exactly."""
+        return self._spline.times.copy()
+
+    def sample(self, t: ArrayLike) -> Sample:
+        """The motion at a time or at several, from 0 to the duration."""
+        times, shape = self._times(t)
+        q, v, a = self._spline.states(times).transpose(2, 0, 1).copy()
+        effort = self._task.robot.inverse_dynamics(q, v, a)
+        return Sample(*(rows.reshape(*shape, q.shape[1]) for rows in (q, v, a, effort)))
+
+    def costates(self, t: ArrayLike) -> Costates:
+        """The costates and the Hamiltonian at a time or at several."""
+        times, shape = self._times(t)
+        task, terms, robot = self._task, self._memory.problem.objective, self._task.robot
+        q, v, a, effort = self.sample(times)
+        by_q, xi, by_a = np.moveaxis(self._adjoint(times), 2, 0)
+        turning = [xi[i] @ (robot.christoffel(q[i]) @ v[i]) for i in range(len(times))]
+        hamiltonian = (by_q * v + xi * a).sum(axis=1)
+        if len(times):
+            hamiltonian -= gamma(robot, terms, q, v, effort - robot.friction * np.sign(v))
+        jerk = self._spline(times, 3)
+        if terms.jerk is not None:
+            hamiltonian -= jerk**2 @ terms.jerk / 2
+        if terms.jerk is not None or np.isfinite([task.limits.jerk, task.limits.effort_rate]).any():
+            hamiltonian += (by_a * jerk).sum(axis=1)
+        rho = by_q - np.reshape(turning, by_q.shape)
+        vectors = (rows.reshape(*shape, q.shape[1]) for rows in (rho, xi))
+        return Costates(*vectors, hamiltonian.reshape(shape)[()])  # type: ignore[call-arg]
+
+    def sensitivities(self) -> list[Sensitivity]:
+        """The derivatives of the optimal cost by the ends, duration, model and active limits."""
+        return list(self._sensitivities)
+
+    def advice(self) -> list[str]:
+        """The largest sensitivities in words, such as "10% more elbow torque saves 41 ms"."""
+        only_time = (
+            abs(self.cost - self._memory.problem.objective.time * self.duration) < 1e-9 * self.cost
+        )
+        return advise(
+            self._sensitivities, self.cost, self.duration / self.cost if only_time else None
+        )
+
+    @cached_property
+    def _sensitivities(self) -> list[Sensitivity]:
+        return sensitivities(self._task, self._memory.problem, self._spline)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plan as it is written to a file, ready for JSON."""
+        columns = {"time_from_start": self.times, **self.sample(self.times)._asdict()}
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return {
+            "format": FORMAT,
+            "status": Status.OK.value,
+            "joint_names": self.joint_names,
+            "points": [dict(zip(columns, row, strict=True)) for row in rows],
+            "cost": self.cost,
+            "solve_time": self.solve_time,
+            "certificate": self.certificate,
+            "warnings": list(self.warnings),
+        }
+
+    def _times(self, t: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+        try:
+            times = np.asarray(t, float)
+        except (TypeError, ValueError):
+            raise PlannerError(f"a time must be a number of seconds, not {t!r}.") from None
+        inside = np.clip(times, 0.0, self.duration)
+        if (outside := ~(abs(times - inside) <= 1e-6)).any():
+            raise PlannerError(
+                f"the time {times[outside].flat[0]:g} s is outside the motion, which runs from "
+                f"0 to {self.duration:g} s. Clip it to that range."
+            )
+        return inside.ravel(), times.shape

@@ -1,0 +1,1 @@
+"""The demos that ./run demo starts."""

@@ -1,0 +1,62 @@
+"""Braking on the path, as early as the controller can be reached."""
+
+import numpy as np
+
+from riem_planner.control.reference import Reference
+from riem_planner.control.transitions import stopped_at_scaling
+from riem_planner.model.robot import Robot
+from riem_planner.ros.planner.commander import Commander
+from riem_planner.ros.planner.motion import Motion
+from riem_planner.ros.planner.waiting import Waiter
+
+PAUSE_WATCH = 0.05
+"""Seconds for which a pause has to go on after the decision to stop. Whoever ends a pause and
+cancels in one breath must not get a dead stop, and meanwhile the arm rests."""
+_ON_PATH = "the robot rests on its path"
+
+
+def warm_up() -> None:
+    """Compile the search for a stop, or load it, before there is a motion to stop."""
+    pendulum = Robot.from_urdf("package://riem_planner/urdf/double_pendulum.urdf")
+    positions, still = np.array([[0.0, 0.0], [0.2, 0.0]]), np.zeros((2, 2))
+    stopped_at_scaling(pendulum, Reference(np.array([0.0, 2.0]), positions, still, still), 1.0, 1.0)
+
+
+async def brake(motion: Motion, commander: Commander, waiter: Waiter) -> str:
+    """Replace the trajectory by one that is the same until it brakes. Says where it ends.
+
+    The search holds up the node's other callbacks: a thread would take longer to hand back.
+    """
+    planned, playhead, timing = motion.planned, motion.playhead, commander.timing
+    reports, allowance = commander.reports, timing.preparation or 0.0
+    while True:
+        await commander.await_following(playhead, planned.robot)
+        if playhead.rate == 0:
+            if await _stays_paused(motion, commander, waiter):
+                motion.held = await commander.hold(planned, playhead)
+            if motion.held:
+                return _ON_PATH
+            await waiter.catch_up()
+            continue
+        began, running, scaling = reports.now(), motion.reference, playhead.rate_bound
+        earliest = commander.earliest(playhead, allowance)
+        stop = stopped_at_scaling(planned.task.robot, running, earliest, scaling)
+        if stop is running:
+            return "the robot rests at its goal, since no earlier stop keeps the limits"
+        search = reports.now() - began
+        sent = await commander.splice(planned, playhead, stop, earliest, scaling)
+        timing.prepared(search + commander.building)
+        if sent:
+            return _ON_PATH
+        allowance = 1.5 * max(allowance, search + commander.building, reports.period)  # too late
+
+
+async def _stays_paused(motion: Motion, commander: Commander, waiter: Waiter) -> bool:
+    playhead, until = motion.playhead, commander.reports.now() + PAUSE_WATCH
+
+    def is_known() -> bool:
+        commander.observe(playhead, motion.planned.robot)
+        return playhead.rate > 0 or playhead.stamp >= until
+
+    await waiter.until(is_known, 10 * PAUSE_WATCH)  # simulated time may stand still
+    return playhead.rate == 0 and playhead.following

@@ -1,0 +1,174 @@
+"""The objects that the node keeps for all plans, and changes to them. Needs no ROS."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pinocchio as pin
+
+from riem_planner.arrays import Array
+from riem_planner.collision.shapes.solids import Solid
+from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import blaming, choice, mapping, non_negative, record, sequence
+from riem_planner.model.robot import Robot
+from riem_planner.request.scene.objects import object_name, read_pose
+from riem_planner.request.scene.planning_scene import read_planning_scene
+from riem_planner.request.scene.reading import read_scene, whole_scene
+from riem_planner.ros.planner.fixed_scene import FixedScene, object_id
+from riem_planner.task import Task
+
+_KEYS = ("scene", "attached", "allowed_contacts")
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """One state of the scene, in a request's own terms. A change makes another.
+
+    Attributes:
+        standing: id → collision object.
+        carried: id → attached object, placed in the frame of the link that holds it.
+        solids: their shapes, and those of the fixed scene.
+        fixed: the part that no goal and no change can take away.
+    """
+
+    standing: Mapping[str, Any] = field(default_factory=dict)
+    carried: Mapping[str, Any] = field(default_factory=dict)
+    allowed: frozenset[tuple[str, ...]] = frozenset()
+    solids: tuple[Solid, ...] = ()
+    warnings: tuple[str, ...] = ()
+    fixed: FixedScene = field(default_factory=FixedScene)
+
+    def around(self, robot: Robot) -> "Objects":
+        """With the fixed scene placed for a robot that has just been loaded."""
+        placed = replace(self, fixed=self.fixed.placed(robot))
+        if not placed.fixed.objects:
+            return placed
+        with suppress(PlannerError):  # then each plan is refused, until the other objects fit
+            return placed.changed(robot, np.zeros(len(robot.joint_names)), (), (), {})
+        return placed
+
+    def newer_than(self, other: "Objects") -> dict[str, Any]:
+        """The standing objects that the other lacks, has elsewhere, or lets more things touch."""
+        stricter = {name for pair in other.allowed - self.allowed for name in pair}
+        return {
+            name: item
+            for name, item in self.standing.items()
+            if name in stricter or item != other.standing.get(name)
+        }
+
+    def beside(self, robot: Robot, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """A request's keywords, with these objects added to its own.
+
+        Refuses a request that would get round the fixed scene.
+        """
+        fixed = self.fixed
+        if not (self.standing or self.carried or fixed.objects or fixed.clearance):
+            return dict(keywords)
+        keywords = {key: value for key, value in keywords.items() if value is not None}
+        own = whole_scene(keywords.get("scene", ()))
+        if own.entries or own.defaults or own.aliases:
+            raise PlannerError(
+                "a planning scene with a collision matrix or frames of its own cannot be joined to "
+                "the node's objects. List its objects, and give allowed_contacts."
+            )
+        attached, allowed = (sequence(keywords.get(key, ()), key) for key in _KEYS[1:])
+        fixed.check_kept(map(object_id, own.objects), "replaced")
+        fixed.check_kept(_ids_of([*own.attached, *attached]), "picked up")
+        fixed.check_contacts(robot, allowed)
+        clearance = non_negative(keywords.get("clearance", own.padding), "clearance")
+        objects = [*fixed.objects.values(), *self.standing.values(), *own.objects]
+        return {
+            **keywords,
+            "scene": replace(own, objects=objects, measured_elsewhere=True),
+            "attached": [*self.carried.values(), *attached],
+            "allowed_contacts": [*map(list, sorted(self.allowed | fixed.allowed)), *allowed],
+            "clearance": max(clearance, fixed.clearance),
+        }
+
+    def check_heeded(self, task: Task) -> None:
+        """Refuse a task that ignores collisions, if there is a fixed scene."""
+        if self.fixed.objects and not task.check_collisions:
+            raise PlannerError(
+                "the node has a fixed scene, so collisions cannot be ignored. Remove them from "
+                "'ignore'; allowed_contacts can excuse a single pair."
+            )
+
+    def cautions(self, keywords: Mapping[str, Any], task: Task) -> list[str]:
+        """Warnings about what a request asks for and does not get, or gives up."""
+        if not task.check_collisions:
+            return ["collisions are ignored, also with objects that are added during the motion."]
+        asked, least = keywords.get("clearance"), self.fixed.clearance
+        if asked is not None and non_negative(asked, "clearance") < least:
+            return [f"clearance is raised to the fixed scene's {least:g} m."]
+        return []
+
+    def changed(
+        self, robot: Robot, q: Array, remove: Sequence[str], detach: Sequence[str], add: object
+    ) -> "Objects":
+        """With the robot at `q`, which matters only for what is picked up or put down."""
+        standing, carried, root = dict(self.standing), dict(self.carried), robot.description.root
+        self.fixed.check_kept(remove, "removed")
+        for name in dict.fromkeys(remove):
+            choice(name, [*standing, *carried], "object")
+            (standing if name in standing else carried).pop(name)
+        for name in dict.fromkeys(detach):
+            held = carried.pop(choice(name, carried, "carried object"))
+            standing[name] = _placed_in(root, held["object"], root, robot, q)
+        given = record(add, "add", (), _KEYS)
+        stated = read_planning_scene(given.get("scene", ()))
+        if stated.entries or stated.defaults or stated.aliases or stated.padding:
+            raise PlannerError("give the scene's objects alone: no matrix, frames or padding.")
+        attached = [*stated.attached, *sequence(given.get("attached", ()), "attached")]
+        fresh, picked = [object_id(item) for item in stated.objects], _ids_of(attached)
+        self.fixed.check_kept(fresh, "replaced")
+        self.fixed.check_kept(picked, "picked up")
+        if both := sorted(set(fresh) & carried.keys()):
+            raise PlannerError(f"{both[0]!r} is carried. Detach or remove it first.")
+        for name in fresh:
+            standing.pop(name, None)
+        kept = [pair for pair in self.allowed if not set(pair) & set(remove)]
+        allowed = [*kept, *sequence(given.get("allowed_contacts", ()), "allowed_contacts")]
+        self.fixed.check_contacts(robot, allowed)
+        everything = [*self.fixed.objects.values(), *standing.values(), *stated.objects]
+        request = {
+            "scene": replace(stated, objects=everything, attached=[], is_diff=False),
+            "attached": [*(item for n, item in carried.items() if n not in picked), *attached],
+            "allowed_contacts": allowed,
+        }
+        _, scene, warnings = read_scene(robot, q, request)
+        if stated.positions:
+            warnings.append("the scene's joint_state is not used: the robot's own comes first.")
+        standing |= zip(fresh, stated.objects, strict=True)
+        for name, item in zip(picked, attached, strict=True):
+            link, shape, stood = item["link_name"], item["object"], standing.pop(name, None)
+            if shape.get("primitives") or shape.get("meshes"):
+                carried[name] = {**item, "object": _placed_in(link, shape, link, robot, q)}
+            else:
+                carried[name] = {**item, "object": _placed_in(link, stood, root, robot, q)}
+        pairs = frozenset(tuple(map(object_name, pair)) for pair in allowed)
+        return Objects(standing, carried, pairs, scene.solids, tuple(warnings), self.fixed)
+
+
+def moves_load(
+    objects: Objects, remove: Sequence[str], detach: Sequence[str], add: Mapping[str, Any]
+) -> bool:
+    """Whether a change bears on what the robot carries."""
+    picks = add.get("attached") or read_planning_scene(add.get("scene", ())).attached
+    return bool(picks or objects.carried.keys() & {*remove, *detach})
+
+
+def _ids_of(attached: Sequence[object]) -> list[str]:
+    return [object_id(mapping(item, "an attached object").get("object")) for item in attached]
+
+
+def _placed_in(frame: str, item: Any, default: str, robot: Robot, q: Array) -> dict[str, Any]:
+    """The same object in the same place, stated in another frame."""
+    old = (item.get("header") or {}).get("frame_id") or default
+    with blaming(f"object {item['id']!r}"):
+        old = old if old in robot.tree.frames else old.removeprefix("/")
+        pose = robot.frame_pose(q, old) * read_pose(item.get("pose") or {})
+    numbers = pin.SE3ToXYZQUAT(robot.frame_pose(q, frame).actInv(pose)).tolist()
+    placed = {"position": numbers[:3], "orientation": numbers[3:]}
+    return {**item, "header": {"frame_id": frame}, "pose": placed}

@@ -1,0 +1,160 @@
+"""A plan as the node keeps it: what was asked, its points, and checks that it still holds."""
+
+import json
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riem_planner import plan
+from riem_planner.collision.world import Leeway, World
+from riem_planner.control.reference import Reference
+from riem_planner.errors import PlannerError
+from riem_planner.model.robot import Robot
+from riem_planner.request.keywords import make_task
+from riem_planner.request.scene.reading import read_scene
+from riem_planner.ros.planner.objects import Objects
+from riem_planner.task import Task
+from riem_planner.verification.collisions.check import check_motion
+
+EFFORTS = ("none", "full", "without_gravity")
+EFFORT_SPACING, MAX_EFFORT_POINTS = 0.01, 10_000
+"""Controllers interpolate effort linearly, so trajectories that carry it get close points."""
+KEPT_PLANS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    """A plan, with what it was made from.
+
+    Attributes:
+        robot: the node's, without what the goal or the scene makes it carry.
+        keywords: the goal's, without the node's objects.
+        warnings: the plan's own, and the node's about its goal and its start.
+        leeway: what the plan's ends allowed it, which holds for any part of it too.
+    """
+
+    robot: Robot
+    keywords: dict[str, Any]
+    objects: Objects
+    task: Task
+    reference: Reference
+    cost: float
+    certificate: str
+    warnings: tuple[str, ...]
+    leeway: Leeway | None = None
+
+    def warned(self, *warnings: str) -> "Planned":
+        """The same plan, with these warnings before its own, and none twice."""
+        return replace(self, warnings=tuple(dict.fromkeys((*warnings, *self.warnings))))
+
+    def with_effort(self, reference: Reference, effort: str) -> Reference:
+        """The points to send. An arm that compensates gravity knows only the node's own load."""
+        if effort == "none":
+            return reference
+        span = reference.end - reference.times[0]
+        points = reference.finer(max(EFFORT_SPACING, span / MAX_EFFORT_POINTS))
+        assert points.accelerations is not None
+        q, v, a = points.positions, points.velocities, points.accelerations
+        torques = self.task.robot.inverse_dynamics(q, v, a)
+        if effort == "without_gravity":
+            torques -= self.robot.gravity_torque(q)
+        return replace(points, effort=torques)
+
+    def obstruction(
+        self,
+        reference: Reference,
+        objects: Objects,
+        cleared: Objects | None = None,
+        clearance: float | None = None,
+    ) -> str | None:
+        """What is in the way of a curve among the node's objects as they are now, if anything.
+
+        Args:
+            cleared: objects that the curve is known to avoid, so that only newer ones are checked.
+            clearance: in place of the plan's.
+        """
+        if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
+            return None
+        curve = reference.shifted(-reference.times[0])
+        try:
+            task = self._among(objects, cleared)
+            scene = task.scene if clearance is None else replace(task.scene, clearance=clearance)
+            start, goal = curve.positions[[0, -1]]
+            ends = replace(task, scene=scene, start=start, goal=goal, via=())
+            newcomers = frozenset(objects.newer_than(self.objects))
+            earlier = self.leeway and self.leeway._replace(newcomers=newcomers)
+            check_motion(World(ends, earlier=earlier), curve.curve, curve.end)
+        except PlannerError as error:
+            return str(error).partition(". ")[0].removesuffix(".")
+        return None
+
+    def _among(self, objects: Objects, cleared: Objects | None) -> Task:
+        """The plan's task, with the node's objects as they are now.
+
+        The goal's keywords are read only beside the objects that it was planned among. They may
+        name one that has gone since, or hold one whose id the node has been given since.
+        """
+        then, task = self.objects, self.task
+        carried = {solid.link for solid in task.scene.solids if solid.body}
+        picked = {n: item for n, item in objects.newer_than(then).items() if n in carried}
+        if cleared is None or picked:
+            then, cleared = replace(then, standing={**then.standing, **picked}), None
+            task = make_task(self.robot, **then.beside(self.robot, self.keywords))
+        newer = objects.newer_than(cleared or then)
+        outdated = {name for name in then.standing if name in newer or name not in objects.standing}
+        kept = [s for s in task.scene.solids if s.body or not (cleared or s.link in outdated)]
+        added = [item for name, item in newer.items() if name not in carried]
+        solids = read_scene(self.robot, task.start, {"scene": added})[1].solids
+        allowed = task.scene.allowed - set(map(frozenset, then.allowed - objects.allowed))
+        allowed |= set(map(frozenset, objects.allowed))
+        return replace(task, scene=replace(task.scene, solids=(*kept, *solids), allowed=allowed))
+
+
+def read_task(robot: Robot, keywords: dict[str, Any], objects: Objects) -> tuple[Robot, Task]:
+    """The robot as it is given, and the checked request among the node's objects."""
+    task = make_task(robot, **objects.beside(robot, keywords))
+    objects.check_heeded(task)
+    return robot, task
+
+
+def make_plan(
+    robot: Robot,
+    keywords: dict[str, Any],
+    objects: Objects,
+    task: Task,
+    progress: Callable[[Any], None],
+) -> Planned:
+    """The points are at whole nanoseconds, as in a message."""
+    trajectory = plan(robot, progress=progress, **objects.beside(robot, keywords))
+    times = np.unique(np.floor(trajectory.times * 1e9 + 1e-3)) / 1e9  # down, to stay within it
+    q, v, a, _ = trajectory.sample(np.minimum(times, trajectory.duration))
+    if not np.any(task.goal_velocity != 0):  # joint_trajectory_controller wants exact zeros
+        v[-1] = 0.0
+        a[-1, abs(a[-1]) < 1e-5] = 0.0
+    certificate = json.dumps(trajectory.certificate)
+    points, cost = Reference(times, q, v, a), float(trajectory.cost)
+    warnings, leeway = trajectory.warnings, trajectory._leeway
+    return Planned(robot, keywords, objects, task, points, cost, certificate, warnings, leeway)
+
+
+class Shelf:
+    """The latest plans that were not executed, by ids that no other node's plans have."""
+
+    def __init__(self) -> None:
+        self._plans: dict[str, Planned] = {}
+
+    def keep(self, planned: Planned) -> str:
+        self._plans[name := uuid.uuid4().hex] = planned
+        if len(self._plans) > KEPT_PLANS:
+            del self._plans[next(iter(self._plans))]
+        return name
+
+    def find(self, name: str) -> Planned:
+        if name not in self._plans:
+            raise PlannerError(
+                f"there is no plan {name[:40]!r}: the node keeps its last {KEPT_PLANS}. Plan again."
+            )
+        return self._plans[name]

@@ -1,0 +1,1 @@
+"""The proof that bodies stay apart, by Coal on their true shapes."""

@@ -1,0 +1,94 @@
+"""The verdict on a whole motion."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riem_planner.arrays import Array
+from riem_planner.collision.distances import CONTACT
+from riem_planner.collision.world import World
+from riem_planner.errors import PlannerError, Status
+from riem_planner.verification.collisions.closest import least_distance
+from riem_planner.verification.collisions.proof import Breach, Proof
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
+
+_STEP, _MOST_STEPS = 0.04, 4096
+"""Metres between the samples that look for the closest approach, and their greatest number."""
+
+
+class Verdict(NamedTuple):
+    """What is known of a motion in which every pair keeps its distance."""
+
+    clearance: float | None
+    """The least distance found between checked bodies, in metres; None if there is no pair."""
+    warnings: tuple[str, ...]
+    """What was not checked."""
+
+
+class TooClose(PlannerError):
+    """A motion on which a pair does not keep its required distance.
+
+    Attributes:
+        time, names: when that first happens, and to which links or objects.
+    """
+
+    def __init__(self, world: World, breach: Breach) -> None:
+        first, second = world.pairing.solids_of(breach.pair)
+        self.time, self.names = breach.time, (first.link, second.link)
+        what, cure = "collide", world.cure(self.names)
+        if world.pairing.skins[breach.pair]:
+            cure = "They may touch, but not go into each other."
+        elif breach.required > 2 * CONTACT:
+            what = f"come within {1e3 * breach.required:.3g} mm"
+        super().__init__(
+            f"{first.link!r} and {second.link!r} {what} at t = {self.time:.3f} s. Choose another "
+            f"goal, or lead round by 'via' points. {cure}",
+            Status.COLLISION,
+        )
+
+    def __reduce__(self) -> tuple[type[PlannerError], tuple[str, Status]]:
+        return PlannerError, (str(self), self.status)
+
+
+def check_motion(
+    world: World, curve: "PPoly", duration: float, watch: Callable[[], None] = lambda: None
+) -> Verdict:
+    """Prove that every pair keeps its distance along a continuous curve of the planned joints.
+
+    Raises:
+        TooClose: if one does not.
+    """
+    if not world.pair_count:
+        return Verdict(None, world.warnings)
+    if not np.allclose(curve(0.0), world.ends[0], rtol=0, atol=1e-9):
+        world.require_free(curve(0.0), "the start")
+    proof = Proof(world, curve, duration, watch)
+    if (pair := proof.nested_at_start()) is not None:
+        raise TooClose(world, Breach(0.0, pair, 0.0))
+    if breach := proof.first_breach():
+        raise TooClose(world, breach)
+    return Verdict(
+        least_distance(world, curve, proof.even_times(_STEP, _MOST_STEPS)), world.warnings
+    )
+
+
+def clearances(world: World, positions: Array, counted: NDArray[np.bool_]) -> Array:
+    """At each row of positions, the least true distance among some pairs, at least one."""
+    least = np.full(len(positions), np.inf)
+    for row, q in enumerate(positions):
+        posture, done, reach = world.posture(q), set[int](), 0.025
+        while least[row] > reach:
+            reach *= 2
+            near = world.contacts(q, reach)
+            for index in np.argsort(near.distance):
+                pair = near.pair[index]
+                if near.distance[index] >= least[row]:
+                    break
+                if counted[pair] and world.proxies.parents[pair] not in done:
+                    done.add(world.proxies.parents[pair])
+                    least[row] = min(least[row], posture.distance(*world.solids(pair)))
+    return least

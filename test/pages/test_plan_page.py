@@ -1,0 +1,95 @@
+"""riem-planner plan with a scene, a page and sensitivities."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+import yaml
+from robots import collision, two_link
+from scenes import gantry, primitive, world
+
+from riem_planner.cli.main import commands
+from riem_planner.errors import PlannerError, Status
+from riem_planner.results.trajectory import Trajectory
+from riem_planner.verification.collisions.check import clearances
+
+MOVE = ["plan", "--urdf", "arm.urdf", "--start", "0,0", "--goal", "1,0", "--duration", "2"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Plans the straight arm past a ball, and gives the exit status, the output and the errors."""
+    monkeypatch.chdir(tmp_path)
+    tip = collision('<sphere radius="0.05"/>', (0.4, 0, 0))
+    (tmp_path / "arm.urdf").write_text(two_link(fore=tip).replace("two_link", "&lt;b&gt;arm"))
+    ball = primitive("</script><i>", "sphere", [0.1], (1.2, 0, 0))
+    (tmp_path / "cell.yaml").write_text(yaml.safe_dump([ball]))
+
+    def in_process(*flags):
+        with pytest.raises(SystemExit) as caught:
+            commands.main([*MOVE, *flags])
+        return caught.value.code, *capsys.readouterr()
+
+    return in_process
+
+
+def test_the_page_shows_the_plan_among_its_obstacles(run, tmp_path):
+    status, output, _ = run("--scene", "cell.yaml", "--clearance", "0.06", "--html", "plan.html")
+    page = (tmp_path / "plan.html").read_text()
+    assert status == 0
+    assert json.loads(output)["certificate"]["clearance"] == pytest.approx(0.05, abs=5e-3)
+    assert "Clearance (mm)" in page
+    assert not re.search(r"<[bi]>|(src|href)=\"http", page)
+    assert "&lt;/script&gt;&lt;i&gt;" in page  # in the warning that the start is within 60 mm
+    data = json.loads(re.search(r"radius, times } = (.*);", page)[1])
+    link, obstacle = data["shapes"]
+    assert np.linalg.norm(np.subtract(obstacle["points"], [1.2, 0, 0]), axis=1) == pytest.approx(
+        0.1, abs=2e-4
+    )
+    last = np.reshape(data["poses"][-1][link["body"]], (3, 4))
+    assert last @ [0.4, 0, 0, 1] == pytest.approx([np.cos(1), 0, np.sin(1)], abs=1e-3)
+
+
+def test_the_plotted_clearance_is_the_true_distance():
+    scene = [primitive(name, "sphere", [0.1], (x, 0, 0)) for name, x in (("a", -1), ("b", 0.5))]
+    near, x = world(gantry(), [0] * 3, [0] * 3, scene=scene), np.linspace(-0.8, 0.3, 12)
+    found = clearances(near, np.outer(x, [1, 0, 0]), np.ones(2, bool))
+    assert found == pytest.approx(np.minimum(x + 1, 0.5 - x) - 0.15)
+
+
+def test_a_page_says_when_collisions_are_ignored(run, tmp_path):
+    assert run("--ignore", "collisions", "--html", "plan.html")[0] == 0
+    assert "not checked" in (tmp_path / "plan.html").read_text()
+
+
+def test_no_plan_leaves_an_older_page_and_the_inputs_alone(run, tmp_path):
+    (tmp_path / "plan.html").write_text("older")
+    status, output, _ = run("--duration", "0.01", "--html", "plan.html")
+    assert (status, json.loads(output)["status"]) == (1, "duration_too_short")
+    assert (tmp_path / "plan.html").read_text() == "older"
+    assert "also an input" in run("--scene", "cell.yaml", "--html", "cell.yaml")[2]
+    assert "same place" in run("-o", "out", "--html", "./out")[2]
+    assert {path.name for path in tmp_path.iterdir()} == {"arm.urdf", "cell.yaml", "plan.html"}
+
+
+def test_sensitivities_reach_the_plan_the_terminal_and_the_page(run, tmp_path):
+    _, output, errors = run("--cost", "acceleration", "--sensitivities", "--html", "plan.html")
+    plan, page = json.loads(output), (tmp_path / "plan.html").read_text()
+    (by_time,) = (item for item in plan["sensitivities"] if item["parameter"] == "duration")
+    assert by_time["derivative"] == pytest.approx(-3 * plan["cost"] / 2, rel=1e-3)  # J ∝ T⁻³
+    assert f"<td>{by_time['derivative']:.4g}</td>" in page
+    assert plan["advice"][0].startswith("10% more time saves 30")
+    assert all(line in errors and line in page for line in plan["advice"])
+    assert f"{plan['advice'][0]}</h1>" in page
+    assert "sensitivities" not in json.loads(run()[1])
+
+
+def test_sensitivities_that_fail_cost_a_warning_and_not_the_plan(run, monkeypatch):
+    def fail(_):
+        raise PlannerError("too rough", Status.NOT_CONVERGED)
+
+    monkeypatch.setattr(Trajectory, "sensitivities", fail)
+    status, output, errors = run("--sensitivities")
+    assert (status, json.loads(output)["status"]) == (0, "ok")
+    assert "warning: there are no sensitivities: too rough" in errors

@@ -1,0 +1,92 @@
+"""What the node finds in the way of the rest of a plan, when its objects change."""
+
+import numpy as np
+import pytest
+from lifting import BELOW, carrying, lifter, part_corners
+from scenes import box
+
+from riem_planner.ros.planner.objects import Objects
+from riem_planner.ros.planner.plans import make_plan, read_task
+
+ROBOT = lifter()
+ACROSS = {"start": [-0.5, 0, 0], "goal": [0.5, 0, 0]}
+MATRIX = {
+    "entry_names": ["hand", "bin"],
+    "entry_values": [[False, True], [True, False]],
+}
+
+
+def far(name):
+    return box(name, (5, 5, 5), (6, 6, 6))
+
+
+def across(name):
+    return box(name, (0.2, -0.1, -0.1), (0.3, 0.1, 0.1))
+
+
+def changed(objects, remove=(), **add):
+    return objects.changed(ROBOT, np.zeros(3), remove, (), add)
+
+
+def planned_among(objects, **keywords):
+    _, task = read_task(ROBOT, keywords, objects)
+    return make_plan(ROBOT, keywords, objects, task, lambda _: None)
+
+
+def test_a_part_that_began_a_little_in_its_table_is_not_stopped_by_a_far_object():
+    table = box("table", (-0.3, -0.3, -0.04), (0.3, 0.3, 0))
+    request = carrying(box("part", *part_corners(0.2)), table)
+    request["scene"].append(box("wall", (-0.1, -0.3, 0), (-0.055, 0.3, 0.1)))
+    ends = {"start": [0, 0, BELOW - 0.002], "goal": [0.5, 0, BELOW - 0.1]}
+    planned = planned_among(Objects(), **request, **ends, clearance=0.02)
+    plan, before = planned.reference, planned.objects
+    beside = changed(before, scene=[far("crate")])
+    below = changed(before, scene=[box("crate", (0.4, -0.1, -0.2), (0.6, 0.1, -0.05))])
+    for time in np.linspace(0, 0.9 * plan.end, 10):
+        for clearance in (None, 0.0):
+            for cleared in (before, None):
+                assert planned.obstruction(plan.after(time), beside, cleared, clearance) is None
+            assert "crate" in planned.obstruction(plan.after(time), below, before, clearance)
+
+
+@pytest.mark.parametrize("knows", [True, False], ids=["newer objects", "all objects"])
+@pytest.mark.parametrize(
+    ("standing", "keywords"),
+    [
+        ([far("shelf")], {"allowed_contacts": [["hand", "shelf"]]}),
+        ([], {"scene": [far("crate")]}),
+        ([], {"scene": {"world": {"collision_objects": [far("bin")]}}}),
+    ],
+    ids=["a contact with what has gone", "the same id", "a matrix"],
+)
+def test_a_change_is_judged_by_its_shapes_whatever_the_goal_names(standing, keywords, knows):
+    if isinstance(keywords.get("scene"), dict):
+        keywords = {"scene": keywords["scene"] | {"allowed_collision_matrix": MATRIX}}
+    before = changed(Objects(), scene=standing)
+    planned = planned_among(before, **ACROSS, **keywords)
+    plan, cleared, gone = planned.reference, before if knows else None, list(before.standing)
+    assert planned.obstruction(plan, changed(before, gone, scene=[far("crate")]), cleared) is None
+    assert "crate" in planned.obstruction(
+        plan, changed(before, gone, scene=[across("crate")]), cleared
+    )
+
+
+@pytest.mark.parametrize("knows", [True, False], ids=["newer objects", "all objects"])
+def test_an_object_that_moves_or_loses_its_allowed_contact_is_checked_again(knows):
+    contact = [["hand", "curtain"]]
+    before = changed(Objects(), scene=[across("curtain"), far("crate")], allowed_contacts=contact)
+    planned = planned_among(before, **ACROSS)
+    plan, cleared = planned.reference, before if knows else None
+    assert planned.obstruction(plan, changed(before, scene=[far("bin")]), cleared) is None
+    assert "crate" in planned.obstruction(plan, changed(before, scene=[across("crate")]), cleared)
+    solid = changed(before, ["curtain"], scene=[across("curtain")])
+    assert "curtain" in planned.obstruction(plan, solid, cleared)
+
+
+def test_a_new_object_within_the_clearance_of_the_goal_is_in_the_way():
+    planned = planned_among(Objects(), **ACROSS, clearance=0.05)
+    near, off = (
+        changed(planned.objects, scene=[box("crate", (x, -1, -1), (1, 1, 1))]) for x in (0.53, 0.57)
+    )
+    assert "come within 50.1 mm" in planned.obstruction(planned.reference, near, planned.objects)
+    assert planned.obstruction(planned.reference, off, planned.objects) is None
