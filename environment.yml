@@ -18,6 +18,7 @@ dependencies:
       - defusedxml==0.7.1
       - numba==0.68.1
       - pin==4.1.0
+      - pydantic==2.14.4
       - pyyaml==6.0.5
       - scipy==1.17.1
       - tqdm==4.70.2

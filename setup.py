@@ -34,6 +34,7 @@ setup(
         "numpy>=1.26",
         "pin>=3",
         "pycollada",
+        "pydantic>=2.7",
         "pyyaml",
         "rosbags>=0.11",
         "scipy>=1.11",

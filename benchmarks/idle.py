@@ -35,14 +35,14 @@ def idle(rate, seconds, simulated):
     from trajectory_msgs.msg import JointTrajectoryPoint
 
     from riem_planner.ros.demo.pick_and_place import LIMITS, URDF
-    from riem_planner.ros.processes import Nodes
+    from riem_planner.ros.processes import NodeProcesses
 
     state = JointState(name=JOINTS, position=POSITIONS, velocity=STILL, effort=STILL)
     report = JointTrajectoryControllerState(joint_names=JOINTS)
     point = JointTrajectoryPoint(positions=POSITIONS, velocities=STILL, accelerations=STILL)
     report.reference = report.feedback = report.error = report.output = point
     said = []
-    with Nodes("tracking_controller") as nodes:
+    with NodeProcesses("tracking_controller") as nodes:
         node = nodes.node
         parameters = {"urdf": URDF, "limits": LIMITS, "use_sim_time": simulated}
         nodes.start("planner_node", parameters=parameters)

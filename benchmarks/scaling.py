@@ -8,7 +8,7 @@ from random_requests import arm
 
 from riem_planner import Robot, plan
 from riem_planner.planning.default_motion import default_objective
-from riem_planner.planning.seeding import Seeding, mesh
+from riem_planner.planning.seeding import Seeding, grid
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.request.keywords import make_task
 from riem_planner.solver.interior_point import InteriorPoint, Schedule
@@ -36,7 +36,7 @@ def per_iteration(joints=7, segments=16, phases=1):
     """Milliseconds per iteration of the default motion under all limits, and the peak in MB."""
     route = 0.8 * np.sin(np.outer(np.arange(phases + 1), np.linspace(0.9, 1.7, joints)))
     task = make_task(chain(joints), route[0], route[-1], via=route[1:-1], **FREE)
-    problem, seed = Seeding(task, default_objective(task), None).direct(route, mesh(segments, 0.0))
+    problem, seed = Seeding(task, default_objective(task), None).direct(route, grid(segments, 0.0))
 
     def iterate():
         solver = InteriorPoint(Program(problem, seed), Schedule(1e-2, 1e-9, 0.0, ITERATIONS))

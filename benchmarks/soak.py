@@ -96,7 +96,7 @@ def soak(goals):
     from riem_planner.ros.client import Client
     from riem_planner.ros.demo.pick_and_place import PARAMETER_FILE
     from riem_planner.ros.demo.run import EXECUTABLES
-    from riem_planner.ros.processes import Nodes
+    from riem_planner.ros.processes import NodeProcesses
 
     spawn, endings, latest = multiprocessing.get_context("spawn"), {}, []
     orders, answers = [spawn.Queue() for _ in range(CLIENTS)], spawn.Queue()
@@ -124,7 +124,7 @@ def soak(goals):
         note_endings()
         return done, figures
 
-    with Nodes("soak") as nodes:
+    with NodeProcesses("soak") as nodes:
         for executable in EXECUTABLES:
             nodes.start(executable, locate(PARAMETER_FILE))
         topic = "riem_planner/plan_trajectory/_action/status"

@@ -80,13 +80,13 @@ def test_a_command_keeps_its_folder_streams_and_status_despite_another_ros(tmp_p
 
 
 def test_dds_listens_on_loopback_alone():
-    from riem_planner.ros.processes import Nodes
+    from riem_planner.ros.processes import NodeProcesses
 
     def open_files():
         return {Path(os.path.realpath(file)).name for file in Path("/proc/self/fd").iterdir()}
 
     earlier = open_files()  # Gazebo keeps its sockets, once another test has started it
-    with Nodes("listener"):
+    with NodeProcesses("listener"):
         ours = open_files() - earlier
         table = [row.split() for row in Path("/proc/self/net/udp").read_text().splitlines()[1:]]
     bound = {row[1].partition(":")[0] for row in table if f"socket:[{row[9]}]" in ours}

@@ -36,7 +36,7 @@ def mechanism_flags(command: _Function) -> _Function:
 
 
 @dataclass
-class Job:
+class MechanismRun:
     """A loaded mechanism, the keywords for its run, and where the results go."""
 
     mechanism: "Mechanism"
@@ -75,7 +75,7 @@ class Job:
 
 
 @contextmanager
-def open_job(flags: dict[str, Any]) -> Iterator[Job]:
+def open_job(flags: dict[str, Any]) -> Iterator[MechanismRun]:
     """Load the mechanism and open the outputs; afterwards, print the result."""
     from riem_planner.inputs.values import blaming
     from riem_planner.mechanisms import Mechanism
@@ -87,7 +87,7 @@ def open_job(flags: dict[str, Any]) -> Iterator[Job]:
     with Outputs(mechanism.files) as files:
         page, table = files.output(flags["output"]), files.output(flags["csv"])
         warn(mechanism.warnings)
-        yield (job := Job(mechanism, keywords, page, table))
+        yield (job := MechanismRun(mechanism, keywords, page, table))
     click.echo(json.dumps(job.result, indent=2, allow_nan=False))
 
 

@@ -118,11 +118,11 @@ class Spline:
         """[time, joint]."""
         return self.states(t, derivative + 1)[..., derivative].copy()
 
-    def divided(self, mesh: Array) -> "Spline":
-        """The same curve, with every segment cut at the nodes `mesh`, which run from 0 to 1."""
-        times = np.full((len(mesh) - 1) * len(self.lengths) + 1, self.duration)
-        times[:-1] = (self.times[:-1, None] + self.lengths[:, None] * mesh[:-1]).ravel()
-        return Spline(times, self.states(times), self.waypoints * (len(mesh) - 1))
+    def divided(self, grid: Array) -> "Spline":
+        """The same curve, with every segment cut at the nodes `grid`, which run from 0 to 1."""
+        times = np.full((len(grid) - 1) * len(self.lengths) + 1, self.duration)
+        times[:-1] = (self.times[:-1, None] + self.lengths[:, None] * grid[:-1]).ravel()
+        return Spline(times, self.states(times), self.waypoints * (len(grid) - 1))
 
     def split(self, marked: NDArray[np.bool_]) -> "Spline":
         """The same curve, with a new knot in the middle of every marked segment."""

@@ -17,7 +17,7 @@ from riem_planner.gazebo.world import world_sdf
 from riem_planner.model.robot import Robot
 
 
-class Simulation:
+class GazeboRobot:
     """A robot in Gazebo, driven by joint torques. Vectors follow `robot.joint_names`.
 
     Gazebo clamps each torque to its limit, and has no rotor inertia. It never frees a world, so

@@ -6,7 +6,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.mechanisms.linearization import Chunk
-from riem_planner.mechanisms.parts import Objective, Signal
+from riem_planner.mechanisms.parts import DesignObjective, Signal
 from riem_planner.mechanisms.reading import MOTION
 
 
@@ -35,7 +35,7 @@ def measure(chunk: Chunk, signal: Signal) -> Array:
     return (poses.along(jacobian, chunk.a) + poses.along(rate, chunk.v))[:, 0]
 
 
-def contribution(chunk: Chunk, objective: Objective) -> float:
+def contribution(chunk: Chunk, objective: DesignObjective) -> float:
     """What these steps add to an objective."""
     weights, errors = _weighted_errors(chunk, objective)
     return float((weights * errors**2).sum())
@@ -60,7 +60,7 @@ def partials(chunk: Chunk) -> Partials:
     )
 
 
-def _weighted_errors(chunk: Chunk, objective: Objective) -> tuple[Array, Array]:
+def _weighted_errors(chunk: Chunk, objective: DesignObjective) -> tuple[Array, Array]:
     """The weights [time, 1] of the trapezoidal rule or of the end, and signals − target."""
     nodes, steps = np.arange(chunk.nodes.start, chunk.nodes.stop), chunk.history.steps
     if objective.final:
@@ -81,7 +81,7 @@ def _directions(chunk: Chunk, closure: int) -> list[tuple[int, slice]]:
 class _Sum:
     """Gathers one objective's derivatives, signal by signal."""
 
-    def __init__(self, chunk: Chunk, objective: Objective) -> None:
+    def __init__(self, chunk: Chunk, objective: DesignObjective) -> None:
         self.chunk = chunk
         linkage, times = chunk.linkage, len(chunk.times)
         weights, errors = _weighted_errors(chunk, objective)

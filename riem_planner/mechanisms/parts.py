@@ -79,7 +79,7 @@ class Signal:
 
 
 @dataclass(frozen=True)
-class Objective:
+class DesignObjective:
     """weight · |signals − target|², integrated over the run or taken at its end."""
 
     signals: tuple[Signal, ...]
@@ -119,5 +119,5 @@ class Parts:
     drives: list[Drive] = field(default_factory=list)
     motors: list[Motor] = field(default_factory=list)
     actuators: dict[str, Signal] = field(default_factory=dict)
-    objectives: dict[str, Objective] = field(default_factory=dict)
+    objectives: dict[str, DesignObjective] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)

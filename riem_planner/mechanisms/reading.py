@@ -16,10 +16,10 @@ from riem_planner.mechanisms.formulas import Formulas
 from riem_planner.mechanisms.parts import (
     Body,
     Closure,
+    DesignObjective,
     Drive,
     Marker,
     Motor,
-    Objective,
     Parts,
     Signal,
     Spring,
@@ -39,10 +39,10 @@ def read_parts(
     document: Mapping[str, Any], description: Description, parameters: Mapping[str, float]
 ) -> Parts:
     """What a file's sections say at these values of its parameters."""
-    return _Reader(document, description, parameters).read()
+    return _MechanismReader(document, description, parameters).read()
 
 
-class _Reader:
+class _MechanismReader:
     def __init__(
         self, document: Mapping[str, Any], description: Description, parameters: Mapping[str, float]
     ) -> None:
@@ -230,7 +230,7 @@ class _Reader:
         count = sum(signal.width for signal in signals)
         target = given.get("target", [0] * count)
         target = target if isinstance(target, list) else [target]
-        self.parts.objectives[name] = Objective(
+        self.parts.objectives[name] = DesignObjective(
             signals,
             self.formulas.vector(target, "target", count, angular=angular),
             values.number(given.get("weight", 1), "weight"),

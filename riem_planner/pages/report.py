@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from riem_planner.analysis.motions.figures import Motion
+from riem_planner.analysis.motions.figures import RecordedMotion
 from riem_planner.analysis.motions.study import Study
 from riem_planner.analysis.motions.summary import Finding, verdict
 from riem_planner.arrays import Array
@@ -61,7 +61,7 @@ def report_html(study: Study, more: Sequence[Finding] = ()) -> str:
     )
 
 
-def _plots(robot: Robot, motion: Motion, other: str) -> tuple[str, list[list[float]]]:
+def _plots(robot: Robot, motion: RecordedMotion, other: str) -> tuple[str, list[list[float]]]:
     """The SVG, and each plot's left, top, width and height as shares of it."""
     figure = Figure(figsize=(8, 6.2), layout="constrained")
     every = 1 + len(motion.model) // MOST_POINTS
@@ -144,7 +144,7 @@ def _sampled(times: Array, t: Array, rows: Array) -> Array:
     return np.column_stack([np.interp(times, t, values) for values in rows.T])
 
 
-def _animation(robot: Robot, motion: Motion) -> dict[str, Any]:
+def _animation(robot: Robot, motion: RecordedMotion) -> dict[str, Any]:
     """Stick figures, [frame][bar][end], of the recording and of what it is compared with."""
     start, duration = motion.figures["start"], motion.figures["duration"]
     times = np.linspace(0, duration, FRAMES)

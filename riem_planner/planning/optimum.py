@@ -20,7 +20,7 @@ _RESOLUTION = 1e-9
 
 
 @dataclass(frozen=True)
-class Optimum:
+class VerifiedOptimum:
     """docs/mathematics.md defines the three measures of accuracy.
 
     Attributes:
@@ -36,11 +36,11 @@ class Optimum:
     hamiltonian_drift: float
 
 
-def weak_optimum(task: Task, result: Result) -> Optimum:
+def weak_optimum(task: Task, result: Result) -> VerifiedOptimum:
     solution, spline = result.solution, result.solution.spline
     adjoint, smoothing = Adjoint.of(solution), solution.program.smoothing_cost()
     error = result.error + solution.solver.gap + smoothing
-    return Optimum(
+    return VerifiedOptimum(
         spline=spline,
         cost=solution.cost - smoothing,
         adjoint=adjoint,
@@ -51,7 +51,9 @@ def weak_optimum(task: Task, result: Result) -> Optimum:
     )
 
 
-def strong_optimum(task: Task, result: Result, world: World | None, watch: Watch) -> Optimum:
+def strong_optimum(
+    task: Task, result: Result, world: World | None, watch: Watch
+) -> VerifiedOptimum:
     """The solution of the boundary-value problem next to a weak one."""
     from riem_planner.solver import strong_form  # SciPy's integrators take long to import
 
@@ -70,7 +72,7 @@ def strong_optimum(task: Task, result: Result, world: World | None, watch: Watch
             Status.NOT_CONVERGED,
         )
     cost = cost_of(problem, strong.spline)
-    return Optimum(
+    return VerifiedOptimum(
         spline=strong.spline,
         cost=cost,
         adjoint=strong.adjoint,

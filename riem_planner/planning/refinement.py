@@ -1,9 +1,9 @@
-"""Refining a solution's mesh until its cost has converged and its limits are verified.
+"""Refining a solution's grid until its cost has converged and its limits are verified.
 
 Each round halves some segments and solves again. What that gains measures the error of the coarser
-mesh, segment by segment, and so tells where to halve next. Meshes are compared under a barrier of
+grid, segment by segment, and so tells where to halve next. Grids are compared under a barrier of
 twice their allowed error, since Newton's steps jam when they start closer to the limits. Only
-the last mesh is solved to the end.
+the last grid is solved to the end.
 """
 
 from dataclasses import dataclass, replace
@@ -28,9 +28,9 @@ from riem_planner.verification.verdict import Verdict, verify
 
 
 class Accuracy(NamedTuple):
-    """Fractions of J: for the mesh's error, the last barrier, and Newton's decrement."""
+    """Fractions of J: for the grid's error, the last barrier, and Newton's decrement."""
 
-    mesh: float
+    grid: float
     barrier: float
     decrement: float
     remainder: float
@@ -60,13 +60,13 @@ _SHORTEST_SEGMENT = 2.0**-11
 
 @dataclass(frozen=True)
 class Result:
-    """A solution on its last mesh. `error` estimates J's distance from the continuous optimum."""
+    """A solution on its last grid. `error` estimates J's distance from the continuous optimum."""
 
     solution: Solution
     verdict: Verdict
     error: float
     drift: float = 0.0
-    """How far the motion has changed since the mesh was refined; see warm_start."""
+    """How far the motion has changed since the grid was refined; see warm_start."""
 
     @property
     def usable(self) -> bool:
@@ -87,10 +87,10 @@ def solve_first(
     iterations: int = _ITERATIONS,
     barrier: float = 1e-2,
 ) -> Solution:
-    """Solve on the seed's own mesh, or a finer one if limits in reserve turn out to matter."""
+    """Solve on the seed's own grid, or a finer one if limits in reserve turn out to matter."""
     watch.stage = "solving"
-    mesh, final = accuracy(problem)[:2]
-    final, decrement = (final, 0.1 * mesh) if problem.clearance else (2 * mesh, 0.3 * mesh)
+    grid, final = accuracy(problem)[:2]
+    final, decrement = (final, 0.1 * grid) if problem.clearance else (2 * grid, 0.3 * grid)
     schedule = Schedule(max(barrier, final), final, decrement, iterations)
     solution = weak_form.solve(problem, seed, schedule, watch)
     if (problem.objective.custom or problem.objective.terminal) and not np.isfinite(solution.cost):
@@ -124,16 +124,16 @@ def _unhindered(solution: Solution, schedule: Schedule, watch: Watch) -> Solutio
 def refine(task: Task, solution: Solution, world: World | None, watch: Watch) -> Result:
     """Improve a solution until it is accurate and safe, or until no more can be done."""
     problem = solution.program.problem
-    mesh, final, decrement, remainder = accuracy(problem)
+    grid, final, decrement, remainder = accuracy(problem)
     steps = (
-        (10 * final, final, decrement) if problem.clearance else (6 * mesh, 2 * mesh, 0.3 * mesh)
+        (10 * final, final, decrement) if problem.clearance else (6 * grid, 2 * grid, 0.3 * grid)
     )
     # Past a limit in reserve, a swing can wander for hundreds of iterations that are then lost.
     schedule = Schedule(*steps, _ITERATIONS, solution.solver.least_cost, with_broken_limits)
     errors, error = np.full(len(solution.costs), np.inf), np.inf
     unlimited, problem = problem.limits is None, without_far_limits(solution.program)
     for _ in range(_ROUNDS if solution.converged else 0):
-        allowed, possible = mesh * solution.solver.size, _can_split(solution)
+        allowed, possible = grid * solution.solver.size, _can_split(solution)
         if error <= allowed or not (marked := _largest(errors, allowed) & possible).any():
             finished = _finished(solution, watch)
             watch.stage = "verifying"

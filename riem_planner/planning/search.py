@@ -16,7 +16,7 @@ from riem_planner.planning import diagnosis
 from riem_planner.planning.checks import usable_effort
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.refinement import Result, refine, solve_first
-from riem_planner.planning.seeding import Seeded, Seeding, mesh
+from riem_planner.planning.seeding import Seeded, Seeding, grid
 from riem_planner.planning.watch import Watch
 from riem_planner.solver.clearance import SHARES, Clearance
 from riem_planner.solver.problem import Problem
@@ -60,7 +60,7 @@ class Search:
         raise self._too_short or diagnosis.not_converged(self._task, self._failures)
 
     def _unrefined(self) -> Result | None:
-        """The best verified motion round obstacles whose finer meshes all failed.
+        """The best verified motion round obstacles whose finer grids all failed.
 
         In a tight passage the solver jams on the distances' kinks. The error is then unknown, and
         is given as the whole cost.
@@ -81,7 +81,7 @@ class Search:
                 and self._task.starts == len(routes) == 1
                 and not self._blocked
             ):
-                problem, seed = seeding.direct(routes[0], mesh(2, 0.0))
+                problem, seed = seeding.direct(routes[0], grid(2, 0.0))
                 yield [
                     solve_first(relaxed(problem, SCREENED), seed, self._watch, _QUICK_ITERATIONS)
                 ]
@@ -96,7 +96,7 @@ class Search:
                 ]
             else:
                 fine = seeding.direct(
-                    routes[0], mesh(24 if len(routes[0]) < 10 else 6, 0.95), pinned=True
+                    routes[0], grid(24 if len(routes[0]) < 10 else 6, 0.95), pinned=True
                 )
                 yield [solve_first(*fine, self._watch, barrier=1e-1)]
         if self._duration is not None and self._task.check_limits:
@@ -166,7 +166,7 @@ class Search:
         return solve_first(self._seeding.screened(problem), seed, self._watch, barrier=barrier)
 
     def _least(self, solutions: list[Solution]) -> Result | None:
-        """Refine the best few: a coarse mesh ranks them only roughly."""
+        """Refine the best few: a coarse grid ranks them only roughly."""
         results: list[Result] = []
         tried: list[float] = []
         bar = math.inf

@@ -29,12 +29,12 @@ Seeded = tuple[Problem, Spline]
 _SWING_RESOLUTION = 8
 """Segments per second, to tell apart the swings of an arm that gravity drives."""
 _ONE_SWING = 2.5
-"""Up to this many seconds, a coarser mesh leads from the direct seed to the same swing."""
+"""Up to this many seconds, a coarser grid leads from the direct seed to the same swing."""
 _SWITCHES = (0.5, 0.85, 0.15, 0.7, 0.3)
 
 
 @cache
-def mesh(segments: int, grading: float) -> Array:
+def grid(segments: int, grading: float) -> Array:
     """Nodes from 0 to 1. The end segments are shorter than the mean by about `grading` of it."""
     even = np.linspace(0, 1, segments + 1)
     return np.asarray(even - grading * np.sin(2 * np.pi * even) / (2 * np.pi))
@@ -56,9 +56,9 @@ class Seeding:
         self.tame = self.bounded and not self.swinging
 
     def direct(self, route: Array, nodes: Array | None = None, pinned: bool = False) -> Seeded:
-        """Quintics through a route, by default on the mesh that suits the problem."""
+        """Quintics through a route, by default on the grid that suits the problem."""
         problem = formulate(self.task, route, self.objective, self.duration, pinned)
-        nodes = self._usual_mesh(route) if nodes is None else nodes
+        nodes = self._usual_grid(route) if nodes is None else nodes
         return self.smoothed(problem, quintics(problem, route, self._speeds, nodes))
 
     def detour(
@@ -73,8 +73,8 @@ class Seeding:
     def others(self, routes: list[Array]) -> Iterator[Seeded]:
         """Without end: free swings, if the cost may favour them, in turn with random ones."""
         random = np.random.default_rng(0)
-        count = 2 * (len(self._usual_mesh(routes[0], coarse=False)) - 1)
-        pairs = [self.direct(route, mesh(count, 0.5)) for route in routes]
+        count = 2 * (len(self._usual_grid(routes[0], coarse=False)) - 1)
+        pairs = [self.direct(route, grid(count, 0.5)) for route in routes]
         swings = FreeSwings(*pairs[0])
         switches = iter(_SWITCHES if self.swinging and not self.task.via else ())
         for problem, seed in cycle(pairs):
@@ -102,11 +102,11 @@ class Seeding:
         weight = SMOOTHING * cost / max(squares, 1e-3 / seed.duration)
         return replace(problem, smoothing=weight / self._speeds**2), seed
 
-    def _usual_mesh(self, route: Array, coarse: bool = True) -> Array:
+    def _usual_grid(self, route: Array, coarse: bool = True) -> Array:
         """Graded, since limits and gravity make thin layers at the ends."""
         if len(route) > 2:
-            return mesh(4 if len(route) < 10 else 2, 0.0)
+            return grid(4 if len(route) < 10 else 2, 0.0)
         if self.duration is None or (coarse and self.swinging and self.duration <= _ONE_SWING):
-            return mesh(8, 0.8)
+            return grid(8, 0.8)
         blocks = math.ceil(self.swinging * self.duration * _SWING_RESOLUTION / LANES)
-        return mesh(min(max(LANES * blocks, 12), 96), 0.8)
+        return grid(min(max(LANES * blocks, 12), 96), 0.8)

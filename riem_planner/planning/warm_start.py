@@ -1,6 +1,6 @@
 """Replanning from an earlier plan, after the goal or the state has moved a little.
 
-The rest of the earlier motion, bent to the new ends, is solved on its own mesh from its own
+The rest of the earlier motion, bent to the new ends, is solved on its own grid from its own
 multipliers, and verified in full. Anything else falls back on a search from scratch.
 """
 
@@ -24,7 +24,7 @@ from riem_planner.task import Task
 from riem_planner.verification.verdict import verify
 
 MOST_DRIFT = 0.2
-"""How far the motion may change in all, by `_distance`, before the mesh is made anew."""
+"""How far the motion may change in all, by `_distance`, before the grid is made anew."""
 _ITERATIONS = 25
 _LEAST_SEGMENTS = 4
 _GRID = np.linspace(0, 1, 64)
@@ -37,7 +37,7 @@ class Memory:
     """What a plan keeps of its solve.
 
     Attributes:
-        error: the mesh's share of the cost, estimated when the mesh was made.
+        error: the grid's share of the cost, estimated when the grid was made.
         drift: how far the motion has changed since then.
     """
 
@@ -71,7 +71,7 @@ def replan(
     if not memory.drift + _distance(rest, seed) <= MOST_DRIFT:
         return None
     if _fingerprint(problem.limits) != _fingerprint(earlier.reserve or earlier.limits):
-        return None  # other limits need another mesh
+        return None  # other limits need another grid
     problem = replace(
         problem, limits=earlier.limits, reserve=earlier.reserve, smoothing=earlier.smoothing
     )
@@ -142,6 +142,6 @@ def _bent(spline: Spline, problem: Problem, route: Array) -> Spline:
 
 
 def _distance(one: Spline, other: Spline) -> float:
-    """On one mesh: the most that a knot has moved, or the relative change of the duration."""
+    """On one grid: the most that a knot has moved, or the relative change of the duration."""
     moved = float(abs(one.knots[..., 0] - other.knots[..., 0]).max())
     return max(moved, abs(math.log(one.duration / other.duration)))

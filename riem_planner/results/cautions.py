@@ -7,7 +7,7 @@ import numpy as np
 from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.checks import bounds_acceleration
-from riem_planner.planning.optimum import Optimum
+from riem_planner.planning.optimum import VerifiedOptimum
 from riem_planner.task import Task
 
 _ROUGH = 0.03
@@ -17,7 +17,7 @@ _REACTION_TIME = 0.01
 """The least that it takes a joint to stop, if it has no acceleration limit."""
 
 
-def cautions(task: Task, optimum: Optimum, size: float) -> Iterator[str]:
+def cautions(task: Task, optimum: VerifiedOptimum, size: float) -> Iterator[str]:
     """`size` is that of the cost."""
     if (share := optimum.cost_error / size) >= 1:
         yield "the plan is safe, but not optimal: the solver could not refine it."

@@ -39,7 +39,7 @@ class Sensitivity(NamedTuple):
         parameter: such as "goal", "effort_limit" or "mass".
         subject: the joint, link, frame or axis that it belongs to, or "".
         value: the parameter's own value.
-        error: how much the derivative changes when every segment of the mesh is halved.
+        error: how much the derivative changes when every segment of the grid is halved.
     """
 
     parameter: str
@@ -53,7 +53,7 @@ _Entry = tuple[str, str, float, float]
 
 
 def sensitivities(task: Task, problem: Problem, spline: Spline) -> list[Sensitivity]:
-    """For the plan's mesh. Limits appear where they are active."""
+    """For the plan's grid. Limits appear where they are active."""
     own = polish(problem, spline)
     finer = polish(problem, own.spline.split(np.ones(len(spline.lengths), bool)))
     gradients = [envelope.gradient(solution) for solution in (own, finer)]
@@ -69,7 +69,7 @@ def sensitivities(task: Task, problem: Problem, spline: Spline) -> list[Sensitiv
 
 
 def polish(problem: Problem, spline: Spline) -> Solution:
-    """Carry a solve on, on the same mesh, until its multipliers have converged too."""
+    """Carry a solve on, on the same grid, until its multipliers have converged too."""
     smoothing = None if problem.smoothing is None else problem.smoothing / 100
     problem = replace(problem, smoothing=smoothing, limits=problem.reserve or problem.limits)
     for schedule in _POLISHES:

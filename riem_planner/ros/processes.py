@@ -22,7 +22,7 @@ _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
 
-class Nodes:
+class NodeProcesses:
     """Starts nodes, and ends them on leaving the `with` block or when this process dies."""
 
     def __init__(self, name: str, namespace: str = "/") -> None:
@@ -33,7 +33,7 @@ class Nodes:
         self._executor.add_node(self.node)
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
-    def __enter__(self) -> "Nodes":
+    def __enter__(self) -> "NodeProcesses":
         return self
 
     def __exit__(

@@ -11,7 +11,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
 from riem_planner.errors import PlannerError
-from riem_planner.gazebo.simulation import Simulation
+from riem_planner.gazebo.simulation import GazeboRobot
 from riem_planner.inputs.values import choice, coordinate, mapping
 from riem_planner.model.robot import Robot
 from riem_planner.ros.messages import seconds, to_stamp
@@ -64,7 +64,7 @@ class SimulatorNode(ClosableNode):
             self.get_logger().warning("a new robot description is ignored until a restart")
             return
         self._robot = robot = load()
-        self._gazebo = Simulation(robot, self._period / self._steps)
+        self._gazebo = GazeboRobot(robot, self._period / self._steps)
         self.catch_signals()  # Gazebo has just taken them
         self._gazebo.reset(self._initial_positions())
         self._worlds = {repr(self._values["payload"] or None): self._gazebo}
@@ -84,7 +84,7 @@ class SimulatorNode(ClosableNode):
         if (key := repr(payload)) not in self._worlds:
             if len(self._worlds) >= MOST_PAYLOADS:
                 raise PlannerError(f"one run can have only {MOST_PAYLOADS} payloads.")
-            self._worlds[key] = Simulation(load(payload=payload), self._period / self._steps)
+            self._worlds[key] = GazeboRobot(load(payload=payload), self._period / self._steps)
             self.catch_signals()
         self._worlds[key].reset(self._gazebo.positions, self._gazebo.velocities)
         self._gazebo, self._stepped_at = self._worlds[key], time.monotonic()

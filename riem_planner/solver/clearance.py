@@ -81,7 +81,7 @@ class Clearance:
 
 
 class Barrier:
-    """The barrier on one mesh, with samples that suit the seed."""
+    """The barrier on one grid, with samples that suit the seed."""
 
     def __init__(self, clearance: Clearance, seed: Spline) -> None:
         self._world = world = clearance.world

@@ -85,7 +85,7 @@ class InteriorPoint:
     Attributes:
         point, z, y: the last point, and the multipliers of c and e.
         decrement, gap: once converged, Newton's last decrement, and with the barrier's share
-            about how far J is above its minimum on this mesh.
+            about how far J is above its minimum on this grid.
     """
 
     def __init__(self, program: Program, schedule: Schedule, duals: Duals | None = None) -> None:

@@ -13,7 +13,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.solver.clearance import Clearance
 from riem_planner.solver.kernel.running_cost import Weights
-from riem_planner.solver.kernel.tree import Tree, describe, with_scratch
+from riem_planner.solver.kernel.tree import PackedTree, describe, with_scratch
 from riem_planner.solver.rows import RowSet, make_rows
 from riem_planner.task import Objective, Pose, ToolSpeed
 
@@ -54,7 +54,7 @@ class Problem:
     stops: tuple[StopLimit, ...] = ()
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> PackedTree:
         tool = self.tool_speed.frame if self.tool_speed else None
         return with_scratch(*described(self.robot, tool), self.joints)
 

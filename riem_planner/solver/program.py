@@ -1,4 +1,4 @@
-"""The weak form on one mesh, as a nonlinear program: min J(x), c(x) ≤ 0, e(x) = 0."""
+"""The weak form on one grid, as a nonlinear program: min J(x), c(x) ≤ 0, e(x) = 0."""
 
 from functools import lru_cache
 

@@ -22,7 +22,7 @@ _RETREAT = 0.2
 
 
 class StopRows:
-    """Those constraints of one mesh that are limits near stops.
+    """Those constraints of one grid that are limits near stops.
 
     In the kernel's list of constraints, each stands as its velocity row. The position rows follow
     all the constraints. The methods translate between that longer list and the solver's.

@@ -41,7 +41,7 @@ class StrongSolution:
     residual: float
 
 
-class Equations:
+class PontryaginEquations:
     """The right-hand sides at many states (q, ζ, ξ, ρ), of the shape [4, state, joint]."""
 
     def __init__(self, problem: Problem) -> None:
@@ -118,7 +118,7 @@ def check_supported(problem: Problem) -> None:
 
 def solve(problem: Problem, guess: Adjoint, watch: Callable[[], None]) -> StrongSolution:
     """Polish a weak solution. The unknowns are scaled to their sizes in it, and time to 0…1."""
-    equations, seed, joints = Equations(problem), guess.spline, problem.joints
+    equations, seed, joints = PontryaginEquations(problem), guess.spline, problem.joints
     times = seed.divided(np.linspace(0, 1, 5)).times
     q, zeta, (by_q, xi, _) = seed(times), seed(times, 1), np.moveaxis(guess(times), 2, 0)
     initial = np.array([q, zeta, xi, by_q - equations.turning(q, zeta, xi)])

@@ -11,7 +11,7 @@ from riem_planner.solver.problem import Problem
 
 
 class Unknowns:
-    """The free values of one mesh: knot by knot, with a waypoint's time after its knot.
+    """The free values of one grid: knot by knot, with a waypoint's time after its knot.
 
     Attributes:
         layout: for the kernel.

@@ -1,4 +1,4 @@
-"""The weak form of the costate equation, solved on one mesh."""
+"""The weak form of the costate equation, solved on one grid."""
 
 import math
 from collections.abc import Callable
@@ -66,7 +66,7 @@ def solve(
     watch: Callable[..., None],
     duals: Duals | None = None,
 ) -> Solution:
-    """Minimise J over the splines on the seed's mesh, starting from the seed.
+    """Minimise J over the splines on the seed's grid, starting from the seed.
 
     `watch` is called with the cost at every iteration, and now and then without.
 

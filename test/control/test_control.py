@@ -11,7 +11,7 @@ from riem_planner.control.reference import Reference
 from riem_planner.control.stopping import halt, stopped
 from riem_planner.control.tracking import Tracker
 from riem_planner.errors import PlannerError
-from riem_planner.gazebo.simulation import Simulation
+from riem_planner.gazebo.simulation import GazeboRobot
 from riem_planner.model.robot import Robot
 
 UR5 = "package://example-robot-data/robots/ur_description/urdf/ur5_robot.urdf"
@@ -47,7 +47,7 @@ def ur5():
 
 @pytest.fixture(scope="module")
 def loaded_ur5(ur5):
-    return Simulation(ur5.with_payload(PAYLOAD))
+    return GazeboRobot(ur5.with_payload(PAYLOAD))
 
 
 @pytest.mark.parametrize("orders", [2, 3])
@@ -83,7 +83,7 @@ def test_a_motion_too_fast_for_the_motors_still_arrives(pendulum_urdf):
     robot, reference = Robot.from_urdf(pendulum_urdf), quintic([0, 0], [0.4, 0.5], 0.45)
     needed = robot.inverse_dynamics(*reference.state(np.linspace(0, 0.45)))
     assert abs(needed).max() > 1.3 * 7
-    errors = follow(robot, Simulation(robot), reference)
+    errors = follow(robot, GazeboRobot(robot), reference)
     assert errors.max() > 0.01
     assert errors[-1] < 1e-5
 

@@ -8,7 +8,7 @@ from riem_planner import PlannerError, Robot, plan
 from riem_planner.control.reference import Reference, standstill
 from riem_planner.control.riccati import read_cost, riccati_gains
 from riem_planner.control.tracking import Tracker
-from riem_planner.gazebo.simulation import Simulation
+from riem_planner.gazebo.simulation import GazeboRobot
 
 ROBOT = Robot.from_urdf(
     two_link(elbow={"extra": '<dynamics damping="0.1"/>'}), armature={"elbow": 0.01}
@@ -56,7 +56,7 @@ def test_a_cost_without_a_neighbouring_optimum_is_refused():
 def test_the_law_brings_a_pushed_pendulum_up_in_gazebo(pendulum_urdf):
     robot = Robot.from_urdf(pendulum_urdf)
     swing = points(plan(robot, [0, 0], [np.pi, 0], duration=3.0, cost="covariant"))
-    gazebo, runs = Simulation(robot), []
+    gazebo, runs = GazeboRobot(robot), []
     for riccati in (True, False):
         tracker = Tracker(robot, 250)
         gazebo.reset([0.03, -0.05])

@@ -12,7 +12,7 @@ from riem_planner import Robot, plan
 from riem_planner.analysis.bags.recording import open_recording
 from riem_planner.analysis.motions.study import analyze
 from riem_planner.control.reference import Reference
-from riem_planner.gazebo.simulation import Simulation
+from riem_planner.gazebo.simulation import GazeboRobot
 from riem_planner.inputs.files import locate
 
 UR5 = locate("package://example-robot-data/robots/ur_description/urdf/ur5_robot.urdf")
@@ -24,7 +24,7 @@ PAYLOAD = {"frame": "tool0", "mass": 1.5, "com": [0.02, -0.01, 0.08], "inertia":
 
 @pytest.fixture(scope="module")
 def gazebo():
-    return Simulation(ROBOT)
+    return GazeboRobot(ROBOT)
 
 
 def planned(robot, cost):
@@ -62,7 +62,7 @@ def test_the_gaps_of_a_quintic_and_of_our_plan(tmp_path, gazebo, cost, with_refe
 
 
 def test_an_unknown_payload_is_recovered_and_lowers_the_feedback(tmp_path, capsys):
-    loaded = Simulation(ROBOT.with_payload(PAYLOAD))
+    loaded = GazeboRobot(ROBOT.with_payload(PAYLOAD))
     poses = ENDS[0] + np.random.default_rng(0).uniform(-0.8, 0.8, (4, 6))
     bag = in_gazebo(loaded, ROBOT, quintics(poses, 1.5, 0.1))[0].write(tmp_path / "bag")
     flags = "--urdf", UR5, "--payload", "tool0", "-o", tmp_path / "fitted.urdf", "--json"

@@ -6,7 +6,7 @@ import pytest
 from robots import joint, link, urdf
 
 from riem_planner.errors import PlannerError
-from riem_planner.gazebo.simulation import Simulation
+from riem_planner.gazebo.simulation import GazeboRobot
 from riem_planner.inputs.files import locate
 from riem_planner.model.robot import Robot
 
@@ -53,7 +53,7 @@ def step_pinocchio(model, q, v, torque):
 
 def assert_same_motion(robot, model, q):
     assert robot.joint_names == list(model.names)[1:]
-    random, gazebo = np.random.default_rng(0), Simulation(robot, STEP)
+    random, gazebo = np.random.default_rng(0), GazeboRobot(robot, STEP)
     for _ in range(2):  # the second time after a reset
         start = q = q + random.uniform(-0.2, 0.2, len(q))
         v = random.uniform(-0.3, 0.3, len(q))
@@ -99,7 +99,7 @@ def test_locked_joints_are_welded_where_they_are():
 def wheel(**keywords):
     """One body of 0.01 kg·m² on a vertical axis."""
     axle = joint("axle", "base", "wheel", axis=(0, 0, 1), **keywords)
-    return Simulation(Robot.from_urdf(urdf(link("base"), link("wheel", 1.0), axle)), STEP)
+    return GazeboRobot(Robot.from_urdf(urdf(link("base"), link("wheel", 1.0), axle)), STEP)
 
 
 def test_gazebo_keeps_the_limits():
@@ -132,7 +132,7 @@ def test_a_massless_gimbal_and_an_impossible_inertia_are_simulated_with_a_warnin
             joint("inner", "ring", "bob"),
         )
     )
-    gazebo, q = Simulation(robot, STEP), np.array([0.5, 0.2])
+    gazebo, q = GazeboRobot(robot, STEP), np.array([0.5, 0.2])
     assert len(gazebo.warnings) == 2
     gazebo.reset(q)
     gazebo.advance([0, 0])
@@ -143,9 +143,9 @@ def test_a_massless_gimbal_and_an_impossible_inertia_are_simulated_with_a_warnin
 def test_mimic_joints_are_refused_until_they_are_held_still():
     panda = ROBOTS + "panda_description/urdf/panda.urdf"
     with pytest.raises(PlannerError, match=r"panda_finger_joint2.*mimic.*panda_finger_joint1"):
-        Simulation(Robot.from_urdf(panda))
+        GazeboRobot(Robot.from_urdf(panda))
     arm = Robot.from_urdf(panda, joints=[f"panda_joint{i}" for i in range(7, 0, -1)])
-    gazebo, q = Simulation(arm), np.array([0.7, 1.5, 0.1, -2.0, 0.2, -0.5, 0.3])
+    gazebo, q = GazeboRobot(arm), np.array([0.7, 1.5, 0.1, -2.0, 0.2, -0.5, 0.3])
     gazebo.reset(q)
     gazebo.advance(arm.gravity_torque(q), 100)
     np.testing.assert_allclose(gazebo.positions, q, rtol=0, atol=1e-9)

@@ -82,14 +82,14 @@ def test_a_plan_of_another_robot_is_refused(robot):
             plan(robot, START, GOAL, warm_start=other)
 
 
-def test_other_limits_get_a_mesh_of_their_own(robot):
+def test_other_limits_get_a_grid_of_their_own(robot):
     request = {"cost": "acceleration", "duration": 6}
     slow = request | {"tool_speed": {"frame": "tool", "limit": 0.6}}
     warm = plan(robot, START, GOAL, **slow, warm_start=plan(robot, START, GOAL, **request))
     assert warm.cost == plan(robot, START, GOAL, **slow).cost
 
 
-def test_a_much_longer_duration_gets_a_mesh_of_its_own(robot):
+def test_a_much_longer_duration_gets_a_grid_of_its_own(robot):
     earlier = plan(robot, START, GOAL, cost="torque", duration=1.0)
     request = {"cost": "torque", "duration": 2.5}
     warm = plan(robot, START, GOAL, **request, warm_start=earlier)

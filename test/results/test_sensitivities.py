@@ -1,4 +1,4 @@
-"""A plan's sensitivities against differences of re-solved problems on the same mesh."""
+"""A plan's sensitivities against differences of re-solved problems on the same grid."""
 
 import copy
 from dataclasses import replace
@@ -108,7 +108,7 @@ CASES = {
 
 
 def resolved(own, data, path, step):
-    """The optimal cost on a solution's mesh, with one number of the data changed.
+    """The optimal cost on a solution's grid, with one number of the data changed.
 
     It starts from that solution: where a joint is undecided, other minima lie within 1e-6 of it.
     """
@@ -129,7 +129,7 @@ def resolved(own, data, path, step):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_sensitivities_match_differences_on_the_same_mesh(case):
+def test_sensitivities_match_differences_on_the_same_grid(case):
     model, request, active = CASES[case]
     data = {"model": MODEL | model, "request": REQUEST | request}
     trajectory = plan(build(data["model"]), **data["request"])

@@ -18,7 +18,7 @@ from riem_planner.inputs.files import locate
 from riem_planner.ros.demo.pick_and_place import PARAMETER_FILE, URDF, part_as_payload
 from riem_planner.ros.demo.run import EXECUTABLES
 from riem_planner.ros.messages import seconds, to_reference
-from riem_planner.ros.processes import Nodes
+from riem_planner.ros.processes import NodeProcesses
 
 SOURCE = Path(__file__).parents[2]
 ROBOT = Robot.from_urdf(URDF, limits=SOURCE / "config/arm_limits.yaml")
@@ -29,7 +29,7 @@ RIGHT = np.array([-2.2, 0.2, 1.5, -0.8, 0.6, 1.0])
 
 @pytest.fixture(scope="module")
 def rig():
-    with Nodes("client", "/") as nodes:
+    with NodeProcesses("client", "/") as nodes:
         for executable in EXECUTABLES:
             quicker = {"command_timeout": 3.0} if executable == "simulator_node" else {}
             nodes.start(executable, locate(PARAMETER_FILE), quicker)

@@ -15,7 +15,7 @@ from rcl_interfaces.srv import DescribeParameters, ListParameters
 from ros_client import COMPILE_TIME
 
 from riem_planner.ros.demo.run import EXECUTABLES
-from riem_planner.ros.processes import Nodes
+from riem_planner.ros.processes import NodeProcesses
 
 SOURCE = Path(__file__).parents[2]
 SHARE = Path(get_package_share_directory("riem_planner"))
@@ -38,7 +38,7 @@ def sections(path):
 @pytest.fixture(scope="module")
 def declared():
     """Executable → name → descriptor, as the running nodes give them."""
-    with Nodes("client", "/") as nodes:
+    with NodeProcesses("client", "/") as nodes:
 
         def call(kind, service, **fields):
             client = nodes.node.create_client(kind, service)

@@ -23,7 +23,7 @@ from riem_planner import PlannerError, Robot, Status, plan
 from riem_planner.ros.client import Client as PlannerClient
 from riem_planner.ros.messages import to_reference
 from riem_planner.ros.parameters import LATCHED
-from riem_planner.ros.processes import Nodes
+from riem_planner.ros.processes import NodeProcesses
 
 NAMES, NAN = ["shoulder", "elbow"], math.nan
 URDF = two_link(
@@ -40,7 +40,7 @@ MOVE = {"start": [0.1, 0.2], "goal": [0.9, -0.4], "duration": 1.5, "cost": "acce
 @pytest.fixture(scope="module")
 def client():
     """The planner gets its robot from the topic, and its armature as a nested parameter."""
-    with Nodes("client", "/planning") as nodes:
+    with NodeProcesses("client", "/planning") as nodes:
         nodes.start("planner_node", parameters={"joints": NAMES, "armature.elbow": 0.02})
         client = Client(nodes)
         client.description = nodes.node.create_publisher(String, "robot_description", LATCHED)

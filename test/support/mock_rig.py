@@ -10,7 +10,7 @@ from robots import collision, joint, link, two_link
 from ros_client import Result, Rig
 
 from riem_planner.ros.messages import seconds
-from riem_planner.ros.processes import Nodes
+from riem_planner.ros.processes import NodeProcesses
 
 NAMES = ["shoulder", "elbow"]
 ARM, MOCK = (str(Path(__file__).with_name(name)) for name in ("mock_arm.py", "mock_controller.py"))
@@ -107,5 +107,5 @@ class MockRig(Rig):
 
 @contextmanager
 def mock_rig(folder, **settings):
-    with Nodes("client", "/mock") as nodes:
+    with NodeProcesses("client", "/mock") as nodes:
         yield MockRig(nodes, folder, **settings)

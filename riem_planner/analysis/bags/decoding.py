@@ -35,7 +35,7 @@ MALFORMED = (SerdeError, struct.error, ValueError, IndexError, AttributeError, A
 Nanoseconds = NDArray[np.int64]
 
 
-class Rows(NamedTuple):
+class MessageRows(NamedTuple):
     """Messages that name the same joints."""
 
     messages: NDArray[np.intp]
@@ -81,7 +81,7 @@ class Decoder:
         """Its arrays are views of `data`. Raises one of MALFORMED."""
         return self._types.deserialize_cdr(memoryview(data), self._kind)
 
-    def rows(self, batch: list[bytes]) -> Iterator[Rows]:
+    def rows(self, batch: list[bytes]) -> Iterator[MessageRows]:
         """The values of many messages. Malformed ones are left out.
 
         One message is decoded in full. All that have its length, its names and its arrays' lengths
@@ -101,7 +101,7 @@ class Decoder:
                 yield rows._replace(messages=left[alike])
                 left, table = left[~alike], table[~alike]
 
-    def _like_the_first(self, data: bytes, table: Any) -> tuple[Rows, Any]:
+    def _like_the_first(self, data: bytes, table: Any) -> tuple[MessageRows, Any]:
         message = self.message(data)
         names = tuple(message.name if self._kind == JOINT_STATE else message.joint_names)
         arrays = [_first_filled(message, paths) for paths in FIELDS[self._kind].values()]
@@ -133,7 +133,7 @@ class Decoder:
         for field, array in filled.items():
             values[:, field] = array
         values[~(abs(values) < 1e12)] = np.nan
-        return Rows(np.flatnonzero(alike), names, stamps, values), alike
+        return MessageRows(np.flatnonzero(alike), names, stamps, values), alike
 
 
 def _first_filled(message: Any, paths: list[str]) -> Any:

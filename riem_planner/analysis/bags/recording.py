@@ -23,7 +23,7 @@ from riem_planner.analysis.bags.references import (
     resampled,
 )
 from riem_planner.analysis.bags.storage import Bag, Progress, Topic, unpacked
-from riem_planner.analysis.bags.streams import Clock, Series, Stream
+from riem_planner.analysis.bags.streams import Series, Stream, TimeAxis
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice, quote
@@ -252,7 +252,7 @@ class Recording:
         moved = q + TURN * turns
         return np.where((limits.lower <= moved) & (moved <= limits.upper), turns, 0.0)
 
-    def _find_plan(self, contents: _Contents, clock: Clock) -> Plan | None:
+    def _find_plan(self, contents: _Contents, clock: TimeAxis) -> Plan | None:
         def shared(stream: Stream) -> int:
             return len(stream.joints("reference") & {*self.joints})
 

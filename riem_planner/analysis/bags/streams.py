@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riem_planner.analysis.bags.decoding import FIELDS, Decoder, Nanoseconds, Rows
+from riem_planner.analysis.bags.decoding import FIELDS, Decoder, MessageRows, Nanoseconds
 from riem_planner.analysis.bags.storage import Topic
 from riem_planner.arrays import Array, Mask
 from riem_planner.errors import PlannerError
@@ -19,7 +19,7 @@ Series = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeAxis:
     """Puts stamps on one axis of seconds, from the first joint state.
 
     Attributes:
@@ -35,7 +35,7 @@ class Clock:
     origins: Nanoseconds
 
     @classmethod
-    def of(cls, stamps: Nanoseconds, received: Nanoseconds, warnings: list[str]) -> "Clock":
+    def of(cls, stamps: Nanoseconds, received: Nanoseconds, warnings: list[str]) -> "TimeAxis":
         order = np.argsort(received, kind="stable")
         stamps, received = stamps[order], received[order]
         stamped = _stamped(stamps)
@@ -86,7 +86,7 @@ class _Spool:
         self.stamps: list[Nanoseconds] = []
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 (Stream.close)
 
-    def add(self, rows: Rows, received: Nanoseconds) -> None:
+    def add(self, rows: MessageRows, received: Nanoseconds) -> None:
         values = rows.values[:, :, [rows.names.index(name) for name in self.names]]
         first = zip(self.names, values[0, 0].tolist(), strict=True)
         self.first = {name: q for name, q in first if not np.isnan(q)} | self.first
@@ -102,7 +102,7 @@ class _Spool:
                 "as much room as the bag takes."
             ) from None
 
-    def sort(self, clock: Clock) -> None:
+    def sort(self, clock: TimeAxis) -> None:
         times = np.concatenate([clock(*stamps) for stamps in self.stamps])
         self._order = np.argsort(times, kind="stable").astype(np.uint32)
         self.times, self.stamps = times[self._order], []
@@ -163,16 +163,16 @@ class Stream:
         firsts = {n: q for spool in self._spools.values() for n, q in spool.first.items()}
         return {name: firsts[name] for name in joints if name in firsts}
 
-    def clock(self, joints: Sequence[str], warnings: list[str]) -> Clock:
+    def clock(self, joints: Sequence[str], warnings: list[str]) -> TimeAxis:
         """By the publisher that says most about these joints."""
         spool = max(
             self._naming(joints),
             key=lambda s: len({*s.names} & {*joints}) * sum(part.size for part in s.stamps),
         )
         stamps, received = np.concatenate(spool.stamps, axis=1)
-        return Clock.of(stamps, received, warnings)
+        return TimeAxis.of(stamps, received, warnings)
 
-    def sort(self, clock: Clock) -> None:
+    def sort(self, clock: TimeAxis) -> None:
         for spool in self._spools.values():
             spool.sort(clock)
 

@@ -12,8 +12,8 @@ from scipy.optimize import approx_fprime, least_squares
 from riem_planner.analysis.identification.parameters import (
     JOINT_TERMS,
     LIGHTEST,
-    Body,
-    Unknowns,
+    FitVector,
+    WeldedLinks,
     as_link,
 )
 from riem_planner.analysis.motions.estimation import Estimate, Estimator
@@ -100,7 +100,7 @@ def identify(robot: Robot, samples: Samples, parts: Collection[str], frame: str 
     """The most probable robot, given the samples and that the URDF is roughly right.
 
     That is least squares on the torques, each joint weighted by its own noise, plus |x|² for the
-    `Unknowns` x. `frame` carries an unknown payload.
+    `FitVector` x. `frame` carries an unknown payload.
     """
     rows = samples.rows
     if np.isnan(rows.effort).all():
@@ -116,12 +116,12 @@ def identify(robot: Robot, samples: Samples, parts: Collection[str], frame: str 
         robot.with_payload({"frame": frame, "mass": 0})  # refuses a frame that cannot carry one
         taken = {*robot.description.links, *robot.description.joints}
         name = next(n for i in range(len(taken) + 1) if (n := f"payload{i or ''}") not in taken)
-        bare = Unknowns(robot, (), None, scales).linear(np.empty(0))
-        unit = Unknowns(robot, (), Body.payload(robot, frame, name, 1.0), scales)
+        bare = FitVector(robot, (), None, scales).linear(np.empty(0))
+        unit = FitVector(robot, (), WeldedLinks.payload(robot, frame, name, 1.0), scales)
         effect = matrix @ (unit.linear(np.zeros(10)) - bare)
         guess = effect @ (target - matrix @ bare) / (effect @ effect + 1)
-        payload = Body.payload(robot, frame, name, max(float(guess), 10 * LIGHTEST))
-    unknowns = Unknowns(robot, parts, payload, scales)
+        payload = WeldedLinks.payload(robot, frame, name, max(float(guess), 10 * LIGHTEST))
+    unknowns = FitVector(robot, parts, payload, scales)
 
     def misfit(x: Array) -> Array:
         return matrix @ unknowns.linear(x) - target
@@ -180,7 +180,7 @@ def _triangle(equations: Array) -> Array:
 
 
 def _parameters(
-    unknowns: Unknowns, x: Array, misfit: Callable[[Array], Array], payload: Body | None
+    unknowns: FitVector, x: Array, misfit: Callable[[Array], Array], payload: WeldedLinks | None
 ) -> list[dict[str, Any]]:
     """A parameter is identified if the data alone halve the doubt that the URDF leaves."""
     slopes, sensitivity = (approx_fprime(x, f, 1e-6) for f in (unknowns.values, misfit))

@@ -45,7 +45,7 @@ def dynamic_parameters(moments: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Body:
+class WeldedLinks:
     """Links that are welded together, or a payload.
 
     Ten numbers scale its mass, move its centre and stretch it. That is a map A of pseudo-inertias,
@@ -65,7 +65,7 @@ class Body:
     frame: pin.SE3
 
     @classmethod
-    def of(cls, robot: Robot, joint: int) -> "Body":
+    def of(cls, robot: Robot, joint: int) -> "WeldedLinks":
         first = robot.description.joints[robot.model.names[joint]].child
         links = [
             link
@@ -81,7 +81,7 @@ class Body:
         return cls(first, joint, placed, (SPREAD, SPREAD * size / 2, SPREAD), pin.SE3.Identity())
 
     @classmethod
-    def payload(cls, robot: Robot, frame: str, name: str, mass: float) -> "Body":
+    def payload(cls, robot: Robot, frame: str, name: str, mass: float) -> "WeldedLinks":
         """Of any mass, and expected to be a ball of about 5 cm, within 10 cm of the frame."""
         held = robot.model.frames[robot.frame_id(frame)]
         ball, placement = Link(name, mass, tensor=1e-3 * mass * np.eye(3)), held.placement.copy()
@@ -110,7 +110,7 @@ class Body:
         return np.array([link.mass, *link.centre, *link.tensor[np.tril_indices(3)]])
 
 
-class Unknowns:
+class FitVector:
     """A vector x that is 0 for the robot as given, in units of what is expected to change.
 
     Torques are linear in `linear(x)`: ten values for each body of the model, then each of
@@ -118,11 +118,13 @@ class Unknowns:
     """
 
     def __init__(
-        self, robot: Robot, parts: Collection[str], payload: Body | None, scales: Array
+        self, robot: Robot, parts: Collection[str], payload: WeldedLinks | None, scales: Array
     ) -> None:
         """`scales` is [term, joint]: a plausible size for each joint's parameters."""
         count = robot.model.nv
-        self.bodies = [Body.of(robot, 1 + joint) for joint in range(count) if "inertia" in parts]
+        self.bodies = [
+            WeldedLinks.of(robot, 1 + joint) for joint in range(count) if "inertia" in parts
+        ]
         given = [inertia.toDynamicParameters() for inertia in robot.model.inertias]
         self._rest = np.array(given[1:]) * ("inertia" not in parts)
         self.bodies += [payload] if payload else []
@@ -155,7 +157,7 @@ class Unknowns:
         """[term, joint], as each joint's <dynamics> must state them."""
         return np.maximum(self._own + self._changes(x), 0)
 
-    def by_body(self, x: Array) -> list[tuple[Body, Array]]:
+    def by_body(self, x: Array) -> list[tuple[WeldedLinks, Array]]:
         return list(zip(self.bodies, x[: self._split].reshape(-1, 10), strict=True))
 
     def _changes(self, x: Array) -> Array:

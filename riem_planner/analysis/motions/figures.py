@@ -17,7 +17,7 @@ EXCEEDED = 1.005
 
 
 @dataclass
-class Motion:
+class RecordedMotion:
     """One motion's curves, and its `figures` as they go into the JSON.
 
     Attributes:
@@ -35,7 +35,7 @@ class Motion:
     residual: Curve | None = None
 
 
-def measure(estimator: Estimator, span: Span) -> Motion:
+def measure(estimator: Estimator, span: Span) -> RecordedMotion:
     """Lists have a value per joint, which is None where there is no limit or no measurement."""
     recording, estimate = estimator.recording, estimator(*span, alone=True)
     limits, reference = recording.robot.limits, estimator.reference(estimate)
@@ -79,7 +79,7 @@ def measure(estimator: Estimator, span: Span) -> Motion:
         "model_energy": energy(model),
         "rms_model_error": rms(inner.effort - model[edge : len(model) - edge]),
     }
-    return Motion(estimate, reference, model, {k: plain(v) for k, v in figures.items()})
+    return RecordedMotion(estimate, reference, model, {k: plain(v) for k, v in figures.items()})
 
 
 def rms(rows: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import make_interp_spline
 
-from riem_planner.analysis.motions.figures import Curve, Motion
+from riem_planner.analysis.motions.figures import Curve, RecordedMotion
 from riem_planner.arrays import Array
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError, Status
@@ -24,7 +24,7 @@ BUMPS, PHASES, NODES = 5, 3, 36
 """The test functions: how many fit side by side, how many overlap, and the nodes in each."""
 
 
-def add_gap(robot: Robot, cost: Any, motion: Motion) -> list[str]:
+def add_gap(robot: Robot, cost: Any, motion: RecordedMotion) -> list[str]:
     """Plan the move again, add the comparison to `motion`, and return warnings.
 
     Both sides are costed by the model, so that its errors are no part of the gap.

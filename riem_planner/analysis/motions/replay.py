@@ -9,7 +9,7 @@ import numpy as np
 
 from riem_planner.analysis.bags.recording import Recording
 from riem_planner.analysis.motions.estimation import Estimator
-from riem_planner.analysis.motions.figures import Motion, plain, rms
+from riem_planner.analysis.motions.figures import RecordedMotion, plain, rms
 from riem_planner.analysis.motions.study import Study, study
 from riem_planner.arrays import Array
 from riem_planner.control.reference import Reference
@@ -50,7 +50,7 @@ def replay(
 class _Gazebo:
     def __init__(self, recording: Recording, source: str, horizon: float) -> None:
         try:
-            from riem_planner.gazebo.simulation import Simulation
+            from riem_planner.gazebo.simulation import GazeboRobot
         except ImportError:
             raise PlannerError(
                 "replay needs Gazebo Harmonic's Python bindings (gz.sim8). Run it under ./run."
@@ -60,14 +60,14 @@ class _Gazebo:
         self._steps = math.ceil(period / STEP - 1e-3)
         self._period = max(period, STEP)
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        self._world = Simulation(recording.robot, self._period / self._steps)
+        self._world = GazeboRobot(recording.robot, self._period / self._steps)
         for number, handler in handlers.items():  # Gazebo has just taken them
             signal.signal(number, handler)
         recording.warnings += self._world.warnings
         if recording.robot.armature.any():
             recording.warnings.append("Gazebo has no rotor inertia, so the replay is without it.")
 
-    def add_replay(self, estimator: Estimator, motion: Motion) -> list[str]:
+    def add_replay(self, estimator: Estimator, motion: RecordedMotion) -> list[str]:
         estimate, figures, world = motion.estimate, motion.figures, self._world
         start, period = figures["start"], self._period
         times = start + period * np.arange(math.ceil(figures["duration"] / period - 1e-6) + 1)
@@ -94,7 +94,9 @@ class _Gazebo:
         figures["replay_max_error"] = plain(abs(apart).max(axis=0))
         return []
 
-    def _law(self, estimator: Estimator, motion: Motion, times: Array, q: Array, v: Array) -> _Law:
+    def _law(
+        self, estimator: Estimator, motion: RecordedMotion, times: Array, q: Array, v: Array
+    ) -> _Law:
         recording, middles = self._recording, times[:-1] + self._period / 2
         if self.source == "reference":
             if motion.reference is None or np.isnan(motion.reference).any():

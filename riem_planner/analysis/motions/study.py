@@ -8,14 +8,14 @@ from riem_planner.analysis.bags.recording import Recording
 from riem_planner.analysis.bags.storage import Progress
 from riem_planner.analysis.motions.efforts import Constants, calibrate
 from riem_planner.analysis.motions.estimation import Estimator, evenly
-from riem_planner.analysis.motions.figures import Motion, measure
+from riem_planner.analysis.motions.figures import RecordedMotion, measure
 from riem_planner.analysis.motions.segmentation import find_motions
 from riem_planner.model.robot import Robot
 from riem_planner.results.evaluate import running_cost
 
 FORMAT = 1
 DEFAULT_COST = "covariant"
-Comparison = Callable[[Estimator, Motion], list[str]]
+Comparison = Callable[[Estimator, RecordedMotion], list[str]]
 """Adds its figures and curves to a motion, and returns warnings."""
 
 
@@ -25,7 +25,7 @@ class Study:
 
     robot: Robot
     result: dict[str, Any]
-    sample: dict[int, Motion]
+    sample: dict[int, RecordedMotion]
 
 
 def study(

@@ -51,14 +51,14 @@ def read_srdf(source: object, description: Description, xacro_args: object = Non
     """The semantics in an SRDF file or text."""
     if isinstance(source, str) and is_xml(source):
         with blaming("the SRDF text"):
-            return _Reader(read_xml_text(source), description).semantics()
+            return _SrdfReader(read_xml_text(source), description).semantics()
     path = locate(source)
     with blaming(path):
         root, _ = read_xml_file(path, xacro_args, description.sources)
-        return _Reader(root, description).semantics()
+        return _SrdfReader(root, description).semantics()
 
 
-class _Reader:
+class _SrdfReader:
     def __init__(self, root: Element, description: Description) -> None:
         if root.tag != "robot" or root.find("link") is not None:
             raise PlannerError("this is not an SRDF, which has groups under <robot> and no links.")

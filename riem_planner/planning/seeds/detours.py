@@ -56,13 +56,13 @@ def detour(
         return Spline(times, knots, waypoints)
 
     if problem.duration is None:
-        return slowed(problem, lambda factor: _meshed(timed(factor)), 1.9)
+        return slowed(problem, lambda factor: _gridded(timed(factor)), 1.9)
     if problem.duration <= braking + run_up:
         raise _cannot_stop("start" if braking else "goal")
-    return _meshed(timed((problem.duration - braking - run_up) / edges.sum()))
+    return _gridded(timed((problem.duration - braking - run_up) / edges.sum()))
 
 
-def _meshed(spline: Spline) -> Spline:
+def _gridded(spline: Spline) -> Spline:
     """Every edge is halved, and then the longest segments, until the kernel's lanes are full."""
     spline = spline.split(np.ones(len(spline.lengths), bool))
     while len(spline.lengths) < _SEGMENTS or len(spline.lengths) % LANES:

@@ -17,14 +17,14 @@ _SHORTEST_PHASE = 0.02
 _SLOWER = 1.4
 
 
-def quintics(problem: Problem, route: Array, speeds: Array, mesh: Array) -> Spline:
-    """A seed with the nodes `mesh`, from 0 to 1, in every phase."""
+def quintics(problem: Problem, route: Array, speeds: Array, grid: Array) -> Spline:
+    """A seed with the nodes `grid`, from 0 to 1, in every phase."""
     if problem.duration is not None and len(route) == 2:
-        return _through(problem, route, np.array([problem.duration]), mesh)
+        return _through(problem, route, np.array([problem.duration]), grid)
     phases = move_times(problem, route, speeds)
-    shapes = [lambda total: _through(problem, route, phases * total / phases.sum(), mesh)]
+    shapes = [lambda total: _through(problem, route, phases * total / phases.sum(), grid)]
     if len(route) > 2 and problem.objective.jerk is not None:
-        shapes.append(partial(_flowing, problem, route, speeds, mesh))
+        shapes.append(partial(_flowing, problem, route, speeds, grid))
     if problem.duration is not None:
         seeds = [shape(problem.duration) for shape in shapes]
     else:
@@ -32,7 +32,7 @@ def quintics(problem: Problem, route: Array, speeds: Array, mesh: Array) -> Spli
     return seeds[0] if len(seeds) == 1 else min(seeds, key=partial(cost_of, problem))
 
 
-def _flowing(problem: Problem, route: Array, speeds: Array, mesh: Array, total: float) -> Spline:
+def _flowing(problem: Problem, route: Array, speeds: Array, grid: Array, total: float) -> Spline:
     """For via points that trace a curve: along it, one quintic from the start to the goal.
 
     From a seed that slows down at each of many points, the solver would hardly get going.
@@ -48,7 +48,7 @@ def _flowing(problem: Problem, route: Array, speeds: Array, mesh: Array, total: 
         late = law(middle)[:, 0] > along
         low, high = np.where(late, low, middle), np.where(late, middle, high)
     low[[0, -1]] = 0, total
-    return _through(problem, route, np.diff(low), mesh, smooth=True)
+    return _through(problem, route, np.diff(low), grid, smooth=True)
 
 
 def move_times(problem: Problem, points: Array, speeds: Array) -> Array:
@@ -78,7 +78,7 @@ def slowed(problem: Problem, make: Callable[[float], Spline], least: float) -> S
 
 
 def _through(
-    problem: Problem, route: Array, phases: Array, mesh: Array, smooth: bool = False
+    problem: Problem, route: Array, phases: Array, grid: Array, smooth: bool = False
 ) -> Spline:
     """At the via points, the rates of least jerk if `smooth`, or else ones that never overshoot."""
     stops = np.zeros(len(route))
@@ -101,4 +101,4 @@ def _through(
             agree, 2 * before * after / np.where(agree, before + after, 1), 0
         )
     knots = np.where(np.isnan(problem.waypoints), knots, problem.waypoints)
-    return Spline(stops, knots, np.arange(len(route))).divided(mesh)
+    return Spline(stops, knots, np.arange(len(route))).divided(grid)

@@ -49,7 +49,7 @@ def read_scene(
     The robot's unplanned joints are taken as they are: see `posed_by_scene`.
     """
     stated = whole_scene(given.get("scene", ()))
-    reader = _Reader(robot, stated)
+    reader = _SceneReader(robot, stated)
     with blaming(stated.source):
         for item in stated.objects:
             reader.add(*read_object(item, reader.fixed_frame, stated.folder))
@@ -77,7 +77,7 @@ def read_scene(
     return reader.robot, Scene(solids, frozenset(allowed), clearance), warnings
 
 
-class _Reader:
+class _SceneReader:
     def __init__(self, robot: Robot, stated: PlanningScene) -> None:
         self.robot, self._stated = robot, stated
         self.objects: dict[str, list[Solid]] = {}

@@ -21,7 +21,7 @@ from riem_planner.analysis.bags.writing import write_bag
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate
 from riem_planner.ros.messages import seconds
-from riem_planner.ros.processes import Nodes
+from riem_planner.ros.processes import NodeProcesses
 from riem_planner_interfaces.action import PlanTrajectory
 from riem_planner_interfaces.srv import ChangeScene
 
@@ -41,7 +41,7 @@ _TOPICS = {
 class Run:
     """Whatever is asked of it has succeeded when the call returns."""
 
-    def __init__(self, nodes: Nodes, description: str) -> None:
+    def __init__(self, nodes: NodeProcesses, description: str) -> None:
         self._nodes, node = nodes, nodes.node
         self.messages: list[tuple[str, str, int, bytes]] = []
         self._latest: dict[str, bytes] = {}
@@ -102,7 +102,7 @@ def recorded_run(
     overrides: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Iterator[Run]:
     """`overrides` maps an executable to parameters that replace those of the parameter file."""
-    with Nodes("demo") as nodes:
+    with NodeProcesses("demo") as nodes:
         for executable in EXECUTABLES:
             nodes.start(executable, locate(parameter_file), (overrides or {}).get(executable))
         run = Run(nodes, description)

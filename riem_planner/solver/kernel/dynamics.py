@@ -40,14 +40,14 @@ from riem_planner.solver.kernel.tree import (
     PARENT,
     PLACEMENT,
     SLIDES,
-    Tree,
+    PackedTree,
 )
 
-# Slots of Tree.bodies. SUB_ is a sum over the subtree, and BY_ the change of its force.
+# Slots of PackedTree.bodies. SUB_ is a sum over the subtree, and BY_ the change of its force.
 POSE, AXIS, AXIS_RATE, AXIS_ACCELERATION, VELOCITY, ACCELERATION, INERTIA = range(7)
 SUB_INERTIA, SUB_INERTIA_RATE, SUB_MOMENTUM, SUB_FORCE, BY_Q, BY_V, BY_A = range(7, 14)
 VIRTUAL, VIRTUAL_TURN, SUB_VIRTUAL_MOMENTUM, SUB_VIRTUAL_RATE, SUB_CORIOLIS = range(14, 19)
-# Slots of Tree.vectors and Tree.matrices.
+# Slots of PackedTree.vectors and PackedTree.matrices.
 TORQUE, GRAVITY = range(2)
 MASS, GRAVITY_SLOPE, MASS_SLOPE = range(3)
 
@@ -72,7 +72,7 @@ def _add_pair(hessian: Table, row: int, column: int, same_body: bool, block: Pac
 
 
 @borrowing
-def move(tree: Tree, state: Table) -> None:
+def move(tree: PackedTree, state: Table) -> None:
     """Every body's pose, axis, velocity and acceleration."""
     links, work = tree.links, tree.bodies
     pose, axis, rate = view(work, POSE, 12), view(work, AXIS, 6), view(work, AXIS_RATE, 6)
@@ -97,7 +97,7 @@ def move(tree: Tree, state: Table) -> None:
 
 
 @borrowing
-def weigh(tree: Tree, joints: int, masses: int) -> None:
+def weigh(tree: PackedTree, joints: int, masses: int) -> None:
     """The inertias and the mass matrix of the bodies (BODY), or of the tool's point (TOOL)."""
     links, work = tree.links, tree.bodies
     pose, axis, by_a = view(work, POSE, 12), view(work, AXIS, 6), view(work, BY_A, 6)
@@ -124,7 +124,7 @@ def weigh(tree: Tree, joints: int, masses: int) -> None:
 
 
 @borrowing
-def torques(tree: Tree, joints: int, state: Table) -> None:
+def torques(tree: PackedTree, joints: int, state: Table) -> None:
     """The joint torques, with armature and viscous friction, and those of gravity alone."""
     links, work = tree.links, tree.bodies
     axis, velocity = view(work, AXIS, 6), view(work, VELOCITY, 6)
@@ -145,7 +145,7 @@ def torques(tree: Tree, joints: int, state: Table) -> None:
 
 
 @borrowing
-def torque_jacobian(tree: Tree, joints: int, jacobian: Table) -> None:
+def torque_jacobian(tree: PackedTree, joints: int, jacobian: Table) -> None:
     """∂τ/∂(q, v, a), and ∂g/∂q in GRAVITY_SLOPE."""
     links, work = tree.links, tree.bodies
     axis, rate = view(work, AXIS, 6), view(work, AXIS_RATE, 6)
@@ -194,7 +194,7 @@ def torque_jacobian(tree: Tree, joints: int, jacobian: Table) -> None:
 
 
 @borrowing
-def _move_virtually(tree: Tree, vector: Table) -> None:
+def _move_virtually(tree: PackedTree, vector: Table) -> None:
     """The motion w of the joint rates `vector`, Λ = w × S, and the subtrees' momenta Σ I w."""
     links, work = tree.links, tree.bodies
     axis, virtual = view(work, AXIS, 6), view(work, VIRTUAL, 6)
@@ -210,7 +210,7 @@ def _move_virtually(tree: Tree, vector: Table) -> None:
 
 @borrowing
 def add_metric_hessian(
-    tree: Tree, joints: int, vector: Table, factor: Pack, gravity: float, hessian: Table
+    tree: PackedTree, joints: int, vector: Table, factor: Pack, gravity: float, hessian: Table
 ) -> None:
     """Add factor · ∂²/∂q² of ½ λᵀMλ, and λᵀg if `gravity`. Leaves ∂(Mλ)/∂q in MASS_SLOPE."""
     links, work = tree.links, tree.bodies
@@ -239,7 +239,7 @@ def add_metric_hessian(
 
 
 @borrowing
-def add_torque_hessian(tree: Tree, vector: Table, hessian: Table) -> None:
+def add_torque_hessian(tree: PackedTree, vector: Table, hessian: Table) -> None:
     """Add the Hessian of λᵀτ in (q, v, a). Needs `torque_jacobian` first."""
     links, work = tree.links, tree.bodies
     axis, rate = view(work, AXIS, 6), view(work, AXIS_RATE, 6)

@@ -1,4 +1,4 @@
-"""Numbering the unknowns and the constraints of one mesh."""
+"""Numbering the unknowns and the constraints of one grid."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -27,10 +27,10 @@ from riem_planner.solver.kernel.algebra import (
 )
 from riem_planner.solver.kernel.dynamics import GRAVITY, GRAVITY_SLOPE, MASS, MASS_SLOPE, TORQUE
 from riem_planner.solver.kernel.lanes import Pack, Table, formula, view
-from riem_planner.solver.kernel.tree import BODY, DRIVE, TOOL, Tree
+from riem_planner.solver.kernel.tree import BODY, DRIVE, TOOL, PackedTree
 
-_RAISED, _MULTIPLIER, _SLOPE, _RATES = range(2, 6)  # further slots of Tree.vectors
-_FACTOR, _ROWS = range(3, 5)  # and of Tree.matrices
+_RAISED, _MULTIPLIER, _SLOPE, _RATES = range(2, 6)  # further slots of PackedTree.vectors
+_FACTOR, _ROWS = range(3, 5)  # and of PackedTree.matrices
 _TINY = 1e-30  # keeps the derivatives of a power finite where the torque vanishes
 
 
@@ -56,7 +56,7 @@ def _velocity_block(qv: Pack, vq: Pack, vv: Pack) -> Pack:
 
 
 @borrowing
-def _factorise(tree: Tree, joints: int) -> None:
+def _factorise(tree: PackedTree, joints: int) -> None:
     """Cholesky's factor of M, with its diagonal inverted."""
     mass, factor = view(tree.matrices, MASS, 1), view(tree.matrices, _FACTOR, 1)
     for i in range(joints):
@@ -68,7 +68,7 @@ def _factorise(tree: Tree, joints: int) -> None:
 
 
 @borrowing
-def _raise_index(tree: Tree, joints: int, gravity: float) -> Pack:
+def _raise_index(tree: PackedTree, joints: int, gravity: float) -> Pack:
     """Put λ = M⁻¹r in _RAISED, for r = u − gravity · g, and return ½ rᵀλ."""
     factor, raised = view(tree.matrices, _FACTOR, 1), view(tree.vectors, _RAISED, 1)
     energy = zero1(0.0)
@@ -87,14 +87,14 @@ def _raise_index(tree: Tree, joints: int, gravity: float) -> Pack:
 
 
 @borrowing
-def _add_drag(tree: Tree, joints: int, drag: float, state: Table) -> None:
+def _add_drag(tree: PackedTree, joints: int, drag: float, state: Table) -> None:
     for i in range(joints):
         friction = second(view(tree.constants, DRIVE, 3)[i] * state[i])
         view(tree.vectors, GRAVITY, 1)[i] += drag * friction
 
 
 @borrowing
-def _kinetic(tree: Tree, joints: int, state: Table) -> Pack:
+def _kinetic(tree: PackedTree, joints: int, state: Table) -> Pack:
     mass, energy = view(tree.matrices, MASS, 1), zero1(0.0)
     for i in range(joints):
         for j in range(joints):
@@ -103,7 +103,9 @@ def _kinetic(tree: Tree, joints: int, state: Table) -> Pack:
 
 
 @direct
-def evaluate(tree: Tree, weights: Weights, states: Array, costs: Array, outputs: Array) -> None:
+def evaluate(
+    tree: PackedTree, weights: Weights, states: Array, costs: Array, outputs: Array
+) -> None:
     """Fill `costs` [block] and `outputs` [block, n + 1] from `states` [block, n, 3]."""
     joints, torque = states.shape[1], view(tree.vectors, TORQUE, 1)
     for block in range(len(states)):
@@ -147,7 +149,7 @@ def _add_gram(rows: Table, count: int, joints: int, factor: Pack, hessian: Table
 
 @borrowing
 def _add_invariant(
-    tree: Tree,
+    tree: PackedTree,
     joints: int,
     gravity: float,
     drag: float,
@@ -177,7 +179,7 @@ def _add_invariant(
 
 
 @borrowing
-def _add_kinetic(tree: Tree, joints: int, state: Table, factor: Pack, hessian: Table) -> None:
+def _add_kinetic(tree: PackedTree, joints: int, state: Table, factor: Pack, hessian: Table) -> None:
     """Add factor · ∇²(½ vᵀMv), and leave its gradient in _SLOPE."""
     rates, slope = view(tree.vectors, _RATES, 1), view(tree.vectors, _SLOPE, 3)
     mass, by_q = view(tree.matrices, MASS, 1), view(tree.matrices, MASS_SLOPE, 1)
@@ -193,14 +195,14 @@ def _add_kinetic(tree: Tree, joints: int, state: Table, factor: Pack, hessian: T
 
 
 @borrowing
-def _add_slope(tree: Tree, joints: int, factor: Pack, gradient: Table) -> None:
+def _add_slope(tree: PackedTree, joints: int, factor: Pack, gradient: Table) -> None:
     for i in range(joints):
         gradient[i] += factor * view(tree.vectors, _SLOPE, 3)[i]
 
 
 @borrowing
 def _add_torque_cost(
-    tree: Tree, weights: Array, scale: Pack, jacobian: Table, gradient: Table, hessian: Table
+    tree: PackedTree, weights: Array, scale: Pack, jacobian: Table, gradient: Table, hessian: Table
 ) -> None:
     joints, rows = len(weights), view(tree.matrices, _ROWS, 3)
     for i in range(joints):
@@ -215,7 +217,7 @@ def _add_torque_cost(
 
 @direct
 def differentiate(
-    tree: Tree,
+    tree: PackedTree,
     weights: Weights,
     states: Array,
     scales: Array,

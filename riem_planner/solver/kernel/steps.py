@@ -21,7 +21,7 @@ def damp(
     offsets: Indices,
     matrix: Array,
 ) -> None:
-    """Add a norm that is free of the mesh: ∫ Σ weight · (δq′)² dτ + largest weight · (δt/T)².
+    """Add a norm that is free of the grid: ∫ Σ weight · (δq′)² dτ + largest weight · (δt/T)².
 
     τ is each phase's normalised time, and `gram` holds the integrals over a segment of the products
     of the basis's slopes. Unlike a norm of the accelerations, it leaves fine detail to Newton.

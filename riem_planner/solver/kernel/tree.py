@@ -12,15 +12,15 @@ from riem_planner.solver.kernel.lanes import allocate, broadcast
 from riem_planner.solver.kernel.spatial import UPPER
 
 PARENT, JOINT, SLIDES = range(3)
-"""The columns of `Tree.links`."""
+"""The columns of `PackedTree.links`."""
 
 PLACEMENT, BODY, TOOL, COUPLING, DRIVE, LIFT = range(6)
-"""The slots of `Tree.constants`."""
+"""The slots of `PackedTree.constants`."""
 
 _WIDEST = 12
 
 
-class Tree(NamedTuple):
+class PackedTree(NamedTuple):
     """Body 0 is the root. Each body's frame is turned so that its joint's axis is z.
 
     Attributes:
@@ -71,10 +71,10 @@ def describe(robot: Robot, tool: str | None = None) -> tuple[NDArray[np.int64], 
     return links, broadcast(constants)
 
 
-def with_scratch(links: NDArray[np.int64], constants: Array, joints: int) -> Tree:
+def with_scratch(links: NDArray[np.int64], constants: Array, joints: int) -> PackedTree:
     """A tree with scratch memory of its own."""
     shapes = (19, len(links) * _WIDEST), (6, joints * 3), (5, joints, joints, 3)
-    return Tree(links, constants, *allocate(*shapes))
+    return PackedTree(links, constants, *allocate(*shapes))
 
 
 def _parameters(inertia: pin.Inertia) -> Array:

@@ -11,7 +11,7 @@ from riem_planner.collision.distances import CONTACT
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.verification.collisions.closest import least_distance
-from riem_planner.verification.collisions.proof import Breach, Proof
+from riem_planner.verification.collisions.proof import Encounter, Proof
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -20,7 +20,7 @@ _STEP, _MOST_STEPS = 0.04, 4096
 """Metres between the samples that look for the closest approach, and their greatest number."""
 
 
-class Verdict(NamedTuple):
+class Separation(NamedTuple):
     """What is known of a motion in which every pair keeps its distance."""
 
     clearance: float | None
@@ -36,7 +36,7 @@ class TooClose(PlannerError):
         time, names: when that first happens, and to which links or objects.
     """
 
-    def __init__(self, world: World, breach: Breach) -> None:
+    def __init__(self, world: World, breach: Encounter) -> None:
         first, second = world.pairing.solids_of(breach.pair)
         self.time, self.names = breach.time, (first.link, second.link)
         what, cure = "collide", world.cure(self.names)
@@ -56,22 +56,22 @@ class TooClose(PlannerError):
 
 def check_motion(
     world: World, curve: "PPoly", duration: float, watch: Callable[[], None] = lambda: None
-) -> Verdict:
+) -> Separation:
     """Prove that every pair keeps its distance along a continuous curve of the planned joints.
 
     Raises:
         TooClose: if one does not.
     """
     if not world.pair_count:
-        return Verdict(None, world.warnings)
+        return Separation(None, world.warnings)
     if not np.allclose(curve(0.0), world.ends[0], rtol=0, atol=1e-9):
         world.require_free(curve(0.0), "the start")
     proof = Proof(world, curve, duration, watch)
     if (pair := proof.nested_at_start()) is not None:
-        raise TooClose(world, Breach(0.0, pair, 0.0))
+        raise TooClose(world, Encounter(0.0, pair, 0.0))
     if breach := proof.first_breach():
         raise TooClose(world, breach)
-    return Verdict(
+    return Separation(
         least_distance(world, curve, proof.even_times(_STEP, _MOST_STEPS)), world.warnings
     )
 

@@ -32,7 +32,7 @@ _MOST_PARTS = 8
 _TIME_RESOLUTION = 5e-4
 
 
-class Breach(NamedTuple):
+class Encounter(NamedTuple):
     """When a pair of solids is too close, and the distance that it has to keep then."""
 
     time: float
@@ -65,7 +65,7 @@ class Proof:
         self._gauge = Gauge(world.pairing.solids, world.pairing.pairs, watch)
         self._travel = Travel(curve, duration)
         self._levers = world.solid_levers(*self._travel.corners)
-        self._breach: Breach | None = None
+        self._breach: Encounter | None = None
         self._checks = 0
 
     def nested_at_start(self) -> int | None:
@@ -82,7 +82,7 @@ class Proof:
                 return int(pair)
         return None
 
-    def first_breach(self) -> Breach | None:
+    def first_breach(self) -> Encounter | None:
         """None if it is certain that there is none."""
         times = self.even_times(_STEP, _MOST_SPANS)
         span, pairs = np.divmod(np.arange((len(times) - 1) * len(self._levers)), len(self._levers))
@@ -123,7 +123,7 @@ class Proof:
         if (broken := np.flatnonzero(~(rooms >= -SLACK / 2))).size:
             first = broken[middles[broken].argmin()]
             if self._breach is None or middles[first] < self._breach.time:
-                self._breach = Breach(float(middles[first]), int(pairs[first]), required[first])
+                self._breach = Encounter(float(middles[first]), int(pairs[first]), required[first])
         doubtful = np.flatnonzero(~(rooms >= needed) | ~(rooms >= -SLACK / 2))
         if len(doubtful) and self._checks > MAX_CHECKS and self._breach is None:
             worst = doubtful[rooms[doubtful].argmin()]
