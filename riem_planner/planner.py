@@ -1,15 +1,16 @@
 """plan(): from a request to a verified trajectory."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from riem_planner.budget import clock, watched_by
 from riem_planner.collision.warm_up import prepare
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import positive
 from riem_planner.model.robot import Robot
 from riem_planner.planning.checks import check_task, usable_effort
 from riem_planner.planning.default_motion import default_objective
@@ -49,15 +50,31 @@ def plan(
     Raises:
         PlannerError: for bad input, or when there is no verified plan. Its `status` says which.
     """
-    began = time.perf_counter()
+    watch = Watch(_time_budget(request), progress)
+    with watched_by(watch):
+        return _plan(robot, start, goal, request, warm_start, watch)
+
+
+def _time_budget(request: dict[str, Any]) -> float:
+    """Read ahead of the other keys, since reading a scene counts against it."""
+    try:
+        return positive(request.get("time_budget"), "time_budget")
+    except PlannerError:  # it is left out, or `make_task` refuses it
+        return Task.time_budget
+
+
+def _plan(
+    robot: Robot, start: Any, goal: Any, request: dict[str, Any], warm_start: object, watch: Watch
+) -> Trajectory:
+    began, watch.stage = clock(), "preparing"
     task = without_repeats(make_task(robot, start, goal, **request))
     task = admit_start(task) if task.check_limits else task
     check_task(task)
     task = admit_stops(task)
-    loading = time.perf_counter()
+    loading = clock()
     _load(robot, task)
-    began += time.perf_counter() - loading
-    watch = Watch(task.time_budget, progress)
+    began += clock() - loading
+    watch.stage = "seeding"
     result, world = _replanned(task, warm_start, watch) or _searched(task, watch)
     strong = task.method == "strong"
     optimum = strong_optimum(task, result, world, watch) if strong else weak_optimum(task, result)
@@ -76,7 +93,7 @@ def plan(
     }
     warnings = (*task.robot.warnings, *task.warnings, *(() if world is None else world.warnings))
     warnings += tuple(cautions(task, optimum, result.solution.solver.size))
-    seconds = time.perf_counter() - began
+    seconds = clock() - began
     return Trajectory(
         optimum.cost,
         seconds,
@@ -91,7 +108,7 @@ def plan(
 
 
 def _load(robot: Robot, task: Task) -> None:
-    """What is done once for a robot, whatever the request, and so is no part of a solve's time."""
+    """Do what is done once for a robot. The budget pays for it, but `solve_time` leaves it out."""
     warm_up(task.check_collisions and bool(task.scene.solids))
     if task.robot.model is robot.model:
         described(task.robot)

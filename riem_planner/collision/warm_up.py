@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pinocchio as pin
 
+from riem_planner.budget import off_the_clock
 from riem_planner.collision import kernel
 from riem_planner.collision.fitting import link_covers
 from riem_planner.collision.pairs import CheckedPairs, checked_pairs
@@ -17,7 +18,7 @@ from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.meshes import Mesh
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.world import World
-from riem_planner.compiler import cache_folder
+from riem_planner.kernel_cache import cache_folder
 from riem_planner.model.robot import Robot
 
 _SLIDE = """<robot name="slide"><link name="base"/>
@@ -42,7 +43,7 @@ def prepare(robot: Robot) -> CheckedPairs:
 
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
-    with _LOCK:
+    with off_the_clock(), _LOCK:
         _run_every_kernel()
 
 

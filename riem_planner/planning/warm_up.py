@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from riem_planner.budget import off_the_clock
 from riem_planner.collision import warm_up as collision
-from riem_planner.compiler import cache_folder
+from riem_planner.kernel_cache import cache_folder
 from riem_planner.model.robot import Robot
 from riem_planner.planning.optimum import weak_optimum
 from riem_planner.planning.search import Search
@@ -29,7 +30,7 @@ _LOCK = threading.Lock()
 
 def warm_up(collisions: bool = True) -> None:
     """Make the kernels ready. They serve every robot, so this takes time only once."""
-    with _LOCK:
+    with off_the_clock(), _LOCK:
         _run_every_kernel()
     if collisions:
         collision.warm_up()
