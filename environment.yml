@@ -14,6 +14,7 @@ dependencies:
   - pip
   - pip:
       # The planner and its command line: install_requires in setup.py.
+      - beautifulsoup4==4.15.0
       - click==8.5.1
       - defusedxml==0.7.1
       - numba==0.68.1
@@ -36,6 +37,7 @@ dependencies:
       # Checks.
       - example-robot-data==6.0.0
       - hypothesis==6.177.3
+      - jsonschema==4.26.0
       - mypy==2.5.0
       - pytest==9.2.0
       - ruff==0.17.8

@@ -16,6 +16,7 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>launch_xml</exec_depend>
   <exec_depend>pinocchio</exec_depend>
+  <exec_depend>python3-bs4</exec_depend>
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-defusedxml</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
@@ -37,10 +38,11 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
-  <!-- From pip, as docs/install.md says: trimesh and pycollada to read meshes,
-       and mcap, rosbags and zstandard to read bags. -->
+  <!-- From pip, as docs/install.md says: pydantic 2 to read requests, trimesh and pycollada to
+       read meshes, and mcap, rosbags and zstandard to read bags. -->
 
   <test_depend>python3-hypothesis</test_depend>
+  <test_depend>python3-jsonschema</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

@@ -23,6 +23,7 @@ setup(
     ],
     # ROS and Gazebo are left out: whoever has them uses their own.
     install_requires=[
+        "beautifulsoup4>=4.10",
         "click>=8",
         "defusedxml",
         "jinja2",

@@ -1,6 +1,5 @@
 """The lines of a batch, read one at a time."""
 
-import codecs
 import io
 import json
 import os
@@ -13,6 +12,7 @@ from queue import Empty, Queue
 from typing import Any, NamedTuple
 
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.files import decode
 
 MAX_LINE_LENGTH = 2**20
 _PAUSE = 0.01
@@ -71,8 +71,9 @@ def _plain(value: Any) -> Any:
 def _read(path: Path | None) -> Iterator[Line]:
     try:
         with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as raw:
-            wide = raw.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            with io.TextIOWrapper(raw, "utf-16" if wide else "utf-8", "surrogateescape") as text:
+            # This only finds the ends of lines. Bytes that it cannot read are kept for `decode`.
+            encoding = json.detect_encoding(raw.peek(4))
+            with io.TextIOWrapper(raw, encoding, "surrogateescape") as text:
                 yield from _split(text)
     except (OSError, UnicodeError) as error:
         raise PlannerError(f"cannot read {path or 'standard input'}: {error}.") from None
@@ -114,13 +115,4 @@ def _split(text: io.TextIOWrapper) -> Iterator[Line]:
         if len(line) > MAX_LINE_LENGTH:
             yield Line(number, line)
         elif content := line.strip("\ufeff\x1a \t\r\n"):
-            yield Line(number, _decoded(content))
-
-
-def _decoded(line: str) -> str:
-    """A line that is not UTF-8 is taken as the Windows code page."""
-    content = line.encode(errors="surrogateescape")
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+            yield Line(number, decode(content.encode(errors="surrogateescape")))

@@ -1,12 +1,15 @@
 """Finding files by path or package:// URI, and reading them as text."""
 
-import codecs
+import json
+import logging
 import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
+
+from bs4.dammit import UnicodeDammit
 
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import quote
@@ -16,7 +19,8 @@ FileName = str | os.PathLike[str]
 MAX_FILE_BYTES = 8 * 2**20
 _WORKSPACE_DEPTH = 3
 _PACKAGE_NAME = re.compile(rb"<name>\s*([^<\s]+)\s*</name>")
-_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it calls an empty file undecodable
 
 
 def locate(name: object, folder: Path | None = None) -> Path:
@@ -54,7 +58,7 @@ def package_folder(package: str, near: Path | None = None) -> Path:
 
 
 def read_text(path: Path) -> str:
-    """A file's text, whatever its encoding."""
+    """The text of a file, in any encoding that `decode` reads."""
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -64,21 +68,11 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes) -> str:
-    """Text from UTF-8, from UTF-16, or else from the declared or the Windows code page."""
+    """The text in bytes of UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark."""
     if len(content) > MAX_FILE_BYTES:
         raise PlannerError(f"the input is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    if b"\0" in content[:2]:
-        return content.decode("utf-16-le" if content[0] else "utf-16-be", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        declared = _ENCODING.search(content[:1000])
-    try:
-        return content.decode(declared[1].decode() if declared else "cp1252")
-    except (LookupError, UnicodeError):
-        return content.decode("cp1252", errors="replace")
+    encodings = [json.detect_encoding(content), "windows-1252"]
+    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 
 def _variable(name: str) -> list[Path]:
