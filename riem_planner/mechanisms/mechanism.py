@@ -16,6 +16,7 @@ from riem_planner.mechanisms.parts import Parts
 from riem_planner.mechanisms.reading import SECTIONS, read_parts
 from riem_planner.model.description import Description
 from riem_planner.model.loading.urdf import read_urdf_file
+from riem_planner.model.loading.xacro_files import unused_arguments
 from riem_planner.model.selection import MAX_MOVING
 
 FORMAT = 1
@@ -55,6 +56,7 @@ class Mechanism:
             duration = positive(document["duration"], "duration")
             step = positive(document.get("step", 1e-3), "step")
         warnings = [*description.warnings, *parts.warnings]
+        warnings += unused_arguments(document.get("xacro_args"), description.xacro_arguments)
         warnings += [
             f"joint {joint.name!r} has Coulomb friction, which is not simulated."
             for joint in description.movable.values()

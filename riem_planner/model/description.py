@@ -104,6 +104,8 @@ class Description:
     warnings: tuple[str, ...]
     sources: Sources = field(default_factory=Sources, compare=False)
     """Its files. The SRDF, the limits file and the meshes join them when they are read."""
+    xacro_arguments: frozenset[str] | None = None
+    """The names of the arguments that its xacro uses. None if it is not xacro."""
 
     @property
     def movable(self) -> dict[str, Joint]:

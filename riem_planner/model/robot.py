@@ -25,6 +25,7 @@ from riem_planner.model.limits import Limits
 from riem_planner.model.loading.limit_files import joint_bounds
 from riem_planner.model.loading.srdf import Semantics, read_srdf
 from riem_planner.model.loading.urdf import is_xml, read_urdf_file, read_urdf_text
+from riem_planner.model.loading.xacro_files import unused_arguments
 from riem_planner.model.payload import add_payload
 from riem_planner.model.selection import select_joints
 from riem_planner.model.stop_limits import StopLimit
@@ -86,8 +87,9 @@ class Robot:
         )
         semantics = Semantics() if srdf is None else read_srdf(srdf, description, xacro_args)
         bounds, warnings = joint_bounds(description, limits)
-        if xacro_args and is_xml(urdf) and srdf is None:
-            warnings.append("xacro_args has no effect, since the URDF is given as text.")
+        warnings += unused_arguments(
+            xacro_args, description.xacro_arguments, semantics.xacro_arguments
+        )
         with blaming(description.source):
             selection = select_joints(
                 description,

@@ -58,6 +58,21 @@ def test_an_argument_that_is_never_used_is_reported(vendor):
     assert warned(robot.warnings, "prefx", "Did you mean 'prefix'")
 
 
+@pytest.mark.parametrize("form", ["xacro", "urdf", "text"])
+def test_an_argument_that_only_the_srdf_uses_is_not_reported(vendor, tmp_path, form):
+    srdf = write(
+        tmp_path / "arm.srdf.xacro",
+        f'<robot {NAMESPACE}><xacro:arg name="part" default="all"/>'
+        '<group name="$(arg part)"><joint name="elbow"/></group></robot>',
+    )
+    urdf = {"xacro": vendor, "urdf": write(tmp_path / "a.urdf", two_link()), "text": two_link()}
+    arguments = {"part": "lower"} | ({"size": "small"} if form == "xacro" else {})
+    robot = Robot.from_urdf(urdf[form], srdf=srdf, group="lower", xacro_args=arguments)
+    assert (robot.joint_names, robot.warnings) == (["elbow"], ())
+    robot = Robot.from_urdf(urdf[form], srdf=srdf, xacro_args=arguments | {"prat": "a"})
+    assert warned(robot.warnings, "prat", "Did you mean 'part'")
+
+
 def test_faults_in_included_files_are_named(vendor):
     body = vendor.with_name("body.xacro")
     body.write_text('<!DOCTYPE robot [<!ENTITY a "b">]><robot>&a;</robot>')

@@ -1,6 +1,6 @@
 """SRDF: groups of joints, named states, and pairs of links that are never checked."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import Element
 
 from riem_planner.errors import PlannerError
@@ -45,6 +45,8 @@ class Semantics:
     warnings: tuple[str, ...] = ()
     mobile: dict[str, str] = field(default_factory=dict)
     """The floating or planar virtual joint of each group that holds one."""
+    xacro_arguments: frozenset[str] | None = None
+    """The names of the arguments that its xacro uses. None if it is not xacro."""
 
 
 def read_srdf(source: object, description: Description, xacro_args: object = None) -> Semantics:
@@ -54,8 +56,8 @@ def read_srdf(source: object, description: Description, xacro_args: object = Non
             return _SrdfReader(read_xml_text(source), description).semantics()
     path = locate(source)
     with blaming(path):
-        root, _ = read_xml_file(path, xacro_args, description.sources)
-        return _SrdfReader(root, description).semantics()
+        root, arguments = read_xml_file(path, xacro_args, description.sources)
+        return replace(_SrdfReader(root, description).semantics(), xacro_arguments=arguments)
 
 
 class _SrdfReader:

@@ -13,6 +13,7 @@ from riem_planner.inputs.sources import Sources
 from riem_planner.inputs.values import blaming, suggestion
 from riem_planner.inputs.xml_text import attribute, floats, parse_xml
 from riem_planner.model.description import Description, Joint, Link, Mimic
+from riem_planner.model.loading import xacro_files
 from riem_planner.model.loading.ros2_control import within_commands
 from riem_planner.model.loading.urdf_elements import read_joint, read_link
 from riem_planner.model.loading.urdf_warnings import stray_elements, unread_parts
@@ -28,25 +29,22 @@ def is_xml(source: object) -> bool:
 
 def read_xml_file(
     path: Path, xacro_args: object, sources: Sources | None = None
-) -> tuple[Element, list[str]]:
-    """A named file's root element, expanded if it is xacro, and warnings.
+) -> tuple[Element, frozenset[str] | None]:
+    """Read an XML file, and expand it if it is xacro.
 
+    Gives the root element, and the names of the xacro arguments that it uses (None for plain XML).
     Every file that is read is added to `sources`.
     """
-    from riem_planner.model.loading import xacro_files
-
     sources = sources or Sources()
     sources.add(path)
     root = parse_xml(read_text(path))
     if path.suffix == ".xacro" or xacro_files.is_xacro(root):
         return xacro_files.expand(path, xacro_args, sources)
-    return root, ["xacro_args has no effect, since the file is not xacro."] if xacro_args else []
+    return root, None
 
 
 def read_xml_text(text: str) -> Element:
     """A text's root element. Nothing in it is run."""
-    from riem_planner.model.loading import xacro_files
-
     root = parse_xml(text)
     if xacro_files.is_xacro(root):
         raise PlannerError(
@@ -60,18 +58,19 @@ def read_urdf_file(name: object, xacro_args: object = None) -> Description:
     """The description in a URDF or xacro file."""
     path, sources = locate(name), Sources()
     with blaming(path):
-        root, warnings = read_xml_file(path, xacro_args, sources)
-        description = _describe(root, str(path), path.absolute().parent, warnings)
-    return replace(description, sources=sources)
+        root, arguments = read_xml_file(path, xacro_args, sources)
+        description = _describe(root, str(path), path.absolute().parent)
+    return replace(description, sources=sources, xacro_arguments=arguments)
 
 
 def read_urdf_text(text: str) -> Description:
     """The description in a URDF's text."""
     with blaming("the URDF text"):
-        return _describe(read_xml_text(text), "the URDF text", None, [])
+        return _describe(read_xml_text(text), "the URDF text", None)
 
 
-def _describe(root: Element, source: str, folder: Path | None, warnings: list[str]) -> Description:
+def _describe(root: Element, source: str, folder: Path | None) -> Description:
+    warnings: list[str] = []
     if root.tag != "robot":
         raise PlannerError(f"the top element is <{root.tag}>, where a URDF has <robot>.")
     for colour in (*root.findall("material/color"), *root.findall("link/visual/material/color")):

@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
-from xml.dom import minidom
 from xml.etree.ElementTree import Element
 
 from riem_planner.errors import PlannerError
@@ -39,11 +37,14 @@ def is_xacro(root: Element) -> bool:
     )
 
 
-def expand(path: Path, arguments: object, sources: Sources) -> tuple[Element, list[str]]:
-    """The expanded file, and warnings about arguments that it never mentions.
+def expand(path: Path, arguments: object, sources: Sources) -> tuple[Element, frozenset[str]]:
+    """Expand a xacro file. Gives its root element, and the names of the arguments that it uses.
 
     The files that it includes or loads are added to `sources`.
     """
+    from unittest.mock import patch  # these are slow to import, and a plain URDF needs none
+    from xml.dom import minidom
+
     import xacro
     from xacro import substitution_args
 
@@ -85,12 +86,23 @@ def expand(path: Path, arguments: object, sources: Sources) -> tuple[Element, li
             raise PlannerError(
                 f"xacro failed: {reason[:2000]}. {_argument_hint(mentioned, given)}".strip()
             ) from None
-    warnings = [
-        f"xacro_args gives {name!r}, which the file never uses. {suggestion(name, mentioned)}"
-        for name in given
-        if name not in mentioned
+    return parse_xml(text), frozenset(mentioned)
+
+
+def unused_arguments(given: object, *files: frozenset[str] | None) -> list[str]:
+    """Warn of the entries of `xacro_args` that none of the files uses.
+
+    Each file is given by the names of the arguments that it uses, or by None if it is not xacro.
+    """
+    expanded = [names for names in files if names is not None]
+    if not expanded:
+        return ["xacro_args has no effect, since no xacro file is given."] if given else []
+    used = sorted(frozenset().union(*expanded))
+    return [
+        f"xacro_args gives {name!r}, which no file uses. {suggestion(name, used)}"
+        for name in mapping(given or {}, "xacro_args")
+        if name not in used
     ]
-    return parse_xml(text), warnings
 
 
 def _as_text(arguments: Mapping[Any, Any]) -> dict[str, str]:
