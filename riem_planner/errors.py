@@ -23,7 +23,16 @@ class Status(StrEnum):
 
 
 class PlannerError(Exception):
-    """Bad input, or a request with no plan. `status` tells which; the text names the cure."""
+    """The error for bad input, and for a request that has no plan.
+
+    Args:
+        message: Names the cause and the cure. `str(error)` gives it back.
+        status: Which kind of failure it is.
+
+    Attributes:
+        status: `Status.INVALID_INPUT` for bad input. Any other says why there is no plan:
+            docs/costs-and-limits.md lists them.
+    """
 
     def __init__(self, message: str, status: Status = Status.INVALID_INPUT) -> None:
         super().__init__(message)

@@ -24,7 +24,7 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it calls an empty fil
 
 
 def locate(name: object, folder: Path | None = None) -> Path:
-    """The existing file that a path, or a package:// or file:// URI, names.
+    """Find the file that a path, or a package:// or file:// URI, names.
 
     Relative paths start from `folder`, and packages are also looked for around it.
     """
@@ -51,14 +51,14 @@ def locate(name: object, folder: Path | None = None) -> Path:
 
 
 def package_folder(package: str, near: Path | None = None) -> Path:
-    """The folder that holds a package's shared files."""
+    """Find the folder that holds a ROS package's shared files."""
     if found := next(_package_folders(package, near), None):
         return found
     raise PlannerError(f"cannot find the package {package!r}. {_searched(package, near)}")
 
 
 def read_text(path: Path) -> str:
-    """The text of a file, in any encoding that `decode` reads."""
+    """Read a text file, in any encoding that `decode` takes."""
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -68,7 +68,7 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes) -> str:
-    """The text in bytes of UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark."""
+    """Turn UTF-8, UTF-16 or Windows-1252 into text, with or without a byte-order mark."""
     if len(content) > MAX_FILE_BYTES:
         raise PlannerError(f"the input is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
     encodings = [json.detect_encoding(content), "windows-1252"]

@@ -1,4 +1,7 @@
-"""Numbers, angles, flags and names as people type them, checked."""
+"""Readers of numbers, angles, flags and names, as people type them.
+
+Each gives the checked value, or raises a PlannerError. `what` is the value's name in that message.
+"""
 
 import difflib
 import math
@@ -28,7 +31,7 @@ _SHORT.maxlevel = 2
 
 
 def quote(value: object) -> str:
-    """A value as it appears in a message: short, whatever its size."""
+    """Write a value for a message, shortened if it is long."""
     try:
         return _SHORT.repr(value.item() if isinstance(value, np.generic) else value)
     except ValueError:  # Python refuses to print integers of thousands of digits
@@ -45,7 +48,7 @@ def blaming(subject: object) -> Iterator[None]:
 
 
 def suggestion(name: object, choices: Collection[str]) -> str:
-    """The nearest of `choices` to a name that is not among them, or else the choices."""
+    """Write the sentence that offers the nearest of `choices` to a wrong name, or lists them."""
     lowered = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(str(name)[:100].lower(), lowered, n=1):
         return f"Did you mean {lowered[nearest[0]]!r}?"
@@ -56,14 +59,14 @@ def suggestion(name: object, choices: Collection[str]) -> str:
 
 
 def choice(value: object, choices: Collection[str], what: str) -> str:
-    """`value`, which has to be one of `choices`."""
+    """Check that `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise PlannerError(f"unknown {what} {quote(value)}. {suggestion(value, choices)}")
     return value
 
 
 def mapping(value: object, what: str) -> Mapping[Any, Any]:
-    """`value`, which has to be a mapping."""
+    """Check that `value` is a mapping."""
     if not isinstance(value, Mapping):
         raise PlannerError(f"{what} must be a mapping of names to values, not {quote(value)}.")
     return value
@@ -72,7 +75,7 @@ def mapping(value: object, what: str) -> Mapping[Any, Any]:
 def record(
     value: object, what: str, required: Collection[str], optional: Collection[str] = ()
 ) -> dict[str, Any]:
-    """A mapping with known keys. A key whose value is None counts as absent."""
+    """Check the keys of a mapping, and give it without those whose value is None."""
     given = mapping(value, what)
     for key in given:
         if key not in required and key not in optional:
@@ -84,7 +87,7 @@ def record(
 
 
 def sequence(value: object, what: str, most: int = 10_000) -> list[Any]:
-    """The items of a list, a tuple or an array."""
+    """Read a list, a tuple or an array as a list, of at most `most` items."""
     if isinstance(value, (str, bytes, bytearray, Mapping, set, frozenset)):
         raise PlannerError(f"{what} must be a list, not {quote(value)}.")
     items: Any = value
@@ -98,7 +101,7 @@ def sequence(value: object, what: str, most: int = 10_000) -> list[Any]:
 
 
 def number(value: object, what: str) -> float:
-    """A finite number, from a number or its text. True and False are not numbers."""
+    """Read a finite number, from a number or its text. True and False are not numbers."""
     given = value
     if type(value) is not float:
         if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -120,7 +123,7 @@ def number(value: object, what: str) -> float:
 
 
 def positive(value: object, what: str, most: float = LARGEST) -> float:
-    """A number in (0, most]."""
+    """Read a number above 0, and at most `most`."""
     result = number(value, what)
     if not 0 < result <= most:
         bound = f" and at most {most:g}" if most < LARGEST else ""
@@ -129,7 +132,7 @@ def positive(value: object, what: str, most: float = LARGEST) -> float:
 
 
 def non_negative(value: object, what: str) -> float:
-    """A number that is 0 or more."""
+    """Read a number that is 0 or more."""
     result = number(value, what)
     if result < 0:
         raise PlannerError(f"{what} must be 0 or more, not {quote(value)}.")
@@ -137,10 +140,10 @@ def non_negative(value: object, what: str) -> float:
 
 
 def coordinate(value: object, what: str, *, angular: bool, degrees: bool = False) -> float:
-    """A joint's position, or a rate of it, in SI units.
+    """Read a joint's position, velocity or acceleration, and give it in SI units.
 
-    Text such as "90 deg" or "1.5 rad" states its own unit. Otherwise `degrees` decides, for
-    angular joints only.
+    Text such as "90 deg" or "1.5 rad" states its own unit. A bare number is in degrees if `degrees`
+    is set and the joint is `angular`.
     """
     if isinstance(value, str) and (stated := _ANGLE.fullmatch(value.strip())):
         if not angular:
@@ -153,12 +156,12 @@ def coordinate(value: object, what: str, *, angular: bool, degrees: bool = False
 
 
 def in_degrees(units: object) -> bool:
-    """Whether a request's `units` asks for degrees."""
+    """Tell whether a request's `units` asks for degrees."""
     return units is not None and choice(units, ("radians", "degrees"), "units") == "degrees"
 
 
 def numbers(value: object, what: str, count: int) -> Array:
-    """Exactly `count` finite numbers."""
+    """Read a list of exactly `count` finite numbers."""
     items = sequence(value, what)
     if len(items) != count:
         raise PlannerError(f"{what} needs {count} numbers, and has {len(items)}.")
@@ -166,7 +169,7 @@ def numbers(value: object, what: str, count: int) -> Array:
 
 
 def components(value: object, what: str, names: str = "xyz") -> Array:
-    """A vector from a list or, as ROS messages print it, from {x, y, z}."""
+    """Read a vector from a list or, as ROS messages print it, from {x, y, z}."""
     if isinstance(value, Mapping):
         fields = record(value, what, tuple(names))
         value = [fields[name] for name in names]
@@ -174,7 +177,7 @@ def components(value: object, what: str, names: str = "xyz") -> Array:
 
 
 def flag(value: object, what: str) -> bool:
-    """True or false, also as YAML spells them."""
+    """Read true or false, which may also be spelt yes, no, on or off."""
     if isinstance(value, (bool, np.bool_)):
         return bool(value)
     if isinstance(value, str) and value.lower() in _FLAGS:
@@ -183,7 +186,7 @@ def flag(value: object, what: str) -> bool:
 
 
 def frozen(values: Any, dtype: type = float) -> Any:
-    """A read-only array."""
+    """Copy values into an array that cannot be changed."""
     array: Any = np.array(values, dtype=dtype)
     array.flags.writeable = False
     return array

@@ -1,4 +1,4 @@
-"""XML as editors and tools leave it, without entities, and the numbers in its attributes."""
+"""Reading XML as editors and tools leave it, and the numbers in its attributes."""
 
 import difflib
 import math
@@ -20,9 +20,9 @@ XACRO_NAMESPACE = "http://www.ros.org/wiki/xacro"
 
 
 def tidy(text: str) -> str:
-    """The text without what parsers trip on but no reader would, on the same lines.
+    """Remove the harmless faults that XML parsers refuse, and keep the line numbers.
 
-    That is a byte-order mark, whatever precedes the XML declaration, comments that hold "--",
+    They are a byte-order mark, whatever precedes the XML declaration, comments that hold "--",
     and namespace prefixes that extension tags use without declaring them.
     """
     if len(text) > MAX_FILE_BYTES:
@@ -41,7 +41,7 @@ def tidy(text: str) -> str:
 
 
 def parse_xml(text: str) -> Element:
-    """The root element. A default namespace is dropped from the tags."""
+    """Parse XML, and give its root element. A default namespace is dropped from the tags."""
     if not text.strip():
         raise PlannerError("it is empty, where XML is expected.")
     try:
@@ -61,7 +61,7 @@ def parse_xml(text: str) -> Element:
 
 
 def misspellings(element: Element, known: dict[str, str]) -> list[str]:
-    """Warnings about names so near a standard one that they are hardly an extension.
+    """Warn of tags and attributes that look like a misspelling of a standard one.
 
     `known` gives, for a tag, the names of its attributes and children, with spaces between.
     """
@@ -79,14 +79,14 @@ def misspellings(element: Element, known: dict[str, str]) -> list[str]:
 
 
 def attribute(element: Element, name: str) -> str:
-    """An attribute that has to be there."""
+    """Get an attribute that has to be there."""
     if not (value := element.get(name, "").strip()):
         raise PlannerError(f"<{element.tag}> needs the attribute {name!r}.")
     return value
 
 
 def child(element: Element, tag: str) -> Element | None:
-    """The child with this tag, of which there may be one at most."""
+    """Get the child with this tag, or None. Several such children are an error."""
     found = element.findall(tag)
     if len(found) > 1:
         raise PlannerError(f"<{element.tag}> has {len(found)} <{tag}> elements. Keep one.")
@@ -94,14 +94,14 @@ def child(element: Element, tag: str) -> Element | None:
 
 
 def needed_child(element: Element, tag: str) -> Element:
-    """The one child with this tag."""
+    """Get the child with this tag, of which there has to be exactly one."""
     if (found := child(element, tag)) is None:
         raise PlannerError(f"<{element.tag}> needs a <{tag}> element.")
     return found
 
 
 def floats(element: Element, name: str, count: int, *, infinite: bool = False) -> list[float]:
-    """An attribute that holds `count` numbers."""
+    """Read an attribute that holds `count` numbers."""
     text = attribute(element, name)
     words = text.split()
     if len(words) == count and all(
@@ -116,7 +116,7 @@ def floats(element: Element, name: str, count: int, *, infinite: bool = False) -
 
 
 def scalar(element: Element | None, name: str, default: float, *, infinite: bool = False) -> float:
-    """An optional attribute of an optional element."""
+    """Read an attribute that holds one number. With no element or no attribute, give `default`."""
     if element is None or name not in element.attrib:
         return default
     return floats(element, name, 1, infinite=infinite)[0]

@@ -52,7 +52,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def _keys_as_text(node: yaml.MappingNode) -> None:
-    """Keys are names, even `1` or `true`, and each appears once."""
+    """Make every key text, even `1` or `true`, and refuse a key that appears twice."""
     seen = set()
     for key, _ in node.value:
         line = key.start_mark.line + 1
@@ -67,7 +67,7 @@ def _keys_as_text(node: yaml.MappingNode) -> None:
 
 
 def _with_unit(unit: str) -> Callable[[Any, Any], Any]:
-    """`!degrees 90` reads as "90 deg", and likewise each number of a tagged list or mapping."""
+    """Make the reader of a YAML tag: `!degrees 90` gives "90 deg", also in lists and mappings."""
 
     def mark(value: Any) -> Any:
         is_number = DECIMAL.fullmatch(str(value)) is not None
@@ -97,7 +97,7 @@ _Loader.add_constructor("!radians", _with_unit("rad"))
 
 
 def parse_json_line(text: str) -> Any:
-    """The value on one line of a batch."""
+    """Parse the JSON on one line of a batch."""
     try:
         return _load_json(text)
     except ValueError as error:
@@ -108,7 +108,7 @@ def parse_json_line(text: str) -> Any:
 
 
 def parse_yaml(text: str) -> Any:
-    """One YAML document or JSON value; None for an empty text."""
+    """Parse one YAML document or JSON value. An empty text gives None."""
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     try:
         return _load_json(text)  # JSON may be indented with tabs, which YAML forbids

@@ -1,4 +1,7 @@
-"""Closed chains: ALI3-P forward dynamics, its adjoint, and design by those gradients."""
+"""Closed chains: simulate them, get the gradients of objectives, and optimise their design.
+
+The integrator is ALI3-P, and the gradients come from its adjoint. See docs/mechanisms.md.
+"""
 
 from riem_planner.mechanisms.mechanism import Mechanism
 from riem_planner.mechanisms.optimization import Optimum, optimize

@@ -26,24 +26,39 @@ _OPTIONAL = ("xacro_args", "gravity", "step", "parameters", "notes", *SECTIONS)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mechanism:
-    """A URDF tree with closures, springs and actuators. docs/mechanisms.md has the file format."""
+    """A mechanism with closed loops: a URDF's tree, with closures, springs and actuators.
+
+    Load one with `Mechanism.from_file`. docs/mechanisms.md has the file format.
+
+    Attributes:
+        parameters: Name → the value that the file gives, in SI units.
+        bounds: Name → the least and the greatest value, of each that `optimize` may change.
+        duration: How long a run lasts, in s.
+        step: The integrator's time step, in s.
+        warnings: What was doubtful or left unused in the files.
+        files: The paths of the mechanism file and of the URDF.
+    """
 
     parameters: dict[str, float]
-    """The values that the file gives."""
     bounds: dict[str, tuple[float, float]]
-    """Of the parameters that `optimize` may change."""
     duration: float
     step: float
     warnings: tuple[str, ...]
     files: tuple[Path, Path]
-    """The mechanism file and the URDF."""
     _document: dict[str, Any]
     _description: Description
     _size: float
 
     @classmethod
     def from_file(cls, name: FileName) -> "Mechanism":
-        """Load a YAML or JSON file, by path or package:// URI."""
+        """Load a mechanism from a YAML or JSON file.
+
+        Args:
+            name: The file's path, or a package:// URI.
+
+        Raises:
+            PlannerError: If the file or its URDF cannot be read, or is faulty.
+        """
         path = locate(name)
         with blaming(path):
             document = _checked(parse_yaml(read_text(path)))
@@ -76,7 +91,7 @@ class Mechanism:
 
     @property
     def joint_names(self) -> tuple[str, ...]:
-        """The joints that move, in the order of all vectors."""
+        """The names of the joints that move, in the order of all vectors."""
         return tuple(self._description.movable)
 
 

@@ -21,12 +21,19 @@ NEGLIGIBLE = 1e-4
 
 @dataclass(frozen=True)
 class Optimum:
-    """The best design found. It is a local minimum if `converged`."""
+    """The best design that `optimize` found.
+
+    Attributes:
+        first: The run with the parameters that the search began from.
+        best: The run of least cost. Its `parameters` are the design.
+        costs: The least sum of the objectives at the start, and after each iteration.
+        converged: Whether `best` is a local minimum.
+        message: "converged", or why the search ended short and what to do about it.
+    """
 
     first: Simulation
     best: Simulation
     costs: tuple[float, ...]
-    """The least sum of the objectives at the start, and after each iteration."""
     converged: bool
     message: str
 
@@ -40,10 +47,21 @@ def optimize(
     iterations: int = 100,
     progress: Callable[[int, float], None] | None = None,
 ) -> Optimum:
-    """L-BFGS-B on the parameters that have bounds, with the adjoint's gradients.
+    """Find the parameters that minimise the sum of a mechanism's objectives.
 
-    `parameters`, `duration` and `step` are as in `simulate`. `progress` is given the number and
-    the cost of each iteration.
+    Only parameters with bounds change. The method is L-BFGS-B with the adjoint's gradients, so the
+    minimum is a local one.
+
+    Args:
+        mechanism: What to optimise.
+        parameters: Name → a first value in SI units, in place of the file's.
+        duration: How long each run lasts, in s, in place of the file's.
+        step: The time step in s, in place of the file's.
+        iterations: The most iterations to take.
+        progress: Called after each iteration with its number and the least cost so far.
+
+    Raises:
+        PlannerError: For bad input, or if the first design cannot be simulated.
     """
     if not mechanism.bounds:
         raise PlannerError("no parameter may change. Write one as {value: 1, min: 0, max: 2}.")

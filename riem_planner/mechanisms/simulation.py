@@ -34,9 +34,17 @@ def simulate(
     step: float | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> "Simulation":
-    """Assemble a mechanism and integrate its motion. The keywords override the file's values.
+    """Assemble a mechanism and integrate its motion.
 
-    The step is shortened to divide the duration. `progress` is given the share that is done.
+    Args:
+        mechanism: What to simulate.
+        parameters: Name → a value in SI units, in place of the file's.
+        duration: In s, in place of the file's.
+        step: The time step in s, in place of the file's. It is shortened to divide the duration.
+        progress: Called now and then with the share that is done, from 0 to 1.
+
+    Raises:
+        PlannerError: For bad input, if the loops cannot be closed, or if a step does not converge.
     """
     linkage = Linkage(*parts_at(mechanism, {} if parameters is None else parameters))
     duration = mechanism.duration if duration is None else positive(duration, "duration")
@@ -52,7 +60,19 @@ def simulate(
 
 
 class Simulation:
-    """A motion. Arrays have a row per time, and vectors are in the frame of the URDF's root."""
+    """The motion that `simulate` found: the states of n joints at T times.
+
+    Units are SI, and vectors in space are in the frame of the URDF's root link.
+
+    Attributes:
+        joint_names: The n joints, in the order of the columns.
+        parameters: Name → the value that this run used.
+        step: The time step, in s.
+        times: Shape (T,), in s.
+        positions: Shape (T, n), in rad or m.
+        velocities: Shape (T, n), in rad/s or m/s.
+        accelerations: Shape (T, n), in rad/s² or m/s².
+    """
 
     def __init__(self, linkage: Linkage, history: History) -> None:
         self._linkage, self._history = linkage, history
@@ -66,12 +86,20 @@ class Simulation:
 
     @cached_property
     def objectives(self) -> dict[str, float]:
+        """Name → value, for each of the file's objectives."""
         objectives = self._linkage.parts.objectives
         totals = self._gather(lambda c: [[contribution(c, one) for one in objectives.values()]])
         return dict(zip(objectives, totals.sum(axis=0).tolist(), strict=True))
 
     def gradients(self, method: str = "adjoint") -> Array:
-        """The derivatives [objective, parameter], by the "adjoint" or the "direct" method."""
+        """Compute the derivative of each objective by each parameter.
+
+        Args:
+            method: "adjoint" or "direct". The two agree to rounding.
+
+        Returns:
+            One row for each of `objectives` and one column for each of `parameters`, in order.
+        """
         sweep, parts = METHODS[choice(method, METHODS, "method")], self._linkage.parts
         if not parts.objectives or not parts.parameters:
             raise PlannerError("gradients need both 'objectives' and 'parameters' in the file.")
@@ -89,7 +117,15 @@ class Simulation:
         return found
 
     def point(self, link: str, at: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
-        """The path of a point, given in a link's frame."""
+        """Compute the path of a point on a link.
+
+        Args:
+            link: The link's name.
+            at: The point's x, y, z in the link's frame, in m.
+
+        Returns:
+            Shape (T, 3), in m.
+        """
         model, frames = self._linkage.model, self._linkage.tree.frames
         frame = frames[choice(link, self._linkage.parts.description.links, "link")]
         offset, data = components(at, "at"), model.createData()
@@ -100,26 +136,40 @@ class Simulation:
         return path
 
     def reaction(self, closure: str) -> Array:
-        """The force, then the moment about its point, that a closure exerts on its `from` link."""
+        """Compute the load that a closure exerts on its `from` link.
+
+        Args:
+            closure: The closure's name in the file.
+
+        Returns:
+            Shape (T, 6): the force in N, then the moment about the closure's point in N·m.
+        """
         names = [one.name for one in self._linkage.parts.closures]
         index = names.index(choice(closure, names, "closure"))
         signals = [Signal(quantity, "closure", index) for quantity in ("force", "moment")]
         return self._gather(lambda chunk: np.hstack([measure(chunk, one) for one in signals]))
 
     def effort(self, actuator: str) -> Array:
-        """An actuator's torque or force: the one prescribed, or the one that its motion takes."""
+        """Get an actuator's torque or force: the one prescribed, or the one that its motion takes.
+
+        Args:
+            actuator: The actuator's name in the file.
+
+        Returns:
+            Shape (T,), in N·m or N.
+        """
         actuators = self._linkage.parts.actuators
         signal = actuators[choice(actuator, actuators, "actuator")]
         return self._gather(lambda chunk: measure(chunk, signal))[:, 0]
 
     @cached_property
     def energy(self) -> Array:
-        """Kinetic, gravitational and elastic energy together."""
+        """The sum of kinetic, gravitational and elastic energy, shape (T,), in J."""
         return frozen(self._gather(_energy))
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        """Joints that leave their range, singular positions at the ends, and jammed loops."""
+        """Warnings of joints that leave their range, singular ends, and loops that may jam."""
         joints, rows = self._linkage.parts.description.movable.values(), self._history.q
         equations = Equations(self._linkage)
         found = [

@@ -38,7 +38,7 @@ class Link:
 
     @property
     def inertia(self) -> pin.Inertia:
-        """For Pinocchio, whose constructor would refuse a moment that is rounded below 0."""
+        """The inertia for Pinocchio, whose own constructor refuses a moment rounded below 0."""
         (xx, xy, xz), (_, yy, yz), (_, _, zz) = self.tensor.tolist()
         body = pin.Inertia.FromDynamicParameters(np.array([1.0, 0, 0, 0, xx, xy, yy, xz, yz, zz]))
         body.mass, body.lever = self.mass, self.centre
@@ -47,7 +47,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Mimic:
-    """position = multiplier · the leader's position + offset."""
+    """How a joint follows another: position = multiplier · the leader's position + offset."""
 
     leader: str
     multiplier: float
@@ -90,11 +90,11 @@ class Joint:
 
 @dataclass(frozen=True)
 class Description:
-    """A tree of links."""
+    """A robot as its URDF describes it: a tree of links and joints."""
 
     name: str
     source: str
-    """What to call it in messages."""
+    """Its name in messages: the file's path, or "the URDF text"."""
     folder: Path | None
     """Where relative mesh paths start."""
     root: str

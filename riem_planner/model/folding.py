@@ -13,7 +13,10 @@ from riem_planner.model.stop_limits import StopLimit
 
 
 def fold_limits(selection: Selection, bounds: dict[str, Bounds]) -> tuple[Limits, list[str]]:
-    """The planned joints' limits, and warnings. A follower has no motor, so no effort limit."""
+    """Give the limits of the planned joints, narrowed by those of their mimics, and warnings.
+
+    A joint that mimics another has no motor, so its effort limit does not count.
+    """
     folded = {name: dict(bounds[name]) for name in selection.planned}
     for name, rule in selection.moving.items():
         if name == rule.leader or rule.multiplier == 0:
@@ -75,7 +78,7 @@ def fold_stop_limits(
 
 
 def rotor_inertias(description: Description, selection: Selection, armature: object) -> list[float]:
-    """A request's `armature` or else the URDF's, for each moving joint."""
+    """Give each moving joint's rotor inertia: the request's `armature`, or else the URDF's."""
     given = {
         choice(name, description.movable, "armature joint"): non_negative(
             value, f"armature {name!r}"

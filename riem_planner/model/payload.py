@@ -1,4 +1,4 @@
-"""A load that the robot carries."""
+"""Adding a carried load to a Pinocchio model."""
 
 from collections.abc import Mapping
 

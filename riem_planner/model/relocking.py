@@ -1,4 +1,4 @@
-"""The same robot with the joints that are not planned in other positions."""
+"""Moving a robot's locked joints, which are those that are not planned."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,11 +13,11 @@ from riem_planner.model.tree import Tree
 _KEPT_TREES = 8
 _Locks = tuple[tuple[str, float], ...]
 _BUILDERS: WeakKeyDictionary[Tree, Callable[[_Locks], Tree]] = WeakKeyDictionary()
-"""Each remembers its latest trees, since collision geometry is prepared once for a tree."""
+"""The latest trees made from each tree. They are reused, since their shapes are slow to prepare."""
 
 
 def relocked(robot: Robot, positions: Mapping[str, float]) -> Robot:
-    """The robot with some of its locked joints at these positions. It keeps its payloads."""
+    """Copy a robot with some of its locked joints at other positions. It keeps its payloads."""
     selection = robot.tree.selection
     locks = {**selection.locked, **positions}
     if locks == selection.locked:

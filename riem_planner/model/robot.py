@@ -37,16 +37,32 @@ ROBOT_KEYWORDS = ("srdf", "limits", "xacro_args", "joints", "group", "locked", "
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Robot:
-    """A fixed-base tree of revolute, continuous and prismatic joints.
+    """A robot arm: a tree of revolute, continuous and prismatic joints on a fixed base.
+
+    Load one with `Robot.from_urdf`. It never changes, and may be used from several threads.
 
     Its dynamics are τ = M(q) a + C(q, v) v + g(q) + damping · v + friction · sign(v), where M
-    includes `armature`. Vectors have one SI value per planned joint, in the order of
-    `joint_names`. A robot never changes, and may be used from several threads.
+    includes `armature`. A vector has one value for each of the n planned joints, in the order of
+    `joint_names`. Units are SI: rad and N·m for a joint that turns, m and N for one that slides.
+
+    Attributes:
+        limits: The limits of the planned joints, each of shape (n,).
+        armature: The rotor inertia as seen at each joint, shape (n,), in kg·m² or kg.
+        damping: Viscous friction, shape (n,), in N·m·s/rad or N·s/m.
+        friction: Coulomb friction, shape (n,), in N·m or N.
+        angular: Whether each joint turns rather than slides, shape (n,).
+        continuous: Whether each joint has no range and repeats after a whole turn, shape (n,).
+        warnings: What was doubtful or left unused in the robot's files.
+        stops: The limits on speed that fall toward the joints' stops.
+        payloads: The loads that it carries, each named after its frame.
+        semantics: The groups, named states and collision pairs of the SRDF.
+        model: Pinocchio's model, for reading only. It has the payloads, but no rotor inertia,
+            friction or limits.
+        tree: What it shares with its copies that differ only in payload or friction.
     """
 
     tree: Tree
     model: pin.Model
-    """For reading only. It has the payload, and no rotor inertia, friction or limits."""
     payloads: tuple[Link, ...]
     semantics: Semantics
     limits: Limits
@@ -54,12 +70,9 @@ class Robot:
     damping: Array
     friction: Array
     angular: NDArray[np.bool_]
-    """Which joints turn rather than slide."""
     continuous: NDArray[np.bool_]
-    """Which joints have no range, and give the same pose after a whole turn."""
     warnings: tuple[str, ...]
     stops: tuple[StopLimit, ...] = ()
-    """Limits on speed that fall toward the joints' stops."""
 
     @classmethod
     def from_urdf(
@@ -77,9 +90,26 @@ class Robot:
         units: str | None = None,
         **unknown: Any,
     ) -> "Robot":
-        """Load a URDF or xacro file by path or package:// URI, or a URDF's text.
+        """Load a robot from a URDF or xacro file, or from a URDF's text.
 
-        The keywords are those of a request; `units` applies to `locked`.
+        The keywords are also keys of a request. docs/robots.md has the formats.
+
+        Args:
+            urdf: A path, a package:// or file:// URI, or the URDF itself as text.
+            srdf: An SRDF, given in the same ways, with groups, named states and collision pairs.
+            limits: A MoveIt joint_limits.yaml, or its content. It tightens the URDF's limits.
+            xacro_args: Name → value, for the URDF and the SRDF.
+            joints: The names of the joints to plan, in the order of all vectors. By default, all
+                that move, mimic no other and are not locked.
+            group: An SRDF group whose joints are planned, in place of `joints`.
+            locked: Joint → position in rad or m, for joints that are not planned.
+            armature: Joint → rotor inertia as seen at the joint, in kg·m² or kg.
+            payload: A load that is always carried, as for `with_payload`.
+            units: "degrees" if the angles in `locked` are in degrees.
+            **unknown: Refused, with the nearest spelling.
+
+        Raises:
+            PlannerError: If a file cannot be read, or describes no robot that can be planned.
         """
         record(unknown, "robot", (), (*ROBOT_KEYWORDS, "payload", "units"))
         description = (
@@ -129,50 +159,82 @@ class Robot:
 
     @classmethod
     def from_description(cls, text: str, **keywords: Any) -> "Robot":
-        """Load a URDF's text, such as a topic's. It is never taken for a path, nor run as xacro."""
+        """Load a robot from a URDF's text that came from another process, such as a ROS topic.
+
+        The text is never taken for a path, nor run as xacro.
+
+        Args:
+            text: The URDF.
+            **keywords: As for `from_urdf`.
+        """
         if not is_xml(text):
             raise PlannerError(f"the robot description is not a URDF's text: {quote(text)}.")
         return cls.from_urdf(text, **keywords)
 
     @property
     def joint_names(self) -> list[str]:
-        """The planned joints, in the order of all vectors."""
+        """The names of the n planned joints, in the order of all vectors."""
         return list(self.tree.selection.planned)
 
     @property
     def description(self) -> Description:
-        """What the URDF says."""
+        """The links and joints as the URDF gives them, planned or not."""
         return self.tree.description
 
     @property
     def coupling(self) -> Array:
-        """model.nv × n: the model's configuration is `coupling @ q + offset`."""
+        """The matrix that spreads the planned joints over the joints that mimic them.
+
+        Its shape is (model.nv, n). Pinocchio's configuration is `coupling @ q + offset`.
+        """
         return self.tree.coupling
 
     @property
     def offset(self) -> Array:
-        """The model's configuration at q = 0."""
+        """Pinocchio's configuration at q = 0, shape (model.nv,), in rad or m."""
         return self.tree.offset
 
     def with_payload(self, payload: Mapping[str, Any] | None) -> "Robot":
-        """This robot, also carrying {frame, mass, com, inertia}."""
+        """Make a copy of the robot that also carries a load. Loads add up.
+
+        Args:
+            payload: A mapping with `frame` (the link that holds it), `mass` (kg), and optionally
+                `com` (x, y, z in that frame, m) and `inertia` (about `com`, kg·m²: three principal
+                moments, a 3 × 3 matrix, or the URDF's `ixx` … `izz`). None adds nothing.
+        """
         if payload is None:
             return self
         model, load = add_payload(self.model, self.tree, payload)
         return replace(self, model=model, payloads=(*self.payloads, load))
 
     def without_friction(self) -> "Robot":
-        """This robot, with neither viscous nor Coulomb friction."""
+        """Make a copy of the robot that has neither viscous nor Coulomb friction."""
         return self._frictionless or self
 
     def mass_matrix(self, q: ArrayLike) -> Array:
-        """M(q), with rotor inertia."""
+        """Compute the mass matrix M(q), rotor inertia included.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+
+        Returns:
+            Shape (n, n), in kg·m² between joints that turn and kg between joints that slide.
+        """
         upper = np.triu(pin.crba(self.model, self.tree.data, self._configuration(q)))
         mass = self.coupling.T @ (upper + np.triu(upper, 1).T) @ self.coupling
         return np.asarray(mass + np.diag(self.armature))
 
     def inverse_dynamics(self, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Array:
-        """The joint torques, for one state or for each row of states."""
+        """Compute the joint torques that a motion takes, with gravity, rotor inertia and friction.
+
+        Args:
+            q: Joint positions, shape (n,) or (..., n) for many states, in rad or m.
+            v: Velocities, in rad/s or m/s. Its shape broadcasts with that of `q`.
+            a: Accelerations, in rad/s² or m/s². Its shape broadcasts too.
+
+        Returns:
+            The torques, in the broadcast shape, in N·m or N.
+        """
         q, v, a = self._rows(q, "q"), self._rows(v, "v"), self._rows(a, "a")
         if not q.shape == v.shape == a.shape:
             try:
@@ -184,47 +246,115 @@ class Robot:
         return np.asarray(smooth_torques(self, q, v, a) + self.friction * np.sign(v))
 
     def gravity_torque(self, q: ArrayLike) -> Array:
-        """g(q) = ∂V/∂q, the torque that holds the robot still; also for rows of positions."""
+        """Compute g(q) = ∂V/∂q, the joint torques that hold the robot still.
+
+        Args:
+            q: Joint positions, shape (n,) or (..., n) for many postures, in rad or m.
+
+        Returns:
+            The torques, in the shape of `q`, in N·m or N.
+        """
         q, model, data = self._rows(q, "q"), self.model, self.tree.data
         rows = (q @ self.coupling.T + self.offset).reshape(-1, model.nv)
         rigid = np.array([pin.computeGeneralizedGravity(model, data, row) for row in rows])
         return np.asarray((rigid.reshape(-1, model.nv) @ self.coupling).reshape(q.shape))
 
     def frame_id(self, frame: str) -> int:
-        """The index in `model.frames` of a link or a joint."""
+        """Find a frame's index in `model.frames`.
+
+        Args:
+            frame: The name of a link or a joint.
+
+        Raises:
+            PlannerError: If there is no such frame. The message offers the nearest name.
+        """
         return self.tree.frames[choice(frame, self.tree.frames, "frame")]
 
     def frame_pose(self, q: ArrayLike, frame: str) -> pin.SE3:
-        """Where a link or a joint is, in the frame of the root link."""
+        """Compute where a frame is, relative to the root link.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+            frame: The name of a link or a joint.
+
+        Returns:
+            A pose with `translation`, shape (3,), in m, and `rotation`, shape (3, 3).
+        """
         index, data = self.frame_id(frame), self.tree.data
         pin.forwardKinematics(self.model, data, self._configuration(q))
         return pin.updateFramePlacement(self.model, data, index).copy()
 
     def frame_jacobian(self, q: ArrayLike, frame: str) -> Array:
-        """6 × n: the linear, then the angular velocity of a frame, along the root link's axes."""
+        """Compute the matrix that turns joint velocities into a frame's velocity.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+            frame: The name of a link or a joint.
+
+        Returns:
+            Shape (6, n). The first three rows give the velocity of the frame's origin in m/s, and
+            the last three its angular velocity in rad/s, both along the root link's axes.
+        """
         model, data, index = self.model, self.tree.data, self.frame_id(frame)
         pin.computeJointJacobians(model, data, self._configuration(q))
         jacobian = pin.getFrameJacobian(model, data, index, pin.LOCAL_WORLD_ALIGNED)
         return np.asarray(jacobian.reshape(6, model.nv) @ self.coupling)
 
     def geometry(self, q: ArrayLike) -> Geometry:
-        """All tensors at q, sharing their work."""
+        """Get all the tensors of the mass matrix's geometry at one position.
+
+        Each is computed when it is first read, and they share their work. That is faster than
+        calling `christoffel`, `riemann` and `potential_hessian` one by one.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+        """
         return Geometry(self.tree, self.model, self.armature, self._vector(q, "q"))
 
     def christoffel(self, q: ArrayLike) -> Array:
-        """[j, i, k] = Γ^j_ik."""
+        """Compute the Christoffel symbols of the mass matrix.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+
+        Returns:
+            Shape (n, n, n), where [j, i, k] is Γ^j_ik.
+        """
         return self.geometry(q).christoffel
 
     def riemann(self, q: ArrayLike) -> Array:
-        """[j, i, k, l] = R^j_ikl = ∂_l Γ^j_ik − ∂_k Γ^j_il + …, minus the usual sign."""
+        """Compute the curvature tensor of the mass matrix. Its sign is opposite to most texts'.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+
+        Returns:
+            Shape (n, n, n, n), where [j, i, k, l] is R^j_ikl = ∂_l Γ^j_ik − ∂_k Γ^j_il + ….
+        """
         return self.geometry(q).riemann
 
     def potential_hessian(self, q: ArrayLike) -> Array:
-        """∇²V, the covariant Hessian of the potential energy."""
+        """Compute ∇²V, the covariant Hessian of the potential energy.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+
+        Returns:
+            Shape (n, n), in J/rad² between joints that turn and J/m² between joints that slide.
+        """
         return self.geometry(q).potential_hessian
 
     def sectional_curvature(self, q: ArrayLike, first: ArrayLike, second: ArrayLike) -> float:
-        """The curvature at q of the plane that two vectors span; positive on a sphere."""
+        """Compute the curvature of the plane that two directions of motion span.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+            first: Joint velocities, shape (n,). Only their direction matters.
+            second: Another such vector, not parallel to the first.
+
+        Returns:
+            The curvature, in 1/(kg·m²). It is positive on a sphere.
+        """
         plane = self._vector(first, "first"), self._vector(second, "second")
         return self.geometry(q).sectional_curvature(*plane)
 
@@ -237,7 +367,18 @@ class Robot:
         *,
         covector: bool = False,
     ) -> Array:
-        """D/dt of a vector or covector, from its value and time derivative, passing q at v."""
+        """Compute D/dt, the rate of change of a vector along a motion, allowing for curvature.
+
+        Args:
+            q: Joint positions, shape (n,), in rad or m.
+            v: Joint velocities, shape (n,), in rad/s or m/s.
+            value: The vector's components, shape (n,).
+            rate: The plain time derivatives of those components, shape (n,).
+            covector: Whether `value` is a covector, such as a torque or a momentum.
+
+        Returns:
+            Shape (n,), in the units of `rate`.
+        """
         given = self._vector(v, "v"), self._vector(value, "value"), self._vector(rate, "rate")
         return self.geometry(q).covariant_derivative(*given, covector)
 
@@ -250,9 +391,18 @@ class Robot:
         *,
         covector: bool = False,
     ) -> Array:
-        """Carry a vector or covector from time `start` to `end` with no covariant derivative.
+        """Carry a vector along a motion, so that its covariant derivative stays zero.
 
-        `curve(t, 0)` is the position and `curve(t, 1)` the velocity, as with SciPy's splines.
+        Args:
+            curve: The motion. `curve(t, 0)` gives the joint positions and `curve(t, 1)` the
+                velocities, each of shape (n,), as SciPy's splines do.
+            value: The vector's components at `start`, shape (n,).
+            start: The time at which `value` is given, in s.
+            end: The time to carry it to, in s.
+            covector: Whether `value` is a covector, such as a torque or a momentum.
+
+        Returns:
+            The components at `end`, shape (n,), in the units of `value`.
         """
         from scipy.integrate import solve_ivp
 
@@ -303,7 +453,10 @@ class Robot:
 
 
 def smooth_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:
-    """The joint torques less Coulomb friction, for arrays of one shape, which are not checked."""
+    """Compute the joint torques without Coulomb friction, quickly.
+
+    `q`, `v` and `a` have one shape, (..., n), and are not checked.
+    """
     model, spread, flat = robot.model, robot.coupling.T, (-1, q.shape[-1])
     states = (
         q.reshape(flat) @ spread + robot.offset,

@@ -16,7 +16,7 @@ LOCK_MARGIN = 0.01
 
 @dataclass(frozen=True)
 class Selection:
-    """Every movable joint is either moving or locked."""
+    """The role of each joint that is not fixed: it moves with the planned joints, or is locked."""
 
     planned: tuple[str, ...]
     moving: dict[str, Mimic]

@@ -1,4 +1,4 @@
-"""Amounts with their units, and names, for messages."""
+"""Writing amounts with their units, and the names of limits and joints, in messages."""
 
 from riem_planner.arrays import Mask
 from riem_planner.model.robot import Robot

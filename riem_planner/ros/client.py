@@ -24,15 +24,22 @@ _ASK_AGAIN = 5.0
 
 
 class Client:
-    """Talks to a planner through a node of its own, so its calls may block inside any callback.
+    """A connection to a running planner node, to plan and execute motions from Python.
 
-    A goal and its keywords are those of `riem_planner.plan`; the start is the measured state unless
-    `start` is given. Any status but "ok" raises a `PlannerError` that has it, and a result's
-    warnings are logged. Use a client from one thread at a time.
+    It has a ROS node of its own, so its calls may block inside any callback. Use it from one thread
+    at a time, and best in a `with` block.
+
+    A motion starts from the measured state, unless `start` is given. Any status but "ok" raises a
+    `PlannerError` that has it. A result's warnings are logged.
     """
 
     def __init__(self, planner: str = "/riem_planner", timeout: float = 120.0) -> None:
-        """Wait for the planner of this name, which compiles its kernels when it first starts."""
+        """Connect to a planner node, and wait until it is there.
+
+        Args:
+            planner: The node's name, with its namespace.
+            timeout: How long to wait, in s. A planner compiles its kernels when it first starts.
+        """
         self._context, self._planner = rclpy.Context(), planner
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         name = f"riem_planner_client_{time.time_ns()}"
@@ -53,7 +60,7 @@ class Client:
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:
-        """An exception, Ctrl-C too, cancels the goals that are under way."""
+        """Close the client. After an exception or Ctrl-C, first cancel the goals under way."""
         try:
             for goal in self._goals if kind and self._context.ok() else ():
                 with suppress(GoalError):
@@ -62,7 +69,7 @@ class Client:
             self.close()
 
     def close(self) -> None:
-        """A motion that is under way goes on."""
+        """Disconnect from the planner. A motion that is under way goes on."""
         if self._context.ok():
             self._executor.shutdown()
             self._action.destroy()
@@ -70,26 +77,61 @@ class Client:
             self._context.shutdown()
 
     def joint_positions(self) -> dict[str, float]:
-        """Where the planner measures the planned joints, by name. Nothing moves."""
+        """Get the measured position of each planned joint by name, in rad or m. Nothing moves."""
         staying = self.plan("free", duration=1.0, cost="acceleration").trajectory
         return dict(zip(staying.joint_names, staying.points[0].positions, strict=True))
 
     def plan(self, goal: Any, **keywords: Any) -> Any:
-        """The action's result, with `trajectory`, `cost` and `plan_id`. Nothing moves."""
+        """Plan a motion, and wait for the plan. Nothing moves.
+
+        Args:
+            goal: Joint positions in rad or m, as a list of one for each planned joint or by name;
+                an SRDF state's name; or a pose, such as {"frame": "tool0", "position": [x, y, z]}.
+            **keywords: Other keys of a request (docs/requests.md). They can hold no function and
+                name no file.
+
+        Returns:
+            The PlanTrajectory action's result, with `trajectory` (a JointTrajectory), `cost` and
+            `plan_id`. `execute` takes it.
+        """
         return self._send(options=_text({"goal": goal, **keywords})).result()
 
     def move(self, goal: Any, **keywords: Any) -> "Goal":
-        """Plan and execute, in place of any motion that is under way. It returns at once."""
+        """Plan and execute a motion, in place of any that is under way.
+
+        Args:
+            goal: As for `plan`.
+            **keywords: As for `plan`.
+
+        Returns:
+            The goal, as soon as the planner has taken it. Its `result()` waits for the end.
+        """
         return self._send(options=_text({"goal": goal, **keywords}), execute=True)
 
     def execute(self, plan: Any) -> "Goal":
-        """Execute what `plan` returned. It returns at once."""
+        """Execute a motion that was planned earlier.
+
+        Args:
+            plan: What the method `plan` returned.
+
+        Returns:
+            The goal, as soon as the planner has taken it. Its `result()` waits for the end.
+        """
         return self._send(plan_id=plan.plan_id, execute=True)
 
     def change_scene(
         self, *, remove: Sequence[str] = (), detach: Sequence[str] = (), **add: Any
     ) -> Any:
-        """Change the planner's objects; `add` holds `scene`, `attached` and `allowed_contacts`."""
+        """Change the objects that the planner keeps for all later plans.
+
+        Args:
+            remove: The ids of objects to forget.
+            detach: The ids of carried objects to put down where they now are.
+            **add: `scene`, `attached` and `allowed_contacts`, as in a request (docs/obstacles.md).
+
+        Returns:
+            The ChangeScene service's response.
+        """
         ids = ([names] if isinstance(names, str) else list(names) for names in (remove, detach))
         request = ChangeScene.Request(remove=next(ids), detach=next(ids), add=_text(add))
         return self._checked(self._answer(self._scene.call_async(request)))
@@ -128,10 +170,10 @@ class Client:
 
 
 class Goal:
-    """A goal that the planner has taken.
+    """A motion that the planner has taken on, to wait for or to cancel.
 
     Attributes:
-        feedback: the action's latest, as of the last call that waited.
+        feedback: The action's latest feedback, as of the last call that waited.
     """
 
     def __init__(self, client: Client, message: Any) -> None:
@@ -141,7 +183,7 @@ class Goal:
         self._heard_at = 0.0
 
     def wait(self, seconds: float) -> bool:
-        """Whether the goal has ended within this time. Ctrl-C cancels it."""
+        """Wait at most `seconds`, and tell whether the goal has ended. Ctrl-C cancels it."""
         client, deadline = self._client, time.monotonic() + seconds
         try:
             while not self._outcome:
@@ -157,14 +199,18 @@ class Goal:
         return bool(self._outcome)
 
     def result(self) -> Any:
-        """Wait for the end, and return the action's result."""
+        """Wait for the end, and return the PlanTrajectory action's result.
+
+        Raises:
+            PlannerError: If there was no plan, or the motion did not finish.
+        """
         self.wait(float("inf"))
         if self._outcome.status == GoalStatus.STATUS_UNKNOWN:
             raise GoalError("the planner no longer knows the goal. Was it restarted?", _NO_PLANNER)
         return self._client._checked(self._outcome.result)
 
     def cancel(self) -> None:
-        """Have the robot brake. `wait` tells when it rests."""
+        """Make the robot brake. This returns at once, and `wait` tells when the robot rests."""
         client = self._client
         if not self._outcome and client._is_there():
             client._answer(client._answer(self._sent).cancel_goal_async())

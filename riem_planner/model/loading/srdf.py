@@ -50,7 +50,7 @@ class Semantics:
 
 
 def read_srdf(source: object, description: Description, xacro_args: object = None) -> Semantics:
-    """The semantics in an SRDF file or text."""
+    """Read an SRDF from a file or from text, and check its names against the URDF."""
     if isinstance(source, str) and is_xml(source):
         with blaming("the SRDF text"):
             return _SrdfReader(read_xml_text(source), description).semantics()

@@ -1,4 +1,8 @@
-"""URDF and xacro → a checked Description."""
+"""Reading URDF and xacro into a checked Description.
+
+The reader is our own because urdf-parser-py 0.0.4 accepts a negative mass, NaN and a zero axis, and
+drops a limit's `acceleration`.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -44,7 +48,7 @@ def read_xml_file(
 
 
 def read_xml_text(text: str) -> Element:
-    """A text's root element. Nothing in it is run."""
+    """Parse XML that was given as text. Xacro is refused, since it would run code."""
     root = parse_xml(text)
     if xacro_files.is_xacro(root):
         raise PlannerError(
@@ -55,7 +59,7 @@ def read_xml_text(text: str) -> Element:
 
 
 def read_urdf_file(name: object, xacro_args: object = None) -> Description:
-    """The description in a URDF or xacro file."""
+    """Read a URDF or xacro file, named by a path or a URI."""
     path, sources = locate(name), Sources()
     with blaming(path):
         root, arguments = read_xml_file(path, xacro_args, sources)
@@ -64,7 +68,7 @@ def read_urdf_file(name: object, xacro_args: object = None) -> Description:
 
 
 def read_urdf_text(text: str) -> Description:
-    """The description in a URDF's text."""
+    """Read a URDF that was given as text."""
     with blaming("the URDF text"):
         return _describe(read_xml_text(text), "the URDF text", None)
 
@@ -144,7 +148,7 @@ def _tree_order(root: str, joints: dict[str, Joint]) -> list[str]:
 
 
 def _follow_mimics(joint: Joint, joints: dict[str, Joint]) -> Joint:
-    """The joint, mimicking the first of its chain of leaders."""
+    """Make a joint mimic the head of its chain of leaders directly."""
     mimic, seen = joint.mimic, {joint.name}
     while mimic is not None:
         if mimic.leader not in joints:

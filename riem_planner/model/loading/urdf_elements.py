@@ -38,7 +38,7 @@ _SIZES = {
 
 
 def read_link(element: Element, warnings: list[str]) -> Link:
-    """A link, whose warnings are added to the list."""
+    """Read a <link>. Its warnings are added to the list."""
     name = attribute(element, "name")
     for visual in element.findall("visual"):  # unused, but a bad number there is a bad file
         _placement(visual)
@@ -69,7 +69,7 @@ def read_link(element: Element, warnings: list[str]) -> Link:
 
 
 def inertia_tensor(entries: list[float]) -> Array:
-    """The symmetric matrix of INERTIA_KEYS, which may have no negative eigenvalue."""
+    """Build the 3 × 3 tensor from the six INERTIA_KEYS, and refuse a negative moment."""
     xx, xy, xz, yy, yz, zz = entries
     tensor = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
     least, _, most = np.linalg.eigvalsh(tensor)
@@ -85,7 +85,7 @@ def inertia_tensor(entries: list[float]) -> Array:
 
 
 def read_joint(element: Element, warnings: list[str]) -> Joint:
-    """A joint, whose warnings are added to the list."""
+    """Read a <joint>. Its warnings are added to the list."""
     name, kind = attribute(element, "name"), attribute(element, "type")
     if kind in ("floating", "planar"):
         raise PlannerError(

@@ -30,7 +30,7 @@ _ATTRIBUTE_HOMES = {
     **dict.fromkeys(("soft_lower_limit", "soft_upper_limit"), "safety_controller"),
 }
 _FULL_TURN = 6.28
-"""As files round it."""
+"""A whole turn in rad, as files round it."""
 
 
 def stray_elements(root: Element) -> list[str]:
