@@ -24,6 +24,7 @@ dependencies:
       - scipy==1.17.1
       - tqdm==4.70.2
       - trimesh==5.2.5
+      - typing-extensions==4.16.0
       - lxml==6.2.1
       - networkx==3.6.1
       - pycollada==0.9.3

@@ -41,6 +41,7 @@ setup(
         "scipy>=1.11",
         "tqdm",
         "trimesh>=4.6",
+        "typing-extensions",
         "xacro",
         "zstandard",
     ],

@@ -48,7 +48,10 @@ def identify(bags: tuple[str, ...], check: tuple[str, ...], **flags: Any) -> Non
         first, robot = estimators[0].recording, estimators[0].recording.robot
         fitted, left_out = identification.split(estimators[: len(bags)], estimators[len(bags) :])
         fit = identification.identify(robot, fitted, parts, flags["payload"])
-        keywords = {"joints": robot.joint_names, "locked": first.keywords.get("locked")}
+        keywords: dict[str, Any] = {
+            "joints": robot.joint_names,
+            "locked": first.keywords.get("locked"),
+        }
         model = Robot.from_description(fitted_urdf(first, fit, Path()), **keywords)
         if not check:  # the score is settled, so the result may learn from everything
             fitted = identification.Samples(fitted.pieces + left_out.pieces)

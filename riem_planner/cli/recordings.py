@@ -64,7 +64,7 @@ class Session(Outputs):
         from riem_planner.analysis.bags.storage import Bag
         from riem_planner.inputs.files import locate
         from riem_planner.inputs.values import blaming, positive
-        from riem_planner.model.robot import ROBOT_KEYWORDS
+        from riem_planner.model.keys import ROBOT_KEYWORDS
 
         self._topic, self._urdf = flags["topic"], flags["urdf"] and locate(flags["urdf"])
         self._keywords = apply_flags({}, {key: flags[key] for key in ROBOT_KEYWORDS})

@@ -1,9 +1,9 @@
 """The robot: its planned joints, limits, dynamics and geometry."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pinocchio as pin
@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import FileName
-from riem_planner.inputs.values import blaming, choice, frozen, in_degrees, quote, record
+from riem_planner.inputs.schema import check_keys, read_fields
+from riem_planner.inputs.values import blaming, choice, frozen, in_degrees, quote
 from riem_planner.model.description import Description, Link
 from riem_planner.model.folding import (
     fold_limits,
@@ -21,6 +22,7 @@ from riem_planner.model.folding import (
     rotor_inertias,
 )
 from riem_planner.model.geometry import Geometry
+from riem_planner.model.keys import RobotKeywords
 from riem_planner.model.limits import Limits
 from riem_planner.model.loading.limit_files import joint_bounds
 from riem_planner.model.loading.srdf import Semantics, read_srdf
@@ -30,9 +32,6 @@ from riem_planner.model.payload import add_payload
 from riem_planner.model.selection import select_joints
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.model.tree import Tree, check_masses
-
-ROBOT_KEYWORDS = ("srdf", "limits", "xacro_args", "joints", "group", "locked", "armature")
-"""The keys of a request, beside `urdf`, that go to `Robot.from_urdf` alone."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,48 +74,25 @@ class Robot:
     stops: tuple[StopLimit, ...] = ()
 
     @classmethod
-    def from_urdf(
-        cls,
-        urdf: FileName,
-        *,
-        srdf: FileName | None = None,
-        limits: FileName | Mapping[str, Any] | None = None,
-        xacro_args: Mapping[str, Any] | None = None,
-        joints: Sequence[str] | None = None,
-        group: str | None = None,
-        locked: Mapping[str, Any] | None = None,
-        armature: Mapping[str, Any] | None = None,
-        payload: Mapping[str, Any] | None = None,
-        units: str | None = None,
-        **unknown: Any,
-    ) -> "Robot":
+    def from_urdf(cls, urdf: FileName, **keywords: Unpack[RobotKeywords]) -> "Robot":
         """Load a robot from a URDF or xacro file, or from a URDF's text.
-
-        The keywords are also keys of a request. docs/robots.md has the formats.
 
         Args:
             urdf: A path, a package:// or file:// URI, or the URDF itself as text.
-            srdf: An SRDF, given in the same ways, with groups, named states and collision pairs.
-            limits: A MoveIt joint_limits.yaml, or its content. It tightens the URDF's limits.
-            xacro_args: Name → value, for the URDF and the SRDF.
-            joints: The names of the joints to plan, in the order of all vectors. By default, all
-                that move, mimic no other and are not locked.
-            group: An SRDF group whose joints are planned, in place of `joints`.
-            locked: Joint → position in rad or m, for joints that are not planned.
-            armature: Joint → rotor inertia as seen at the joint, in kg·m² or kg.
-            payload: A load that is always carried, as for `with_payload`.
-            units: "degrees" if the angles in `locked` are in degrees.
-            **unknown: Refused, with the nearest spelling.
+            **keywords: The keys of a request that describe the robot: `srdf`, `limits`,
+                `xacro_args`, `joints`, `group`, `locked`, `armature`, `payload` and `units`.
+                `RobotKeywords` and docs/robots.md give the meaning and the unit of each.
 
         Raises:
             PlannerError: If a file cannot be read, or describes no robot that can be planned.
         """
-        record(unknown, "robot", (), (*ROBOT_KEYWORDS, "payload", "units"))
+        given = read_fields(RobotKeywords, check_keys(RobotKeywords, keywords, "robot"))
+        srdf, xacro_args, payload = given.get("srdf"), given.get("xacro_args"), given.get("payload")
         description = (
             read_urdf_text(str(urdf)) if is_xml(urdf) else read_urdf_file(urdf, xacro_args)
         )
         semantics = Semantics() if srdf is None else read_srdf(srdf, description, xacro_args)
-        bounds, warnings = joint_bounds(description, limits)
+        bounds, warnings = joint_bounds(description, given.get("limits"))
         warnings += unused_arguments(
             xacro_args, description.xacro_arguments, semantics.xacro_arguments
         )
@@ -125,17 +101,18 @@ class Robot:
                 description,
                 semantics,
                 bounds,
-                joints=joints,
-                group=group,
-                locked=locked,
-                degrees=in_degrees(units),
+                joints=given.get("joints"),
+                group=given.get("group"),
+                locked=given.get("locked"),
+                degrees=in_degrees(given.get("units")),
             )
             tree = Tree(description, selection)
             model, *loads = (
                 (tree.model,) if payload is None else add_payload(tree.model, tree, payload)
             )
-            rotors = frozen(rotor_inertias(description, selection, armature) @ tree.coupling**2)
-            warnings += check_masses(tree, model, rotors)
+            rotors = rotor_inertias(description, selection, given.get("armature"))
+            armature = frozen(rotors @ tree.coupling**2)
+            warnings += check_masses(tree, model, armature)
             folded, missing = fold_limits(selection, bounds)
         moving = [description.joints[name] for name in selection.moving]
         endless = [repeats_every_turn(name, description, selection) for name in selection.planned]
@@ -145,7 +122,7 @@ class Robot:
             payloads=tuple(loads),
             semantics=semantics,
             limits=folded,
-            armature=rotors,
+            armature=armature,
             damping=frozen([joint.damping for joint in moving] @ tree.coupling**2),
             friction=frozen([joint.friction for joint in moving] @ abs(tree.coupling)),
             angular=frozen([description.joints[name].angular for name in selection.planned], bool),
@@ -158,7 +135,7 @@ class Robot:
         )
 
     @classmethod
-    def from_description(cls, text: str, **keywords: Any) -> "Robot":
+    def from_description(cls, text: str, **keywords: Unpack[RobotKeywords]) -> "Robot":
         """Load a robot from a URDF's text that came from another process, such as a ROS topic.
 
         The text is never taken for a path, nor run as xacro.

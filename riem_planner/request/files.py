@@ -10,7 +10,8 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, read_text
 from riem_planner.inputs.values import blaming, mapping, quote, record
 from riem_planner.inputs.yaml_text import parse_yaml
-from riem_planner.model.robot import ROBOT_KEYWORDS, Robot
+from riem_planner.model.keys import ROBOT_KEYWORDS
+from riem_planner.model.robot import Robot
 from riem_planner.request.keywords import PLAN_KEYWORDS
 
 FILE_KEYS = ("urdf", "srdf", "limits")

@@ -18,8 +18,9 @@ from riem_planner.inputs.values import (
     record,
     sequence,
 )
+from riem_planner.model.keys import ROBOT_KEYWORDS
 from riem_planner.model.limits import Limits
-from riem_planner.model.robot import ROBOT_KEYWORDS, Robot
+from riem_planner.model.robot import Robot
 from riem_planner.request.costs import read_objective
 from riem_planner.request.joint_values import JointReader
 from riem_planner.request.targets import moving_frame, read_target

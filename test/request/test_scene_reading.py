@@ -94,6 +94,15 @@ def test_poses_compose_from_the_frame_outward():
     assert solid.placement.translation == pytest.approx([-0.1, 1, 1])
 
 
+@pytest.mark.parametrize(
+    ("yaw", "units"), [(np.pi / 2, None), ("90 deg", None), ("90 deg", "degrees")]
+)
+def test_an_object_may_be_turned_by_rpy(yaw, units):
+    item = primitive("can", "sphere", [0.05], (0.1, 0, 0)) | {"pose": {"rpy": [0, 0, yaw]}}
+    (solid,) = task(scene=[item], units=units).scene.solids
+    assert solid.placement.translation == pytest.approx([0, 0.1, 0])
+
+
 def test_a_planning_scene_as_ros_prints_it(tmp_path):
     (tmp_path / "cell.yaml").write_text(ECHOED)
     made = task(scene=tmp_path / "cell.yaml")
@@ -185,6 +194,12 @@ def test_options_from_another_process_name_no_file(text):
         ({"scene": [primitive("a", "box", [1, 1])]}, ["[x, y, z]"]),
         ({"scene": [primitive("a", "cylinder", [1, -1])]}, ["radius", "above 0"]),
         ({"scene": [primitive("a", "sphere", [1], orientation=(1, 1, 0, 0))]}, ["unit quaternion"]),
+        ({"scene": [BALL | {"pose": {"rpy": [0, 0, 90]}}]}, ["'ball'", "'90 deg'"]),
+        ({"scene": [BALL | {"pose": {"rpy": [0, 0, 5]}}], "units": "degrees"}, ["unclear"]),
+        (
+            {"scene": [BALL | {"pose": {"rpy": [0, 0, 1], "orientation": [1, 0, 0, 0]}}]},
+            ["'ball'", "Keep one"],
+        ),
         ({"scene": [mesh("a", [[0, 0, np.nan]] * 3)]}, ["finite"]),
         (
             {"scene": [{"id": "a", "meshes": [{"vertices": [[0] * 3], "triangles": [[0, 1, 0]]}]}]},

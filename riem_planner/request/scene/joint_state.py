@@ -1,4 +1,4 @@
-"""A planning scene's joint state → where the joints that are not planned stand."""
+"""Placing the joints that are not planned where a planning scene's joint state has them."""
 
 from collections.abc import Container
 

@@ -1,4 +1,4 @@
-"""One of MoveIt's collision objects → solids, and their mass."""
+"""Reading one of MoveIt's collision objects into solids, and spreading a mass over them."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,76 +11,74 @@ from riem_planner.arrays import Array
 from riem_planner.collision.shapes.meshes import Mesh, listed_mesh
 from riem_planner.collision.shapes.solids import Solid, load_mesh
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.schema import check_keys, keys_of, read_fields, read_record
 from riem_planner.inputs.values import (
     blaming,
     choice,
     components,
     mapping,
-    number,
     numbers,
     positive,
     quote,
     record,
-    sequence,
 )
-from riem_planner.request.targets import read_rotation
+from riem_planner.request.scene.messages import (
+    FARTHEST,
+    CollisionObject,
+    ListedMesh,
+    MeshFile,
+    Placement,
+    Primitive,
+    check_size,
+    object_name,
+)
 
-MAX_SHAPES = 2000
-MAX_TRIANGLES = 200_000
-_FARTHEST = 1e4
-_KEYS = (
-    *("header", "pose", "type", "primitives", "primitive_poses", "meshes", "mesh_poses"),
-    *("planes", "plane_poses", "subframe_names", "subframe_poses", "operation"),
-)
 _DIMENSIONS = {"box": ("x", "y", "z"), "sphere": ("radius",), "cylinder": ("height", "radius")}
 _CODES = {"1": "box", "2": "sphere", "3": "cylinder", "4": "cone", "5": "prism"}
 _ADD = ("0", "add", "\0", "\\0", "aa==", "b'\\x00'")
 """The operation ADD, as people and ROS's tools write that byte."""
 
 Locator = Callable[[str], tuple[int, pin.SE3]]
-"""From a frame's name, or "" for the default, to a body and the frame's place on it."""
+"""Takes a frame's name, or "" for the default, and gives its body and its place on that body."""
 
 
-def object_name(value: object) -> str:
-    """An object's `id`. YAML reads a name such as 12 as a number."""
-    if isinstance(value, bool) or not isinstance(value, (str, int)) or not str(value).strip():
-        raise PlannerError(f"an object's id must be a name, not {quote(value)}.")
-    return str(value)
+def read_object(
+    value: object, locate: Locator, folder: Path | None, degrees: bool
+) -> tuple[str, list[Solid]]:
+    """Read a collision object, and give its name and its shapes, of which there may be none.
 
-
-def read_object(value: object, locate: Locator, folder: Path | None) -> tuple[str, list[Solid]]:
-    """The object's name and its shapes, of which there may be none."""
-    given = record(value, "collision object", ("id",), _KEYS)
+    Paths of meshes start from `folder`. `degrees` is whether the request has `units: degrees`.
+    """
+    given = check_keys(CollisionObject, value, "collision object")
     name = object_name(given["id"])
     with blaming(f"object {quote(name)}"):
-        if str(given.get("operation", 0)).lower() not in _ADD:
+        item = read_fields(CollisionObject, given, degrees)
+        if str(item.operation).lower() not in _ADD:
             raise PlannerError(
-                f"its operation is {quote(given['operation'])}, but a scene lists what is there. "
+                f"its operation is {quote(item.operation)}, but a scene lists what is there. "
                 "Give 0 (ADD), or leave the object out."
             )
-        if any(sequence(given.get(key, ()), key) for key in ("planes", "plane_poses")):
+        if item.planes or item.plane_poses:
             raise PlannerError("planes are not supported. Give a large box.")
-        header = record(given.get("header", {}), "header", (), ("frame_id", "stamp", "seq"))
-        body, frame = locate(header.get("frame_id", ""))
-        origin, solids = frame * read_pose(given.get("pose", {})), []
-        for shape, pose in _placed(given, "primitives", "primitive_poses"):
+        body, frame = locate(item.header.frame_id)
+        origin, solids = frame * item.pose.matrix, []
+        for shape, pose in _placed(item, "primitives", "primitive_poses"):
             solids.append(Solid(name, body, origin * pose, *_primitive(shape)))
-        for shape, pose in _placed(given, "meshes", "mesh_poses"):
+        for shape, pose in _placed(item, "meshes", "mesh_poses"):
             solids.append(Solid(name, body, origin * pose, "mesh", mesh=_mesh(shape, folder)))
     return name, solids
 
 
-def read_pose(value: object, keys: tuple[str, str] = ("position", "orientation")) -> pin.SE3:
-    """A position and a quaternion. As in MoveIt, a quaternion of zeros is one left unset."""
-    given = record(value, "pose", (), keys)
-    position = components(given.get(keys[0], (0.0, 0.0, 0.0)), keys[0])
-    quaternion = components(given.get(keys[1], (0.0, 0.0, 0.0, 1.0)), keys[1], "xyzw")
-    _check_size(position, keys[0])
-    return pin.SE3(read_rotation(quaternion) if quaternion.any() else np.eye(3), position)
+def read_pose(value: object) -> pin.SE3:
+    """Read the `pose` of a collision object."""
+    return read_record(Placement, value, "pose").matrix
 
 
 def uniform_inertia(solids: list[Solid], mass: float) -> pin.Inertia:
-    """Of shapes of one density, in their body's frame. A mesh counts as its convex hull."""
+    """Compute the inertia of solids that share `mass` (kg) at one density, in their body's frame.
+
+    A mesh counts as its convex hull.
+    """
     parts = [solid.placement.act(_unit_density(solid)) for solid in solids]
     total = sum(parts[1:], parts[0])
     return pin.Inertia(mass, total.lever, total.inertia * mass / total.mass)
@@ -101,43 +99,40 @@ def _unit_density(solid: Solid) -> pin.Inertia:
     return pin.Inertia(volumes.sum(), inside + centre, np.trace(spread) * np.eye(3) - spread)
 
 
-def _placed(given: Mapping[str, Any], key: str, poses_key: str) -> list[tuple[Any, pin.SE3]]:
-    shapes = sequence(given.get(key, ()), key, MAX_SHAPES)
-    poses = sequence(given.get(poses_key, ()), poses_key, MAX_SHAPES)
+def _placed(item: CollisionObject, key: str, poses_key: str) -> list[tuple[Any, pin.SE3]]:
+    """Pair an object's primitives, or its meshes, with their poses."""
+    shapes, poses = getattr(item, key), getattr(item, poses_key)
     if not poses and len(shapes) == 1:
-        poses = [{}]
+        poses = [Placement()]
     if len(poses) != len(shapes):
         raise PlannerError(
             f"it has {len(shapes)} {key} and {len(poses)} {poses_key}. Give one pose for each."
         )
-    return [(shape, read_pose(pose)) for shape, pose in zip(shapes, poses, strict=True)]
+    return [(shape, pose.matrix) for shape, pose in zip(shapes, poses, strict=True)]
 
 
-def _primitive(value: object) -> tuple[str, tuple[float, ...]]:
-    given = record(value, "primitive", ("type", "dimensions"), ("polygon",))
-    text = str(given["type"]).strip().lower()
+def _primitive(primitive: Primitive) -> tuple[str, tuple[float, ...]]:
+    text = str(primitive.type).strip().lower()
     kind = choice(_CODES.get(text, text), _DIMENSIONS, "primitive type")
     names = _DIMENSIONS[kind]
-    sizes = numbers(given["dimensions"], f"a {kind}'s dimensions [{', '.join(names)}]", len(names))
+    sizes = numbers(primitive.dimensions, f"a {kind}'s dimensions [{', '.join(names)}]", len(names))
     for name, size in zip(names, sizes.tolist(), strict=True):
-        if positive(size, f"the {kind}'s {name}", _FARTHEST) < 1e-9:
+        if positive(size, f"the {kind}'s {name}", FARTHEST) < 1e-9:
             raise PlannerError(f"the {kind}'s {name} must be at least 1e-09, not {size:g}.")
     return kind, tuple((sizes[::-1] if kind == "cylinder" else sizes).tolist())
 
 
 def _mesh(value: object, folder: Path | None) -> Mesh:
-    if "filename" in mapping(value, "a mesh"):
-        given = record(value, "mesh", ("filename",), ("scale",))
-        scale = given.get("scale", 1.0)
-        if isinstance(scale, (str, int, float)):
-            scale = [number(scale, "scale")] * 3
-        mesh = load_mesh(given["filename"], tuple(components(scale, "scale").tolist()), folder)
-        _check_size(mesh.whole.points, "the mesh")
+    given = mapping(value, "a mesh")
+    if "filename" in given:
+        file = read_record(MeshFile, given, "mesh")
+        mesh = load_mesh(file.filename, file.scale, folder)
+        check_size(mesh.whole.points, "the mesh")
         return mesh
-    given = record(value, "mesh", ("vertices", "triangles"), ("filename",))
-    listed = sequence(given["vertices"], "vertices", 3 * MAX_TRIANGLES)
-    vertices = np.array([components(vertex, "a vertex") for vertex in listed])
-    faces = np.array([_face(f) for f in sequence(given["triangles"], "triangles", MAX_TRIANGLES)])
+    record(given, "mesh", (), (*keys_of(ListedMesh).all, "filename"))  # offers 'filename' too
+    listed = read_record(ListedMesh, given, "mesh")
+    vertices = np.array([components(vertex, "a vertex") for vertex in listed.vertices])
+    faces = np.array([_face(triangle) for triangle in listed.triangles])
     if not len(faces):
         raise PlannerError("a mesh has no triangles.")
     if (wrong := (faces % 1 != 0) | (faces < 0) | (faces >= len(vertices))).any():
@@ -145,7 +140,7 @@ def _mesh(value: object, folder: Path | None) -> Mesh:
             f"a triangle names the vertex {faces[wrong][0]:g}, but the mesh's {len(vertices)} "
             "vertices are numbered from 0."
         )
-    _check_size(vertices, "the mesh")
+    check_size(vertices, "the mesh")
     return listed_mesh(vertices, faces.astype(np.int64))
 
 
@@ -153,8 +148,3 @@ def _face(value: object) -> Array:
     if isinstance(value, Mapping):
         value = record(value, "triangle", ("vertex_indices",))["vertex_indices"]
     return numbers(value, "a triangle", 3)
-
-
-def _check_size(points: Array, what: str) -> None:
-    if abs(points).max() > _FARTHEST:
-        raise PlannerError(f"{what} reaches {abs(points).max():g} m out. Give lengths in metres.")

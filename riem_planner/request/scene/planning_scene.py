@@ -1,4 +1,4 @@
-"""MoveIt's PlanningScene message as YAML, inline or in a file."""
+"""Reading MoveIt's PlanningScene message from YAML, inline or in a file."""
 
 import itertools
 import os
@@ -10,25 +10,20 @@ from typing import Any
 
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, read_text
-from riem_planner.inputs.values import blaming, flag, mapping, number, quote, record, sequence
+from riem_planner.inputs.schema import check_keys, read_fields
+from riem_planner.inputs.values import blaming, mapping, quote, sequence
 from riem_planner.inputs.yaml_text import parse_yaml
-from riem_planner.request.scene.objects import read_pose
-
-_KEYS = (
-    *("world", "robot_state", "allowed_collision_matrix", "fixed_frame_transforms"),
-    *("link_padding", "link_scale", "name", "robot_model_name", "object_colors", "is_diff"),
+from riem_planner.request.scene.messages import (
+    MAX_SHAPES,
+    CollisionMatrix,
+    JointState,
+    SceneMessage,
 )
-_WORLD_KEYS = ("collision_objects", "octomap")
-_STATE_KEYS = ("attached_collision_objects", "joint_state", "multi_dof_joint_state", "is_diff")
-_JOINT_KEYS = ("header", "name", "position", "velocity", "effort")
-_BASE_KEYS = ("header", "joint_names", "transforms", "twist", "wrench")
-_MATRIX_KEYS = ("entry_names", "entry_values", "default_entry_names", "default_entry_values")
-_MOST_OBJECTS = 2000
 
 
 @dataclass
 class PlanningScene:
-    """The parts that bear on a plan. The objects are not yet checked."""
+    """The parts of a planning scene that bear on a plan. Its objects are not yet checked."""
 
     source: str = "scene"
     folder: Path | None = None
@@ -53,7 +48,7 @@ class PlanningScene:
     """Whether it lists only the changes to another scene."""
 
     def allowed(self, names: list[str]) -> set[frozenset[str]]:
-        """The pairs that may touch: by their entry, or else by all the defaults that they have."""
+        """List the pairs that may touch: by their entry, or else by all of their defaults."""
         pairs = {pair for pair, enabled in self.entries.items() if enabled}
         for name, other in itertools.product(filter(self.defaults.get, self.defaults), names):
             if self.entries.get(frozenset((name, other)), self.defaults.get(other, True)):
@@ -66,7 +61,7 @@ class PlanningScene:
 
 
 def read_planning_scene(value: object) -> PlanningScene:
-    """From a list of collision objects, a planning scene, its `world`, or a file of any of them."""
+    """Read a list of collision objects, a planning scene, its `world`, or a file of any of them."""
     if isinstance(value, PlanningScene):
         return value
     scene = PlanningScene()
@@ -79,7 +74,7 @@ def read_planning_scene(value: object) -> PlanningScene:
                 raise PlannerError("the file is empty. For a scene with no objects, write [].")
     with blaming(scene.source):
         if not isinstance(value, Mapping):
-            value = {"collision_objects": sequence(value, "a scene", _MOST_OBJECTS)}
+            value = {"collision_objects": sequence(value, "a scene", MAX_SHAPES)}
         elif "id" in value:
             value = {"collision_objects": [value]}
         _read(scene, {"world": value} if "collision_objects" in value else value)
@@ -87,79 +82,59 @@ def read_planning_scene(value: object) -> PlanningScene:
 
 
 def _read(scene: PlanningScene, value: object) -> None:
-    given = record(value, "planning scene", (), _KEYS)
-    world = record(given.get("world", {}), "world", (), _WORLD_KEYS)
-    state = record(given.get("robot_state", {}), "robot_state", (), _STATE_KEYS)
-    scene.objects = sequence(world.get(_WORLD_KEYS[0], ()), _WORLD_KEYS[0], _MOST_OBJECTS)
-    scene.attached = sequence(state.get(_STATE_KEYS[0], ()), _STATE_KEYS[0], _MOST_OBJECTS)
-    octomap = mapping(world.get("octomap", {}), "octomap")
-    if mapping(octomap.get("octomap") or octomap, "octomap").get("data"):
-        raise PlannerError("it has an octomap, which is not supported. Give boxes or meshes.")
-    scene.is_diff = _is_true(given.get("is_diff", False), "is_diff")
-    scene.robot_name = str(given.get("robot_model_name", ""))
-    _read_joint_state(scene, state.get("joint_state", {}))
-    base = record(state.get("multi_dof_joint_state", {}), "multi_dof_joint_state", (), _BASE_KEYS)
-    if not all(map(_is_identity, sequence(base.get("transforms") or (), "transforms"))):
-        raise PlannerError(
-            "multi_dof_joint_state moves the robot's base, which is not supported. "
-            "Remove it, and place the objects in the frame of the root link."
-        )
-    for item in sequence(given.get("link_scale", ()), "link_scale"):
-        if number(record(item, "link_scale", ("link_name", "scale"))["scale"], "scale") != 1:
-            raise PlannerError("link_scale is not supported. Remove it, and give a 'clearance'.")
-    for item in sequence(given.get("link_padding", ()), "link_padding"):
-        padding = record(item, "link_padding", ("link_name", "padding"))["padding"]
-        scene.padding = max(scene.padding, number(padding, "padding"))
-    for item in sequence(given.get("fixed_frame_transforms", ()), "fixed_frame_transforms"):
-        fixed = record(item, "transform", ("child_frame_id", "transform"), ("header",))
-        parent = mapping(fixed.get("header", {}), "header").get("frame_id")
-        frames = str(parent or ""), str(fixed["child_frame_id"])
-        if not _is_identity(fixed["transform"]):
+    message = read_fields(SceneMessage, check_keys(SceneMessage, value, "planning scene"))
+    _refuse_unsupported(message)
+    scene.objects = list(message.world.collision_objects)
+    scene.attached = list(message.robot_state.attached_collision_objects)
+    scene.is_diff, scene.robot_name = message.is_diff, message.robot_model_name
+    scene.padding = max([0.0, *(link.padding for link in message.link_padding)])
+    _read_joint_state(scene, message.robot_state.joint_state)
+    for fixed in message.fixed_frame_transforms:
+        parent = fixed.header.get("frame_id")
+        frames = str(parent or ""), fixed.child_frame_id
+        if not fixed.transform.is_identity:
             scene.offsets.append(frames)
         elif parent:
             scene.aliases.append(frames)
     with blaming("allowed_collision_matrix"):
-        _read_matrix(scene, given.get("allowed_collision_matrix", {}))
+        _read_matrix(scene, message.allowed_collision_matrix)
 
 
-def _read_joint_state(scene: PlanningScene, value: object) -> None:
-    given = record(value, "joint_state", (), _JOINT_KEYS)
-    names = [str(name) for name in sequence(given.get("name", ()), "joint_state's name")]
+def _refuse_unsupported(message: SceneMessage) -> None:
+    octomap = message.world.octomap
+    if mapping(octomap.get("octomap") or octomap, "octomap").get("data"):
+        raise PlannerError("it has an octomap, which is not supported. Give boxes or meshes.")
+    if not all(move.is_identity for move in message.robot_state.multi_dof_joint_state.transforms):
+        raise PlannerError(
+            "multi_dof_joint_state moves the robot's base, which is not supported. "
+            "Remove it, and place the objects in the frame of the root link."
+        )
+    if any(link.scale != 1 for link in message.link_scale):
+        raise PlannerError("link_scale is not supported. Remove it, and give a 'clearance'.")
+
+
+def _read_joint_state(scene: PlanningScene, state: JointState) -> None:
+    names = state.name
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise PlannerError(f"joint_state names {quote(twice[0])} twice. Keep one.")
     scene.names_joints = bool(names)
-    for key, by_joint in (("position", scene.positions), ("velocity", scene.velocities)):
-        values = sequence(given.get(key, ()), f"joint_state's {key}")
+    for key, values in (("position", state.position), ("velocity", state.velocity)):
         if values and len(values) != len(names):
             raise PlannerError(
                 f"joint_state has {len(names)} names and {len(values)} values of {key}. "
                 "Give one for each name."
             )
-        by_joint.update(zip(names, values, strict=False))
+    scene.positions = dict(zip(names, state.position, strict=False))
+    scene.velocities = dict(zip(names, state.velocity, strict=False))
 
 
-def _is_identity(transform: object) -> bool:
-    return bool(read_pose(transform, ("translation", "rotation")).isIdentity(1e-9))
-
-
-def _read_matrix(scene: PlanningScene, value: object) -> None:
-    given = record(value, "the matrix", (), _MATRIX_KEYS)
-    names, rows, others, defaults = (sequence(given.get(key, ()), key) for key in _MATRIX_KEYS)
-    rows = [
-        sequence(record(row, "a row", ("enabled",))["enabled"], "a row")
-        if isinstance(row, Mapping)
-        else sequence(row, "a row")
-        for row in rows
-    ]
+def _read_matrix(scene: PlanningScene, matrix: CollisionMatrix) -> None:
+    names, rows = matrix.entry_names, matrix.entry_values
+    others, defaults = matrix.default_entry_names, matrix.default_entry_values
     if {len(rows), *map(len, rows)} != {len(names)} or len(others) != len(defaults):
         raise PlannerError("it needs one row and one column of values for each name.")
     for name, row in zip(names, rows, strict=True):
-        for other, item in zip(names, row, strict=True):
-            enabled = _is_true(item)
-            if scene.entries.setdefault(frozenset((str(name), str(other))), enabled) != enabled:
+        for other, enabled in zip(names, row, strict=True):
+            if scene.entries.setdefault(frozenset((name, other)), enabled) != enabled:
                 raise PlannerError(f"its two entries for {quote(name)} and {quote(other)} differ.")
-    scene.defaults = {str(name): _is_true(v) for name, v in zip(others, defaults, strict=True)}
-
-
-def _is_true(value: object, what: str = "each value") -> bool:
-    return str(value) == "1" or (str(value) != "0" and flag(value, what))
+    scene.defaults = dict(zip(others, defaults, strict=True))

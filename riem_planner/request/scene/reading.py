@@ -1,4 +1,4 @@
-"""The keys `scene`, `attached`, `allowed_contacts` and `clearance` → a Scene and a loaded robot."""
+"""Reading the keys `scene`, `attached`, `allowed_contacts` and `clearance` into a Scene."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,25 +12,20 @@ from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid, size_warnings
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.values import blaming, choice, non_negative, quote, record, sequence
+from riem_planner.inputs.schema import check_keys, read_fields
+from riem_planner.inputs.values import blaming, choice, in_degrees, non_negative, quote, sequence
 from riem_planner.model.robot import Robot
 from riem_planner.request.scene.joint_state import planned_positions
-from riem_planner.request.scene.objects import (
-    MAX_SHAPES,
-    object_name,
-    read_object,
-    read_pose,
-    uniform_inertia,
-)
+from riem_planner.request.scene.messages import MAX_SHAPES, AttachedObject, object_name
+from riem_planner.request.scene.objects import read_object, read_pose, uniform_inertia
 from riem_planner.request.scene.planning_scene import PlanningScene, read_planning_scene
 from riem_planner.request.scene.warnings import unused_parts
 
 MAX_CLEARANCE = 1.0
-_ATTACHED_KEYS = ("touch_links", "mass", "weight", "detach_posture")
 
 
 def whole_scene(value: object) -> PlanningScene:
-    """A request's `scene`, which has to hold everything that is there."""
+    """Read a request's `scene`, and refuse one that lists only the changes to another."""
     scene = read_planning_scene(value)
     if scene.is_diff:
         raise PlannerError(
@@ -44,15 +39,15 @@ def whole_scene(value: object) -> PlanningScene:
 def read_scene(
     robot: Robot, start: Array, given: Mapping[str, Any]
 ) -> tuple[Robot, Scene, list[str]]:
-    """The robot with the masses that it carries, the scene, and warnings.
+    """Read the scene keys in `given`. Gives the robot with its load, the scene, and warnings.
 
     The robot's unplanned joints are taken as they are: see `posed_by_scene`.
     """
     stated = whole_scene(given.get("scene", ()))
-    reader = _SceneReader(robot, stated)
+    reader = _SceneReader(robot, stated, in_degrees(given.get("units")))
     with blaming(stated.source):
         for item in stated.objects:
-            reader.add(*read_object(item, reader.fixed_frame, stated.folder))
+            reader.add(*read_object(item, reader.fixed_frame, stated.folder, reader.degrees))
         for item in stated.attached:
             reader.attach(item, stated.folder, planned_positions(robot, stated, start))
     with blaming("attached"):
@@ -78,8 +73,8 @@ def read_scene(
 
 
 class _SceneReader:
-    def __init__(self, robot: Robot, stated: PlanningScene) -> None:
-        self.robot, self._stated = robot, stated
+    def __init__(self, robot: Robot, stated: PlanningScene, degrees: bool) -> None:
+        self.robot, self._stated, self.degrees = robot, stated, degrees
         self.objects: dict[str, list[Solid]] = {}
         self.allowed: set[frozenset[str]] = set()
         self.warnings: list[str] = []
@@ -103,8 +98,8 @@ class _SceneReader:
         return 0, frame.placement
 
     def attach(self, value: object, folder: Path | None, q: Array) -> None:
-        """An object in a frame that is not on the link is picked up with the arm at `q`."""
-        given = record(value, "attached object", ("link_name", "object"), _ATTACHED_KEYS)
+        """Add a carried object. One in a frame off its link is picked up with the arm at `q`."""
+        given = check_keys(AttachedObject, value, "attached object")
         links = self.robot.description.links
         link = choice(given["link_name"], links, "link_name")
         holder = self._frame(link)
@@ -116,7 +111,7 @@ class _SceneReader:
                 return holder.parentJoint, frame.placement
             return holder.parentJoint, grasp * self.robot.frame_pose(q, frame.name)
 
-        name, solids = read_object(given["object"], held_frame, folder)
+        name, solids = read_object(given["object"], held_frame, folder, self.degrees)
         if name in self.objects and name not in self._carried:
             standing = self.objects.pop(name)
             if not solids and not read_pose(given["object"].get("pose") or {}).isIdentity(1e-9):
@@ -131,17 +126,18 @@ class _SceneReader:
         self.add(name, solids)
         self._carried.add(name)
         with blaming(f"object {quote(name)}"):
-            for other in (link, *sequence(given.get("touch_links", ()), "touch_links")):
+            held = read_fields(AttachedObject, given)
+            for other in (link, *held.touch_links):
                 self.allowed.add(frozenset((name, choice(other, links, "touch link"))))
-            if "mass" in given and given.get("weight"):
+            if held.mass is not None and held.weight:
                 raise PlannerError("'mass' and 'weight' both give its mass in kg. Keep one.")
-            mass = non_negative(given.get("mass", given.get("weight", 0.0)), "mass")
+        mass = held.mass or held.weight
         if mass and holder.parentJoint:
             body = holder.placement.actInv(uniform_inertia(solids, mass))
             self.robot = self.robot.with_payload(
                 {"frame": link, "mass": mass, "com": body.lever, "inertia": np.array(body.inertia)}
             )
-        elif holder.parentJoint and "mass" not in given:
+        elif holder.parentJoint and held.mass is None:
             self.warnings.append(f"the attached object {name!r} has no 'mass'; it counts as 0.")
 
     def _frame(self, name: object) -> pin.Frame:

@@ -14,7 +14,7 @@ from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.robot import Robot
 from riem_planner.request.files import map_files
 from riem_planner.request.scene.joint_state import posed_by_scene
-from riem_planner.request.scene.objects import object_name
+from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.planning_scene import PlanningScene
 from riem_planner.request.scene.reading import read_scene, whole_scene
 

@@ -13,7 +13,8 @@ from riem_planner.collision.shapes.solids import Solid
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice, mapping, non_negative, record, sequence
 from riem_planner.model.robot import Robot
-from riem_planner.request.scene.objects import object_name, read_pose
+from riem_planner.request.scene.messages import object_name
+from riem_planner.request.scene.objects import read_pose
 from riem_planner.request.scene.planning_scene import read_planning_scene
 from riem_planner.request.scene.reading import read_scene, whole_scene
 from riem_planner.ros.planner.fixed_scene import FixedScene, object_id

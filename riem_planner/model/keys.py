@@ -1,0 +1,68 @@
+"""The keys of a request that describe the robot."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from riem_planner.inputs.fields import (
+    ANGLE_FORM,
+    TEXT,
+    as_given,
+    number_form,
+    one_of,
+    unchecked_list,
+)
+from riem_planner.inputs.files import FileName
+from riem_planner.inputs.schema import Read, Unit, keys_of
+from riem_planner.inputs.values import mapping
+from riem_planner.model.payload import Payload
+
+
+def _by_name(form: dict[str, Any]) -> Read:
+    """Make the reader of a mapping, whose names and values are checked against the URDF later."""
+    return Read(mapping, {"type": "object", "additionalProperties": form})
+
+
+class RobotKeys(TypedDict, total=False):
+    """The keys, beside `urdf`, that only `Robot.from_urdf` takes."""
+
+    srdf: Annotated[FileName | None, TEXT]
+    """The SRDF file, with groups, named states and collision pairs."""
+    limits: Annotated[FileName | Mapping[str, Any] | None, as_given({"type": ["string", "object"]})]
+    """A MoveIt `joint_limits.yaml`, or its content. It tightens the URDF's limits."""
+    xacro_args: Annotated[Mapping[str, Any] | None, as_given(dict[str, str | float | bool])]
+    """Name → value, for the URDF and the SRDF alike. One that neither uses gets a warning."""
+    joints: Annotated[Sequence[str] | None, unchecked_list(str)]
+    """The planned joints, in the order of all vectors. Without it or `group`, all that move, mimic
+    none and are not locked, from the root outward."""
+    group: Annotated[str | None, TEXT]
+    """An SRDF group whose joints are planned, in place of `joints`."""
+    locked: Annotated[Mapping[str, Any] | None, _by_name(ANGLE_FORM), Unit("rad or m")]
+    """Joint → position, for joints that are not planned; at most 0.01 outside its range. Others
+    stand where a planning scene has them, else at 0 or the nearest limit."""
+    armature: Annotated[
+        Mapping[str, Any] | None, _by_name(number_form(minimum=0)), Unit("kg·m² or kg")
+    ]
+    """Joint → rotor inertia as seen at the joint, in place of the URDF's."""
+
+
+class SharedKeys(TypedDict, total=False):
+    """The keys that both `Robot.from_urdf` and `plan` take."""
+
+    payload: Annotated[Mapping[str, Any] | None, as_given(Payload)]
+    """A load with no shape that the arm carries. One given to `plan` adds to the robot's own."""
+    units: Annotated[
+        Literal["radians", "degrees"] | str | None,
+        one_of(("radians", "degrees")),
+        Field(default="radians"),
+    ]
+    """`radians` or `degrees`: the unit of angles that state none."""
+
+
+class RobotKeywords(RobotKeys, SharedKeys):
+    """The keywords of `Robot.from_urdf`."""
+
+
+ROBOT_KEYWORDS = tuple(keys_of(RobotKeys).all)
