@@ -18,20 +18,24 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import psutil
-from random_requests import ARMS, arm, draw
+from arms import ARMS, arm
+from witnesses import random_path
 
 DISTINCT = 100
 
 
 def write_requests(path, count):
     """The same motions over and over: a batch reuses nothing from one request for the next."""
-    seeds = [seed for seed in range(3 * DISTINCT) if list(ARMS)[seed % 6] in ("ur5", "panda")]
-    requests = []
-    for name, _, drawn in map(draw, seeds):
-        if isinstance(drawn["goal"], list):
-            robot = {"urdf": ARMS[name][0], "joints": list(arm(name).joint_names)}
-            requests.append(robot | {key: drawn[key] for key in ("start", "goal", "ignore")})
+    random, requests = np.random.default_rng(0), []
+    for name in islice(cycle(["ur5", "panda"]), DISTINCT):
+        limits, witness = arm(name).limits, None
+        while witness is None:
+            witness = random_path(random, limits.lower, limits.upper, via_count=0, moving=False)
+        start, goal = witness.waypoints.tolist()
+        robot = {"urdf": ARMS[name].urdf, "joints": list(arm(name).joint_names)}
+        requests.append(robot | {"start": start, "goal": goal, "ignore": ["collisions"]})
     with path.open("w") as stream:
         for index, request in enumerate(islice(cycle(requests), count)):
             print(json.dumps({"id": index} | request), file=stream)

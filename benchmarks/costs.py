@@ -4,7 +4,7 @@ Each arm makes random moves from rest to rest, in 1.5 times the default motion's
 """
 
 import numpy as np
-from random_requests import ARMS, arm
+from arms import ARMS, arm
 
 from riem_planner import PlannerError, plan
 

@@ -1,128 +1,203 @@
-"""Seeded random requests for real arms, each feasible by construction.
+"""Seeded random requests that combine the planner's features, each feasible by construction.
 
-A request is drawn together with a *witness*: a quintic from its start to its goal that keeps every
-limit with room to spare. The planner sees the request alone.
+A request is made from a *witness*: a motion through its waypoints that keeps every limit and stays
+clear of everything, with room to spare. The planner sees the request alone.
 """
 
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import BPoly
-from scipy.spatial.transform import Rotation
+import pinocchio as pin
+from arms import ALL_ARMS, joint_names, limits_file, scratch_folder, urdf_path
+from reference_model import ReferenceModel, srdf_text
+from witnesses import Witness, random_path, within_limits
 
 from riem_planner import Robot
 
-_ROBOTS = "package://example-robot-data/robots"
-ARMS = {  # URDF, the number of arm joints, the tool's frame, and the heaviest payload in kg
-    "ur5": (f"{_ROBOTS}/ur_description/urdf/ur5_robot.urdf", 6, "tool0", 5.0),
-    "ur10": (f"{_ROBOTS}/ur_description/urdf/ur10_robot.urdf", 6, "tool0", 10.0),
-    "panda": (f"{_ROBOTS}/panda_description/urdf/panda.urdf", 7, "panda_hand", 2.0),
-    "xarm7": (f"{_ROBOTS}/xarm_description/urdf/xarm7.urdf", 7, "link_eef", 2.0),
-    "kinova": (f"{_ROBOTS}/kinova_description/robots/kinova.urdf", 6, "j2s6s200_end_effector", 1.0),
-    "z1": (f"{_ROBOTS}/z1_description/urdf/z1.urdf", 6, "link06", 1.5),
-}
-COSTS = [None, None, "time", "time", "acceleration", "covariant", "torque", "traded"]
-ROOM = 0.95
+COSTS = [None] * 3 + ["time"] * 3 + ["acceleration", "covariant", "torque", "jerk", "traded"]
+RATES = [  # the limits that are added to the URDF's
+    *[{}] * 4,
+    {"acceleration": 10.0},
+    {"acceleration": 8.0, "jerk": 100.0},
+    {"acceleration": 15.0, "jerk": 5000.0},
+    {"effort_rate": 1000.0},
+]
+_SPARE_ROOM = 0.015
+"""How far a witness stays from obstacles beyond the clearance, in metres. From itself, half."""
 
 
-@cache
-def arm(name, smooth=False):
-    """One of ARMS; if `smooth`, with acceleration and jerk limits too."""
-    urdf, count = ARMS[name][:2]
-    joints = Robot.from_urdf(urdf).joint_names[:count]
-    limit = {"has_acceleration_limits": True, "max_acceleration": 8.0}
-    limit |= {"has_jerk_limits": True, "max_jerk": 200.0}
-    limits = {"joint_limits": dict.fromkeys(joints, limit)} if smooth else None
-    return Robot.from_urdf(urdf, joints=joints, limits=limits)
+@dataclass(frozen=True)
+class Case:
+    """One request, as `plan(case.robot, **case.request)`, and the proof that it is feasible."""
 
+    arm: str
+    rates: dict
+    request: dict
+    witness: Witness
 
-def faults(robot, request, trajectory):
-    """What is wrong with a plan, judged on the quintics through its points by dense sampling."""
-    robot = robot.with_payload(request.get("payload"))
-    points, limits = trajectory.to_dict()["points"], robot.limits
-    knots = np.array([point["time_from_start"] for point in points])
-    ends = np.array([[p["positions"], p["velocities"], p["accelerations"]] for p in points])
-    curve = BPoly.from_derivatives(knots, ends)
-    times = np.union1d(np.linspace(knots[:-1], knots[1:], 33), np.linspace(0, knots[-1], 500))
-    q, v, a, jerk = (curve(times, order) for order in range(4))
-    values = {"velocity": v, "acceleration": a, "jerk": jerk}
-    values["effort"] = robot.inverse_dynamics(q, v, a)
-    misses = {kind: abs(rows) / getattr(limits, kind) - 1 for kind, rows in values.items()}
-    misses["position"] = np.maximum(limits.lower - q, q - limits.upper)
-    misses["start"] = abs(ends[0, :2] - [request["start"], request.get("start_velocity", 0 * q[0])])
-    misses["rest"] = abs(ends[-1, 1])
-    misses["duration"] = abs(knots[-1] - request.get("duration", knots[-1]))
-    goal = request["goal"]
-    if isinstance(goal, dict):
-        pose = robot.frame_pose(q[-1], goal["frame"])
-        misses["goal"] = abs(pose.translation - goal["position"])
-        if "orientation" in goal:
-            misses["turn"] = abs(
-                pose.rotation - Rotation.from_quat(goal["orientation"]).as_matrix()
-            )
-    else:
-        turns = np.where(robot.continuous, np.round((q[-1] - goal) / (2 * np.pi)), 0)
-        misses["goal"] = abs(q[-1] - goal - 2 * np.pi * turns)
-    return [kind for kind, miss in misses.items() if not np.max(miss) <= 1e-6]
+    @property
+    def urdf(self):
+        return urdf_path(self.arm)
+
+    @property
+    def joints(self):
+        return tuple(joint_names(self.arm))
+
+    @property
+    def robot(self):
+        return _robot(self.arm, tuple(self.rates.items()))
+
+    @property
+    def features(self):
+        """The names of the features that it uses."""
+        request = self.request
+        poses = [isinstance(via, dict) for via in request.get("via", ())]
+        used = {
+            "obstacles": "scene" in request,
+            "goal as a pose": isinstance(request["goal"], dict),
+            "via points as joints": not all(poses),
+            "via points as poses": any(poses),
+            "moving start": "start_velocity" in request,
+            "tool speed": "tool_speed" in request,
+            "jerk limits": "jerk" in self.rates,
+            "torque rate limits": "effort_rate" in self.rates,
+            "carried object": "attached" in request,
+            "slow scaling": "velocity_scaling" in request,
+            "fixed duration": "duration" in request,
+        }
+        return [name for name, present in used.items() if present]
 
 
 def draw(seed):
-    """The name of an arm, the robot without payload, and the keywords for `plan`."""
+    """The Case of a seed. Each feature is drawn independently of the others."""
     random = np.random.default_rng(seed)
-    name = list(ARMS)[seed % len(ARMS)]
-    robot, (frame, heaviest) = arm(name, bool(random.random() < 0.25)), ARMS[name][2:]
-    request = {"ignore": ["collisions"]}
-    if random.random() < 0.5:
-        centre = random.uniform(-0.05, 0.05, 3).tolist()
-        request["payload"] = {"frame": frame, "mass": random.uniform(0, heaviest), "com": centre}
-    moving, kind, cost = random.random() < 0.4, random.random(), COSTS[random.integers(len(COSTS))]
-    ends, duration = _witness(robot.with_payload(request.get("payload")), random, moving)
-    request |= {"start": ends[0, 0].tolist(), "goal": ends[1, 0].tolist()}
+    name = list(ALL_ARMS)[seed % len(ALL_ARMS)]
+    rates = RATES[random.integers(len(RATES))]
+    request = _load(random, ALL_ARMS[name]) | _slowings(random, ALL_ARMS[name], rates)
+    via_count = random.integers(1, 4) if random.random() < 0.4 else 0
+    moving, cluttered = random.random() < 0.35, random.random() < 0.4
+    if cluttered and random.random() < 0.5:
+        request["clearance"] = float(random.choice([0.005, 0.01, 0.02]))
+    model = ReferenceModel(urdf_path(name), tuple(joint_names(name)), request)
+    witness = _witness(random, name, model, rates, request, via_count, moving)
+    request |= _cost(random, witness)
+    if "duration" in request:
+        witness = witness.slowed(request["duration"] / witness.times[-1])
+    request |= _waypoints(random, model, ALL_ARMS[name].tool, witness)
     if moving:
-        request |= {
-            "start_velocity": ends[0, 1].tolist(),
-            "start_acceleration": ends[0, 2].tolist(),
-        }
-    if kind < 0.4:
-        pose = robot.frame_pose(ends[1, 0], frame)
-        request["goal"] = {"frame": frame, "position": pose.translation.tolist()}
-        if kind < 0.3:
-            request["goal"]["orientation"] = Rotation.from_matrix(pose.rotation).as_quat().tolist()
+        request["start_velocity"] = witness.states[0, 1].tolist()
+        request["start_acceleration"] = witness.states[0, 2].tolist()
+    if cluttered and (scene := _scene(random, name, model, request, witness)):
+        request["scene"] = scene
+    return Case(name, rates, request, witness)
+
+
+@cache
+def _robot(name, rates):
+    joints, srdf = tuple(joint_names(name)), Path(scratch_folder().name, f"{name}.srdf")
+    if not srdf.exists():
+        srdf.write_text(srdf_text(urdf_path(name), joints))
+    limits = limits_file(name, dict(rates))
+    return Robot.from_urdf(urdf_path(name), srdf=srdf, joints=joints, limits=limits)
+
+
+def _load(random, arm):
+    """A payload, a carried box, or nothing."""
+    kind, mass = random.random(), random.uniform(0.05, 1) * arm.heaviest
+    if kind < 0.25:
+        centre = random.uniform(-0.05, 0.05, 3).tolist()
+        return {"payload": {"frame": arm.tool, "mass": mass, "com": centre}}
+    if kind < 0.5:
+        box = _object("part", "box", random.uniform(0.03, 0.09, 3), arm.grip)
+        return {"attached": [{"link_name": arm.tool, "object": box, "mass": mass / 2}]}
+    return {}
+
+
+def _slowings(random, arm, rates):
+    """Scalings of the limits, and a limit on the tool's speed."""
+    request = {}
+    if random.random() < 0.25:
+        request["velocity_scaling"] = float(random.choice([0.02, 0.1, 0.3, 0.5]))
+        if "acceleration" in rates:
+            request["acceleration_scaling"] = float(random.choice([0.05, 0.1, 0.5, 1.0]))
+    if random.random() < 0.3:
+        limit = float(random.choice([0.05, 0.25, 1.0]))
+        request["tool_speed"] = {"frame": arm.tool, "limit": limit}
+    return request
+
+
+def _witness(random, name, model, rates, request, via_count, moving):
+    limits = _robot(name, ()).limits  # the planner also keeps a URDF's soft limits
+    lower, upper = np.maximum(model.lower, limits.lower), np.minimum(model.upper, limits.upper)
+    room = request.get("clearance", 0.0) + _SPARE_ROOM / 2
+    for _ in range(10_000):
+        path = random_path(random, lower, upper, via_count, moving)
+        if path is None or model.too_close(path.states[:, 0], room, 0.0):
+            continue
+        witness = within_limits(path, model, rates, request)
+        if witness and not model.too_close(path.positions(), room, 0.0):
+            return witness
+    raise RuntimeError(f"found no motion of the {name} for {request}")
+
+
+def _cost(random, witness):
+    """A cost. Most of those that do not weigh time get a duration that the witness can keep."""
+    cost = COSTS[random.integers(len(COSTS))]
+    if cost is None:
+        return {}
     if cost == "traded":
-        request["cost"] = {"acceleration": 1.0, "time": 10 ** random.uniform(0, 3)}
-    elif cost:
-        request["cost"] = cost
-    if cost in ("acceleration", "covariant", "torque"):
-        request["duration"] = duration
-    return name, robot, request
+        return {"cost": {"acceleration": 1.0, "time": 10 ** random.uniform(0, 3)}}
+    if cost == "time" or random.random() < 0.25:
+        return {"cost": cost}
+    return {"cost": cost, "duration": float(witness.times[-1] * random.uniform(1, 1.3))}
 
 
-def _witness(robot, random, moving):
-    """[end, derivative, joint], and a duration at which the quintic between them is safe."""
-    limits, samples = robot.limits, np.linspace(0, 1, 101)
-    lower, upper = np.maximum(limits.lower, -np.pi), np.minimum(limits.upper, 2 * np.pi)
-    while True:
-        ends = np.zeros((2, 3, len(lower)))
-        ends[0, 0] = random.uniform(lower, upper)
-        reach = np.pi * random.uniform(0.1, 1)
-        ends[1, 0] = random.uniform(
-            np.maximum(lower, ends[0, 0] - reach), np.minimum(upper, ends[0, 0] + reach)
-        )
-        if moving:
-            ends[0, 1] = random.uniform(-0.6, 0.6, len(lower)) * np.minimum(limits.velocity, 3)
-            ends[0, 2] = random.uniform(-2, 2, len(lower))
-        for duration in 0.3 * 1.25 ** np.arange(14):
-            curve = BPoly.from_derivatives([0, duration], ends)
-            q = curve(samples * duration)
-            inside = ((limits.lower < q) & (q < limits.upper)).all()
-            slowed = (abs(curve(samples * duration, 1)) < ROOM * limits.velocity).all()
-            if inside and slowed and _keeps_room(robot, curve, duration, samples):
-                return ends, float(duration)
+def _waypoints(random, model, tool, witness):
+    """The start, the via points and the goal; some of them as poses of the tool."""
+
+    def target(position, as_pose):
+        if not as_pose:
+            return position.tolist()
+        placed = pin.SE3ToXYZQUAT(model.pose(position, tool)).tolist()
+        pose = {"frame": tool, "position": placed[:3]}
+        return pose | {"orientation": placed[3:]} if random.random() < 0.75 else pose
+
+    start, *via, goal = witness.waypoints
+    request = {"start": start.tolist(), "goal": target(goal, random.random() < 0.4)}
+    if via:
+        as_poses = random.random() < 0.5
+        request["via"] = [target(position, as_poses) for position in via]
+    return request
 
 
-def _keeps_room(robot, curve, duration, samples):
-    limits = robot.limits
-    q, v, a, jerk = (curve(samples * duration, order) for order in range(4))
-    effort = abs(robot.inverse_dynamics(q, v, a)) + 2 * robot.friction
-    pairs = (a, limits.acceleration), (jerk, limits.jerk), (effort, limits.effort)
-    return all((abs(values) < ROOM * limit).all() for values, limit in pairs)
+def _scene(random, name, model, request, witness):
+    """Objects about the tool's straight way, less those that the witness comes close to."""
+    waypoints, objects = witness.waypoints, []
+    for number in range(10):
+        leg, share = random.integers(len(waypoints) - 1), random.uniform(0.2, 0.8)
+        posture = (1 - share) * waypoints[leg] + share * waypoints[leg + 1]
+        centre = model.pose(posture, ALL_ARMS[name].tool).translation
+        centre = centre + random.normal(0, 0.02 + 0.025 * number, 3)
+        kind = str(random.choice(["box", "sphere", "cylinder"]))
+        sizes = {
+            "box": random.uniform(0.04, 0.3, 3),
+            "sphere": random.uniform(0.04, 0.12, 1),
+            "cylinder": random.uniform([0.1, 0.02], [0.6, 0.08]),
+        }
+        turn = random.normal(size=4)
+        turn /= np.linalg.norm(turn)
+        objects.append(_object(f"object{number}", kind, sizes[kind], centre, turn))
+    cluttered = ReferenceModel(
+        urdf_path(name), tuple(joint_names(name)), request | {"scene": objects}
+    )
+    room = request.get("clearance", 0.0) + _SPARE_ROOM
+    in_the_way = cluttered.too_close(witness.positions(), None, room)
+    return [entry for entry in objects if entry["id"] not in in_the_way]
+
+
+def _object(name, kind, sizes, position, orientation=(0, 0, 0, 1)):
+    pose = {"position": list(map(float, position)), "orientation": list(map(float, orientation))}
+    primitive = {"type": kind, "dimensions": sizes.tolist()}
+    return {"id": name, "primitives": [primitive], "primitive_poses": [pose]}

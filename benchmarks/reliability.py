@@ -1,36 +1,101 @@
-"""How many random feasible requests are solved: python benchmarks/reliability.py [COUNT]"""
+"""How many random feasible requests are solved in time, and whether any plan is unsafe.
 
+    python benchmarks/reliability.py [COUNT] [FIRST_SEED]
+
+Times are CPU seconds of `plan()`. A failure is printed with its seed for `random_requests.draw`.
+"""
+
+import argparse
 import sys
+import time
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
-from random_requests import draw, faults
+from plan_checker import faults
+from random_requests import draw
 from tqdm import tqdm
 
 from riem_planner import PlannerError, plan
 
+TIME_ALLOWED = 5.0
+"""CPU seconds. A plan that takes longer counts as not solved."""
 
-def main(count=1000):
-    rows = defaultdict(list)
-    for seed in tqdm(range(count), mininterval=5):
-        name, robot, request = draw(seed)
-        try:
-            trajectory = plan(robot, **request)
-        except PlannerError as error:
-            tqdm.write(f"seed {seed}: {error.status}: {error}", sys.stderr)
-            outcome = 0, 0, np.nan
-        else:
-            if found := faults(robot, request, trajectory):
-                tqdm.write(f"seed {seed}: unsafe: {found}", sys.stderr)
-            outcome = 1, bool(found), 1e3 * trajectory.solve_time
-        rows[name].append(outcome)
-        rows["all"].append(outcome)
-    print("| Arm | Requests | Solved | Unsafe | Median ms | Worst ms |\n" + "| --- " * 6 + "|")
-    for name in sorted(rows, key="all".__eq__):
-        solved, unsafe, ms = np.transpose(rows[name])
-        cells = len(ms), solved.sum(), unsafe.sum(), np.nanmedian(ms), np.nanmax(ms)
-        print(f"| {name} | " + " | ".join(f"{cell:.0f}" for cell in cells) + " |")
+
+class Outcome(NamedTuple):
+    seconds: float
+    failure: str | None
+    """Why there was no plan in time."""
+    faults: list
+    """What the checker found wrong with the plan."""
+
+
+class _OutOfTimeError(Exception):
+    """Ends a plan by its CPU time, which unlike `time_budget` does not depend on the load."""
+
+
+def attempt(case):
+    """Plan one case, and check the plan."""
+    robot, began = case.robot, time.process_time()
+
+    def stop_if_late(_):
+        if time.process_time() - began > TIME_ALLOWED:
+            raise _OutOfTimeError
+
+    try:
+        trajectory = plan(robot, **case.request, progress=stop_if_late)
+    except PlannerError as error:
+        return Outcome(time.process_time() - began, f"{error.status}: {error}", [])
+    except _OutOfTimeError:
+        return Outcome(time.process_time() - began, "too slow", [])
+    seconds = time.process_time() - began
+    failure = "too slow" if seconds > TIME_ALLOWED else None
+    return Outcome(seconds, failure, faults(case, trajectory.to_dict()["points"]))
+
+
+def load(case):
+    """Do what is done once for a robot: compile the kernels, and cover its meshes."""
+    start = case.request["start"]
+    far_away = {"id": "ball", "primitives": [{"type": "sphere", "dimensions": [0.1]}]}
+    plan(case.robot, start, start, scene=[far_away | {"pose": {"position": [9, 9, 9]}}])
+
+
+def print_table(title, groups):
+    print(f"\n| {title} | Requests | Solved in {TIME_ALLOWED:g} s | Unsafe | Median s | p99 s |")
+    print("| --- " * 6 + "|")
+    for name, outcomes in groups.items():
+        solved = sum(outcome.failure is None for outcome in outcomes)
+        unsafe = sum(bool(outcome.faults) for outcome in outcomes)
+        median, slow = np.percentile([outcome.seconds for outcome in outcomes], [50, 99])
+        share = f"{solved} ({solved / len(outcomes):.2%})"
+        print(f"| {name} | {len(outcomes)} | {share} | {unsafe} | {median:.3f} | {slow:.2f} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("count", type=int, nargs="?", default=3000)
+    parser.add_argument("first_seed", type=int, nargs="?", default=0)
+    arguments = parser.parse_args()
+    by_arm, by_feature, outcomes, loaded = defaultdict(list), defaultdict(list), [], set()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.count)
+    for seed in tqdm(seeds, mininterval=5, disable=None):
+        case = draw(seed)
+        if id(case.robot) not in loaded:
+            load(case)
+            loaded.add(id(case.robot))
+        outcome = attempt(case)
+        if outcome.failure or outcome.faults:
+            what = f"UNSAFE: {outcome.faults}" if outcome.faults else outcome.failure
+            tqdm.write(f"seed {seed} ({', '.join([case.arm, *case.features])}): {what}", sys.stderr)
+        outcomes.append(outcome)
+        by_arm[f"{case.arm} ({len(case.joints)})"].append(outcome)
+        for feature in case.features:
+            by_feature[feature].append(outcome)
+    print_table("Feature", dict(sorted(by_feature.items())))
+    print_table("Arm (joints)", dict(sorted(by_arm.items())) | {"All": outcomes})
+    planning = sum(outcome.seconds for outcome in outcomes)
+    print(f"\nCPU seconds: {planning:.0f} for planning, {time.process_time():.0f} in all.")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -4,7 +4,7 @@ import time
 import tracemalloc
 
 import numpy as np
-from random_requests import arm
+from arms import arm
 
 from riem_planner import Robot, plan
 from riem_planner.planning.default_motion import default_objective

@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from arms import ARMS, arm
 from hardest_stop import Stop, faults, hardest_stop, measure
-from random_requests import ARMS, arm
 
 from riem_planner import PlannerError, Robot, plan
 from riem_planner.control.reference import Reference
