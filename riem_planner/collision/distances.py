@@ -1,5 +1,6 @@
 """Distances between solids, and how fast the joints can change them."""
 
+import math
 from typing import Any
 
 import coal
@@ -79,18 +80,12 @@ def joints_between(tree: Tree, first: int, second: int) -> tuple[list[int], list
     return [j for j in reversed(ours) if j not in theirs], [j for j in theirs if j not in ours]
 
 
-def levers(tree: Tree, first: Solid, second: Solid) -> Array:
-    """For each coordinate of the model, a bound on |∂ distance / ∂ coordinate|.
-
-    Turning a joint moves either solid, as seen from the other, by at most its reach from the
-    axis, so the smaller reach counts. The bound holds at any angles, with sliding joints at
-    zero; their travel has to be added to it.
-    """
-    return np.minimum(reach(tree, first, second.body), reach(tree, second, first.body))
-
-
 def reach(tree: Tree, solid: Solid, other_body: int) -> Array:
-    """How far the solid can be from the axis of each joint on the way to another body."""
+    """[coordinate]: how far the solid can be from the axis of each joint on the way to a body.
+
+    Such a *lever* bounds |∂ distance / ∂ coordinate| between the solid and anything on that body.
+    It holds at any angles, with sliding joints at zero; their travel has to be added to it.
+    """
     joints = [tree.description.joints[name] for name in tree.selection.moving]
     rising, falling = joints_between(tree, solid.body, other_body)
     lengths, points, padding = np.zeros(len(joints)), solid.points, solid.padding
@@ -100,14 +95,16 @@ def reach(tree: Tree, solid: Solid, other_body: int) -> Array:
             points = (points - placement.translation) @ placement.rotation
         if joint.angular:
             along = points @ joint.axis
-            lengths[index - 1] = (
-                np.linalg.norm(np.cross(points, joint.axis), axis=1).max() + padding
-            )
+            lengths[index - 1] = _longest(points - along[:, None] * joint.axis) + padding
             centre = joint.axis * (along.min() + along.max()) / 2
-            padding += np.linalg.norm(points - centre, axis=1).max()
+            padding += _longest(points - centre)
             points = centre[None]
         else:
             lengths[index - 1] = 1.0
         if index in rising:
             points = points @ placement.rotation.T + placement.translation
     return lengths
+
+
+def _longest(vectors: Array) -> float:
+    return math.sqrt((vectors * vectors).sum(axis=1).max())

@@ -8,6 +8,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array, Mask
+from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import Posture
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.limits import Limits
@@ -80,6 +81,7 @@ class _Ways:
         for first in range(0, len(_LENGTHS), _BATCH):
             if most == wanted.sum() or not ways:
                 break
+            checkpoint()
             for length, way in itertools.product(_LENGTHS[first : first + _BATCH], ways):
                 ways[way].append(self._step(way, ways[way][-1], length))
             rows = list(itertools.product(range(first + 1, first + 1 + _BATCH), ways))

@@ -1,6 +1,5 @@
 """How finely meshes are cut into convex pieces: by their shape, then where pieces meet wrongly."""
 
-import threading
 from collections import Counter
 from collections.abc import Iterable
 from weakref import WeakKeyDictionary
@@ -8,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import Posture
 from riem_planner.collision.pairs import checked_pairs, sample_positions
 from riem_planner.collision.proxies import Contacts, Covers, Proxies
@@ -30,7 +30,6 @@ _LINK_CUTS = 24
 _LINK_ROOM = 2e-3
 _OFTEN = 2
 _LINKS: WeakKeyDictionary[Tree, Covers] = WeakKeyDictionary()
-_FITTING = threading.Lock()
 
 
 def fitted(solids: Iterable[Solid], fit: tuple[float, int]) -> Covers:
@@ -40,20 +39,23 @@ def fitted(solids: Iterable[Solid], fit: tuple[float, int]) -> Covers:
 
 def link_covers(robot: Robot) -> Covers:
     """The links' patches, finer where they would often keep a wrist from folding."""
-    with _FITTING:
-        if robot.tree not in _LINKS:
-            own, positions = checked_pairs(robot), sample_positions(robot)
-            proxies = Proxies(robot.tree, own.solids, fitted(own.solids, LINK_FIT), own.indices)
-            gauge = _Gauge(robot, positions, np.zeros(len(own.pairs)), _LINK_ROOM)
-            for _ in range(_LINK_CUTS):
-                worst = gauge.coarse(proxies, proxies.contacts(positions, _LINK_ROOM)).most_common(
-                    1
-                )
-                if not worst or worst[0][1] < _OFTEN:
-                    break
-                proxies = proxies.cut({worst[0][0]})
-            _LINKS[robot.tree] = proxies.covers
-        return _LINKS[robot.tree]
+    if robot.tree not in _LINKS:
+        _LINKS.setdefault(robot.tree, _fit_links(robot))
+    return _LINKS[robot.tree]
+
+
+def _fit_links(robot: Robot) -> Covers:
+    own, positions = checked_pairs(robot), sample_positions(robot)
+    if not (covers := fitted(own.solids, LINK_FIT)):
+        return covers
+    proxies = Proxies(robot.tree, own.solids, covers, own.indices)
+    blame = _Blame(robot, positions, np.zeros(len(own.indices)), _LINK_ROOM)
+    for _ in range(_LINK_CUTS):
+        worst = blame.coarse(proxies, proxies.contacts(positions, _LINK_ROOM)).most_common(1)
+        if not worst or worst[0][1] < _OFTEN:
+            break
+        proxies = proxies.cut({worst[0][0]})
+    return proxies.covers
 
 
 def fit_ends(
@@ -63,25 +65,28 @@ def fit_ends(
 
     `wanted` is the distance that each pair of solids is to keep.
     """
-    gauge, reach = _Gauge(robot, ends, wanted, 0.0), wanted.max(initial=0.0) + _ROOM
+    blame, reach = _Blame(robot, ends, wanted, 0.0), wanted.max(initial=0.0) + _ROOM
     near, most = proxies.contacts(ends, reach), len(proxies.patches) + _END_CUTS
     for _ in range(_END_ROUNDS):
-        if len(proxies.patches) > most or not (coarse := gauge.coarse(proxies, near)):
+        if len(proxies.patches) > most or not (coarse := blame.coarse(proxies, near)):
             break
         proxies = proxies.cut(set(coarse))
         near = proxies.contacts(ends, reach)
     return proxies, near
 
 
-class _Gauge:
-    """Holds pieces against the true shapes at some positions, where those are `least` apart."""
+class _Blame:
+    """Finds the pieces that are much closer at some positions than their true shapes are.
+
+    Pairs whose true shapes are within `least` metres are passed over: no cut would part them.
+    """
 
     def __init__(self, robot: Robot, positions: Array, wanted: Array, least: float) -> None:
         self._robot, self._positions, self._wanted, self._least = robot, positions, wanted, least
         self._true: dict[tuple[int, int], float] = {}
 
     def coarse(self, proxies: Proxies, near: Contacts) -> Counter[int]:
-        """How often each piece is to blame."""
+        """For each piece, in how many of these contacts it is the one that is too coarse."""
         blamed, robot = Counter[int](), self._robot
         for row, pair, gap in zip(near.sample, near.pair, near.distance, strict=True):
             index = proxies.parents[pair]
@@ -89,6 +94,7 @@ class _Gauge:
             if gap >= wanted + _ROOM or not any(solid.mesh for solid in solids):
                 continue
             if (row, index) not in self._true:
+                checkpoint()
                 posture = Posture(robot.tree, robot.coupling @ self._positions[row] + robot.offset)
                 self._true[row, index] = (
                     0.0 if posture.nested(*solids) else posture.distance(*solids)

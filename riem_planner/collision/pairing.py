@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import Posture, joints_between, reach
 from riem_planner.collision.pairs import checked_pairs
 from riem_planner.collision.proxies import Indices
@@ -31,7 +32,7 @@ class Pairing:
     Attributes:
         solids: the robot's, then the scene's, then the stand-ins of `supports`.
         pairs: [pair, side]: into `solids`. The first is the carried object, if there is one.
-        levers: [pair, coordinate]: see `distances.levers`.
+        levers: [pair, coordinate]: see `distances.reach`.
         skins: [pair]: the distance that two stand-ins have to keep; 0 for true shapes.
         supported: each carried solid and one that it may touch, as they truly are.
         sunk: for those that overlap at an end, how deep they may overlap during the motion.
@@ -94,6 +95,7 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
             if second >= links:  # two links that may touch are as an SRDF's disabled pair
                 every.skipped.add(names)
             continue
+        checkpoint()
         gripping = second < links and _in_one_hand(robot, carried, support)
         found = stand_ins(carried, support, ends, _DEEPEST_GRIP if gripping else DEEPEST)
         if found is None:
@@ -146,7 +148,10 @@ def _all_pairs(robot: Robot, scene: Scene) -> Pairing:
     kinds, kind = np.unique(keys, return_inverse=True)
     if len(kinds):
         carried = zip(*np.divmod(kinds, robot.model.njoints), strict=True)
-        reaches = [reach(robot.tree, solids[index], int(body)) for index, body in carried]
+        reaches = []
+        for index, body in carried:
+            checkpoint()
+            reaches.append(reach(robot.tree, solids[index], int(body)))
         levers[~linked] = np.array(reaches)[kind]
     pairs = np.vstack([own.indices, added])
     return Pairing(solids, pairs, np.vstack([own.levers, levers]), np.zeros(len(pairs)))

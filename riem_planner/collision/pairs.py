@@ -1,72 +1,71 @@
 """Which pairs of a robot's solids have to be kept apart."""
 
 import itertools
-import threading
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
-from riem_planner.collision.distances import CONTACT, Posture, joints_between, levers, reach
+from riem_planner.budget import checkpoint
+from riem_planner.collision.distances import CONTACT, Posture, joints_between, reach
 from riem_planner.collision.shapes.solids import Solid, load_solids, size_warnings
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.model.tree import Tree
 
-MAX_SOLIDS = 500
 _SAMPLES = 100
 _ALWAYS_WITHIN = 1e-3
 _TOKEN_MASS = 0.01
-_Pairs = list[tuple[Solid, Solid]]
+_Pairs = NDArray[np.int64]
+"""[pair, side]: into a list of solids."""
 _LOADED: WeakKeyDictionary[Tree, "CheckedPairs"] = WeakKeyDictionary()
-_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class CheckedPairs:
-    """The pairs, with what is needed to bound their distances."""
+    """A robot's solids, the pairs of them to keep apart, and how fast joints can move those."""
 
     solids: list[Solid]
-    pairs: _Pairs
     indices: NDArray[np.int64]
     """[pair, side]: into `solids`."""
     levers: Array
-    """[pair, coordinate]: see `distances.levers`."""
+    """[pair, coordinate]: a bound on |∂ distance / ∂ coordinate|. See `distances.reach`."""
     reaches: Array
     """[solid, coordinate]: the same against anything fixed."""
     warnings: tuple[str, ...]
 
+    @property
+    def pairs(self) -> list[tuple[Solid, Solid]]:
+        """The two solids of each pair."""
+        return [(self.solids[first], self.solids[second]) for first, second in self.indices]
+
 
 def checked_pairs(robot: Robot) -> CheckedPairs:
     """Load the robot's collision geometry, once for it and its copies with other payloads."""
-    with _LOADING:
-        if robot.tree not in _LOADED:
-            try:
-                _LOADED[robot.tree] = _find_pairs(robot)
-            except PlannerError as error:
-                raise PlannerError(
-                    f"{robot.description.source}: collisions cannot be checked: {error} "
-                    "`ignore: [collisions]` skips the check."
-                ) from None
-        return _LOADED[robot.tree]
+    if robot.tree not in _LOADED:
+        try:
+            # Two threads may both get here. A lock would hold one of them beyond its budget.
+            _LOADED.setdefault(robot.tree, _find_pairs(robot))
+        except PlannerError as error:
+            raise PlannerError(
+                f"{robot.description.source}: collisions cannot be checked: {error} "
+                "`ignore: [collisions]` skips the check."
+            ) from None
+    return _LOADED[robot.tree]
 
 
 def _find_pairs(robot: Robot) -> CheckedPairs:
     """Load the geometry, and pair the solids that can move against each other."""
-    if sum(len(link.shapes) for link in robot.description.links.values()) > MAX_SOLIDS:
-        raise PlannerError(f"there are more than {MAX_SOLIDS} collision shapes.")
     solids = load_solids(robot.tree)
-    by_links: dict[frozenset[str], _Pairs] = defaultdict(list)
-    for first, second in itertools.combinations(solids, 2):
-        if first.body != second.body:
-            by_links[frozenset((first.link, second.link))].append((first, second))
+    by_links = _pairs_by_links(solids)
     warnings = _uncovered(robot, solids) + size_warnings(solids)
     skipped = robot.semantics.skipped_pairs
     if skipped is None:
-        reasons = _meant_to_touch(robot, by_links)
+        reasons = _meant_to_touch(robot, solids, by_links)
         skipped = frozenset(itertools.chain(*reasons.values()))
         warnings += [
             f"no SRDF says which links may touch, so these are not checked, as they {reason}: "
@@ -74,17 +73,30 @@ def _find_pairs(robot: Robot) -> CheckedPairs:
             + "."
             for reason, listed in reasons.items()
         ]
-    pairs = [pair for links, some in by_links.items() if links not in skipped for pair in some]
-    indices = [[solids.index(solid) for solid in pair] for pair in pairs]
-    size = robot.model.nv
-    return CheckedPairs(
-        solids=solids,
-        pairs=pairs,
-        indices=np.array(indices, np.int64).reshape(-1, 2),
-        levers=np.array([levers(robot.tree, *pair) for pair in pairs]).reshape(-1, size),
-        reaches=np.array([reach(robot.tree, solid, 0) for solid in solids]).reshape(-1, size),
-        warnings=tuple(warnings),
-    )
+    kept = [pairs for links, pairs in by_links.items() if links not in skipped]
+    indices = np.vstack([np.zeros((0, 2), np.int64), *kept])
+    bodies = np.array([solid.body for solid in solids], np.int64)
+    reaches = np.zeros((len(solids), robot.model.njoints, robot.model.nv))
+    for index, solid in enumerate(solids):
+        checkpoint()
+        for body in {0, *bodies.tolist()}:
+            reaches[index, body] = reach(robot.tree, solid, body)
+    # A joint moves either solid, as seen from the other, so the smaller reach counts.
+    first, second = indices.T
+    levers = np.minimum(reaches[first, bodies[second]], reaches[second, bodies[first]])
+    return CheckedPairs(solids, indices, levers, reaches[:, 0].copy(), tuple(warnings))
+
+
+def _pairs_by_links(solids: list[Solid]) -> dict[frozenset[str], _Pairs]:
+    """For any two links that can move against each other, all pairs of their solids."""
+    of_link = defaultdict(list)
+    for index, solid in enumerate(solids):
+        of_link[solid.link].append(index)
+    by_links = {}
+    for (link, ours), (other, theirs) in itertools.combinations(of_link.items(), 2):
+        if solids[ours[0]].body != solids[theirs[0]].body:
+            by_links[frozenset((link, other))] = np.array([*itertools.product(ours, theirs)])
+    return by_links
 
 
 def _uncovered(robot: Robot, solids: list[Solid]) -> list[str]:
@@ -111,23 +123,37 @@ def _uncovered(robot: Robot, solids: list[Solid]) -> list[str]:
 
 
 def _meant_to_touch(
-    robot: Robot, by_links: dict[frozenset[str], _Pairs]
+    robot: Robot, solids: list[Solid], by_links: dict[frozenset[str], _Pairs]
 ) -> dict[str, list[frozenset[str]]]:
     """Pairs of links to skip, by reason."""
     adjacent, postures = _adjacent(robot), _sample_postures(robot)
+    radii = np.array([solid.ball[1] for solid in solids])
+
+    @cache
+    def centres(posture: Posture) -> Array:
+        return np.array([posture.bodies[solid.body].act(solid.ball[0]) for solid in solids])
+
+    def within(distance: float, pairs: _Pairs, posture: Posture) -> bool:
+        """Whether any pair is that close. Only those whose bounding balls are get measured."""
+        first, second = centres(posture)[pairs.T]
+        bounds = np.linalg.norm(first - second, axis=1) - radii[pairs].sum(axis=1)
+        for one, other in pairs[np.argsort(bounds)[: np.count_nonzero(bounds <= distance)]]:
+            checkpoint()
+            if posture.gap(solids[one], solids[other], distance) <= distance:
+                return True
+        return False
+
     reasons = defaultdict(list)
     for links, pairs in by_links.items():
         if links in adjacent:
             reasons["are adjacent"].append(links)
-        elif all(_within(_ALWAYS_WITHIN, pairs, posture) for posture in postures):
+        elif all(within(_ALWAYS_WITHIN, pairs, posture) for posture in postures):
             reasons["always touch"].append(links)
-        elif _are_jaws(robot, *pairs[0]) and any(_within(CONTACT, pairs, p) for p in postures[:2]):
+        elif _are_jaws(robot, *(solids[index] for index in pairs[0])) and any(
+            within(CONTACT, pairs, posture) for posture in postures[:2]
+        ):
             reasons["are jaws that close on each other"].append(links)
     return reasons
-
-
-def _within(distance: float, pairs: _Pairs, posture: Posture) -> bool:
-    return any(posture.gap(*pair, distance) <= distance for pair in pairs)
 
 
 def _adjacent(robot: Robot) -> set[frozenset[str]]:

@@ -9,6 +9,7 @@ import pinocchio as pin
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.kernel.gjk import Shapes
 from riem_planner.collision.kernel.queries import Chain, find_contacts
 from riem_planner.collision.shapes.pieces import Patch, primitive_piece
@@ -19,6 +20,8 @@ from riem_planner.model.tree import Tree
 Indices = NDArray[np.int64]
 Covers = dict[Solid, list[Patch]]
 MAX_PAIRS = 200_000
+_TESTS_PER_CHECKPOINT = 5_000_000
+"""Of one pair at one position."""
 _ALL = np.zeros(0, np.int64)
 _JOINTS: WeakKeyDictionary[Tree, tuple[Array, Indices]] = WeakKeyDictionary()
 
@@ -55,7 +58,7 @@ class Proxies:
         if sizes.sum() > MAX_PAIRS:
             raise PlannerError(
                 f"the robot and the scene make more than {MAX_PAIRS} pairs of convex pieces. "
-                "Leave out what the arm cannot reach, or replace meshes by boxes."
+                "Cover several shapes by one, or replace meshes by boxes."
             )
         self.parents = np.repeat(np.arange(len(paired)), sizes)
         rank = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes)[self.parents]
@@ -79,7 +82,15 @@ class Proxies:
 
     def contacts(self, positions: Array, reach: float) -> Contacts:
         """Every pair that is closer than `reach`, at each row of positions."""
-        return self._find(positions, _ALL, reach)
+        rows = 1 + _TESTS_PER_CHECKPOINT // (1 + len(self.pairs))
+        if np.ndim(positions) < 2 or len(positions) <= rows:
+            return self._find(positions, _ALL, reach)
+        parts = []
+        for first in range(0, len(positions), rows):
+            checkpoint()
+            found = self._find(positions[first : first + rows], _ALL, reach)
+            parts.append(found._replace(sample=found.sample + first))
+        return Contacts(*map(np.concatenate, zip(*parts, strict=True)))
 
     def distances(self, positions: Array, pairs: Indices) -> Array:
         """The distance of one pair for each row of positions."""

@@ -83,7 +83,7 @@ class Spacing:
 
     @cached_property
     def levers(self) -> Array:
-        """[pair, coordinate]: a bound on how fast its specks part, as in `distances.levers`."""
+        """[pair, coordinate]: a bound on how fast its specks part, as in `distances.reach`."""
         levers = np.zeros((self._count, self._tree.model.nv))
         for zone, group in zip(self.zones, self._zone_groups, strict=True):
             own = reach(self._tree, zone.point, zone.anchor.body)

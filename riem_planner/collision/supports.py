@@ -16,6 +16,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.shapes.solids import Solid
 
@@ -93,6 +94,7 @@ def _least_change(pair: StandIns, ends: list[Posture], most: float) -> StandIns 
     while short < longest:
         long = min(long, longest)
         for changes in (shifts, squeezes):
+            checkpoint()
             if clear := [change for change in changes if _apart(change(pair, long), ends)]:
                 best = clear[0]
                 for change in clear:  # a later one wins only if it is clearly shorter
@@ -108,6 +110,7 @@ def _shortest(
 ) -> float:
     """Bisect between a length that is too short and one that is long enough."""
     while long - short > _RESOLUTION:
+        checkpoint()
         middle = (short + long) / 2
         if _apart(change(pair, middle), ends):
             long = middle

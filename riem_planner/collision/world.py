@@ -1,16 +1,19 @@
 """One request's robot and scene: what is close, what is free, and how far apart to stay."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.fitting import LOWERED, OBJECT_FIT, fit_ends, fitted, link_covers
 from riem_planner.collision.kernel.trees import SLOPE
 from riem_planner.collision.lowering import Lowering, lowered_warnings
+from riem_planner.collision.out_of_reach import out_of_reach
 from riem_planner.collision.pairing import pair_up
 from riem_planner.collision.pairs import checked_pairs, sample_positions
 from riem_planner.collision.proxies import Contacts, Indices, Proxies
@@ -59,6 +62,7 @@ class World:
 
     Attributes:
         pairing: the pairs of solids. A bare "pair" is one of their convex pieces.
+        distant: the obstacles that nothing can come near. They are in no pair.
         leeway: its ends, and where the clearance is lowered so that they have more than that.
         spacing: the distance that each pair of solids has to keep.
         warnings: what is not checked, and where the clearance had to be lowered.
@@ -76,7 +80,10 @@ class World:
         self.ends: Array = np.array([q for _, q in known])
         postures = [self.posture(q) for q in (earlier.ends if earlier else self.ends)]
         own = checked_pairs(self.robot)
-        self.pairing = pair_up(self.robot, task.scene, postures)
+        self.distant = out_of_reach(self.robot, self.limits, self.ends, own.solids, self._scene)
+        far = set(self.distant.solids)
+        within_reach = tuple(solid for solid in self._scene.solids if solid not in far)
+        self.pairing = pair_up(self.robot, replace(self._scene, solids=within_reach), postures)
         objects = self.pairing.solids[len(own.solids) :]
         covers = link_covers(self.robot) | fitted(objects, OBJECT_FIT)
         self.proxies = Proxies(self.robot.tree, self.pairing.solids, covers, self.pairing.pairs)
@@ -183,6 +190,7 @@ class World:
         found, posture = self.contacts(q, 2 * CONTACT), self.posture(q)
         close = np.unique(self.proxies.parents[found.pair]).tolist()
         for index in (*close, *self._may_nest(posture)):
+            checkpoint()
             if resting or not self.pairing.skins[index]:
                 first, second = self.proxies.solids(index)
                 meet = index in close and posture.distance(first, second) <= CONTACT

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from riem_planner.budget import checkpoint
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import DECIMAL, quote
 
@@ -46,6 +47,8 @@ class _Loader(yaml.SafeLoader):
             self._sizes[id(node)] = self._count - before
             if isinstance(node, yaml.MappingNode):
                 _keys_as_text(node)
+        if self._count % 1000 == 0:
+            checkpoint()
         if self._count > MAX_VALUES:
             raise PlannerError(f"there are more than {MAX_VALUES} values, aliases included.")
         return node

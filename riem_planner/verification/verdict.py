@@ -92,7 +92,7 @@ class Verdict:
 def verify(task: Task, spline: Spline, world: World | None, watch: Callable[[], None]) -> Verdict:
     """Bound every limited quantity, check the waypoints, and then bound every distance."""
     verdict = replace(verify_limits(task, spline), miss=missed_waypoint(task, spline))
-    if world is None or not world.pair_count or not verdict.safe:
+    if world is None or not verdict.safe:
         return verdict
     try:
         return replace(

@@ -1,8 +1,10 @@
 """Triangle meshes: loading them, their inside, and cutting them into nearly convex patches."""
 
+import hashlib
 import heapq
 import itertools
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.kernel.triangles import depth, nearest_points
+from riem_planner.collision.shapes.mesh_cache import MESHES
 from riem_planner.collision.shapes.mesh_files.reading import files_of, read_surface
 from riem_planner.collision.shapes.pieces import Patch, convex_hull
 from riem_planner.errors import PlannerError
@@ -25,6 +29,8 @@ _STRAY = 0.01
 _PROBES = 120
 _TRIAL_TRIANGLES = 400
 """About this many, and the large ones, are enough to choose between cuts."""
+_TESTS_PER_CHECKPOINT = 2_000_000
+"""Of one point against one triangle."""
 _PROBE_WEIGHTS = np.array([[2, 2, 2], [3, 3, 0], [0, 3, 3], [3, 0, 3]]) / 6
 
 
@@ -35,14 +41,28 @@ class Mesh:
         self.doubt = doubt
         """A warning about its size, or ""."""
         self.triangles: Array = vertices[faces]
-        self.whole = Patch(self.triangles)
-        self._box = self.whole.points.min(axis=0), self.whole.points.max(axis=0)
+        self.bounds: Array = np.array(
+            [self.triangles.min(axis=(0, 1)), self.triangles.max(axis=(0, 1))]
+        )
+        """The lowest and the highest corner of the box round it."""
+        self._indexed = vertices, faces
         self._fitted: dict[tuple[float, int], list[Patch]] = {}
-        self.exact: Any = coal.BVHModelOBBRSS()
-        self.exact.beginModel(len(faces), len(vertices))
-        self.exact.addVertices(vertices)
-        self.exact.addTriangles(faces)
-        self.exact.endModel()
+
+    @cached_property
+    def whole(self) -> Patch:
+        """All its triangles as one patch, with their convex hull."""
+        return Patch(self.triangles)
+
+    @cached_property
+    def exact(self) -> Any:
+        """Its triangles as Coal's tree of boxes. Built when first needed, as that is slow."""
+        vertices, faces = self._indexed
+        model = coal.BVHModelOBBRSS()
+        model.beginModel(len(faces), len(vertices))
+        model.addVertices(vertices)
+        model.addTriangles(faces)
+        model.endModel()
+        return model
 
     @cached_property
     def landmarks(self) -> Array:
@@ -51,10 +71,13 @@ class Mesh:
 
     def contains_any(self, points: Array) -> bool:
         """Whether any of some points is in the solid."""
-        low, high = self._box
+        low, high = self.bounds
         points = np.array(points[((points > low) & (points < high)).all(axis=1)], float, order="C")
         rows = self.triangles.reshape(-1, 9)
-        return any(depth(rows, *self._shells, points, row) > 0 for row in range(len(points)))
+        for some in _batches(points, len(rows)):
+            if any(depth(rows, *self._shells, some, row) > 0 for row in range(len(some))):
+                return True
+        return False
 
     def patches(self, tolerance: float, most: int) -> list[Patch]:
         """Cover the surface, cutting the worst patch until no hull stands out by the tolerance."""
@@ -62,6 +85,7 @@ class Mesh:
             order, queue, fresh = itertools.count(), list[Any](), [self.whole]
             while fresh:
                 for patch in fresh:
+                    checkpoint()
                     excess, *where = self._hollow(patch, tolerance)
                     heapq.heappush(queue, (-excess, next(order), patch, where))
                 fresh = []
@@ -86,9 +110,12 @@ class Mesh:
         faces = patch.points[patch.faces]
         areas = np.linalg.norm(np.cross(*(faces[:, 1:] - faces[:, :1]).swapaxes(0, 1)), axis=1)
         probes = (_PROBE_WEIGHTS @ faces[np.argsort(-areas)[:_PROBES]]).reshape(-1, 3)
-        nearest = nearest_points(patch.triangles.reshape(-1, 9), probes, float(tolerance))
+        nearest = _nearest(patch.triangles, probes, tolerance)
         gaps = np.linalg.norm(probes - nearest, axis=1)
-        for index in np.argsort(-gaps):
+        stride = 1 + _TESTS_PER_CHECKPOINT // len(self.triangles)
+        for count, index in enumerate(np.argsort(-gaps), 1):
+            if count % stride == 0:
+                checkpoint()
             if gaps[index] <= max(tolerance, _ON_PLANE):
                 break
             # A probe on the cut through a wall may also lie on the surface of another patch.
@@ -101,7 +128,8 @@ class Mesh:
     def _shells(self) -> tuple[NDArray[np.int64], Array]:
         """Each triangle's shell, and each shell's sign: 1 if solid, 0 if open, -1 if a cavity."""
         corners = self.triangles.reshape(-1, 3).round(7) + 0.0
-        points, welded = np.unique(corners, axis=0, return_inverse=True)
+        points, welded = _welded(corners)
+        checkpoint()
         faces, size = welded.reshape(-1, 3), len(points)
         tails, heads = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
         graph = coo_array((np.ones(len(tails)), (tails, heads)), (size, size))
@@ -117,6 +145,7 @@ class Mesh:
             rows, first = self.triangles.reshape(-1, 9), np.unique(shells, return_index=True)[1]
             outward = (volumes > 0).astype(float)
             for shell in np.flatnonzero(volumes < 0):  # inside out, and within another
+                checkpoint()
                 own = self.triangles[shells == shell].reshape(-1, 3)
                 rim = np.vstack([own[own.argmin(0)], own[own.argmax(0)], rows[first[shell], :3]])
                 if all(depth(rows, shells, outward, rim, row) > 0 for row in range(len(rim))):
@@ -128,23 +157,52 @@ def read_mesh(path: Path, scale: tuple[float, ...]) -> Mesh:
     """The mesh in a file, in metres. It is read again only when its content has changed."""
     if 0 in scale:
         raise PlannerError("its scale is 0.")
-    return _read(path.absolute(), scale, tuple(map(version, files_of(path))))
+    key = path.absolute(), scale, tuple(map(version, files_of(path)))
+    return MESHES.get(key, lambda: _read(path, scale))
 
 
-@lru_cache(maxsize=64)
-def _read(path: Path, scale: tuple[float, ...], _versions: object) -> Mesh:
+def _read(path: Path, scale: tuple[float, ...]) -> Mesh:
     surface = read_surface(path, scale)
-    vertices, faces = np.unique(surface.triangles.reshape(-1, 3), axis=0, return_inverse=True)
-    mesh = Mesh(vertices, faces.reshape(-1, 3).astype(np.int64), surface.doubt)
+    checkpoint()
+    vertices, corners = _welded(surface.triangles.reshape(-1, 3))
+    mesh = Mesh(vertices, corners.reshape(-1, 3), surface.doubt)
     if len(surface.strays):
-        _check_strays(mesh, np.unique(surface.strays, axis=0))
+        _check_strays(mesh, _welded(surface.strays)[0])
     return mesh
+
+
+def _welded(points: Array) -> tuple[Array, NDArray[np.int64]]:
+    """The distinct rows, sorted, and each row's place among them. Quicker than `np.unique`."""
+    order = np.lexsort(points.T[::-1])
+    ordered = points[order]
+    fresh = np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)]
+    places = np.empty(len(points), np.int64)
+    places[order] = np.cumsum(fresh) - 1
+    return ordered[fresh], places
+
+
+def _batches(points: Array, triangles: int) -> Iterator[Array]:
+    """Points to test against so many triangles, a few at a time, with checkpoints in between."""
+    size = 1 + _TESTS_PER_CHECKPOINT // triangles
+    for first in range(0, len(points), size):
+        if first:
+            checkpoint()
+        yield points[first : first + size]
+
+
+def _nearest(triangles: Array, points: Array, enough: float) -> Array:
+    """For each point, the nearest on the triangles, or else any that is within `enough`."""
+    rows = triangles.reshape(-1, 9)
+    return np.vstack(
+        [nearest_points(rows, some, float(enough)) for some in _batches(points, len(rows))]
+    )
 
 
 def _check_strays(mesh: Mesh, points: Array) -> None:
     """Refuse lines and points that stand clear of the mesh. Those that outline it add nothing."""
-    nearest = nearest_points(mesh.triangles.reshape(-1, 9), points, _STRAY)
+    nearest = _nearest(mesh.triangles, points, _STRAY)
     for point in points[np.linalg.norm(points - nearest, axis=1) > _STRAY]:
+        checkpoint()
         if not mesh.contains_any(point[None]):
             raise PlannerError(
                 f"it has lines or points away from its faces, as at {point.round(4).tolist()}, "
@@ -155,13 +213,8 @@ def _check_strays(mesh: Mesh, points: Array) -> None:
 
 def listed_mesh(vertices: Array, faces: NDArray[np.int64]) -> Mesh:
     """A mesh from its arrays, shared with recent ones that are equal."""
-    return _listed(vertices.tobytes(), faces.tobytes())
-
-
-@lru_cache(maxsize=64)
-def _listed(vertices: bytes, faces: bytes) -> Mesh:
-    points, corners = np.frombuffer(vertices), np.frombuffer(faces, np.int64)
-    return Mesh(points.reshape(-1, 3).copy(), corners.reshape(-1, 3).copy())
+    digest = hashlib.sha256(vertices.tobytes() + faces.tobytes()).digest()
+    return MESHES.get((len(vertices), digest), lambda: Mesh(vertices.copy(), faces.copy()))
 
 
 def _split(patch: Patch, above: Array, below: Array) -> list[Patch]:

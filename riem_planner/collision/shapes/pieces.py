@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, QhullError
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.kernel.gjk import BOX, CELLS, CYLINDER, HULL, TABLE
 
 CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+_VERTICES_PER_BLOCK = 5000
+"""A larger hull is searched for a few directions at a time, which bounds the memory."""
 _NO_VERTICES, _NO_GRAPH = np.zeros((0, 3)), np.zeros(0, np.int64)
 
 
@@ -52,6 +55,7 @@ class Patch:
     """Some of a mesh's surface, as [triangle, corner, coordinate], with its convex hull."""
 
     def __init__(self, triangles: Array) -> None:
+        checkpoint()
         self.triangles = triangles
         corners = triangles.reshape(-1, 3)
         hull = convex_hull(corners[_distinct(corners)])
@@ -71,13 +75,16 @@ class Patch:
     @cached_property
     def piece(self) -> Piece:
         """The hull, for the kernels."""
+        checkpoint()
         local = self.points @ self.axes.T
         centre = (local.min(axis=0) + local.max(axis=0)) / 2
         local -= centre
         count, sides = len(local), (self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel())
         edges = np.unique(np.r_[sides[0] * count + sides[1], sides[1] * count + sides[0]])
         starts = np.searchsorted(edges, np.arange(count + 1) * count) + TABLE + count + 1
-        graph = np.concatenate([(_DIRECTIONS @ local.T).argmax(axis=1), starts, edges % count])
+        blocks = np.array_split(_DIRECTIONS, 1 + count // _VERTICES_PER_BLOCK)
+        farthest = [(directions @ local.T).argmax(axis=1) for directions in blocks]
+        graph = np.concatenate([*farthest, starts, edges % count])
         ball = np.linalg.norm(local, axis=1).max()
         row = np.array([*self.axes.flat, *centre @ self.axes, *local.max(axis=0), 0.0, ball])
         return Piece(HULL, row, local, graph.astype(np.int64))

@@ -15,6 +15,7 @@ from riem_planner.arrays import Array
 from riem_planner.collision.shapes.mesh_files.reading import files_of
 from riem_planner.collision.shapes.meshes import Mesh, listed_mesh, read_mesh
 from riem_planner.collision.shapes.pieces import CORNERS
+from riem_planner.collision.shapes.tally import Tally
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate
 from riem_planner.inputs.sources import Sources
@@ -22,6 +23,8 @@ from riem_planner.inputs.values import blaming
 from riem_planner.model.description import Description, Shape
 from riem_planner.model.tree import Tree
 
+MAX_SOLIDS = 500
+"""Of a robot."""
 _FIND = re.compile(r"^(?:file://)?\$\(find\s+([^\s)]+)\s*\)")
 _PRIMITIVES = {
     "box": coal.Box,
@@ -88,6 +91,15 @@ class Solid:
         return centre, float(np.linalg.norm(self.points - centre, axis=1).max()) + self.padding
 
     @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """The lowest and the highest corner of a box round the solid, along the body's axes."""
+        rotation, centre = self.placement.rotation, self.placement.translation
+        if self.mesh:
+            centre = centre + rotation @ self.mesh.bounds.mean(axis=0)
+        half = abs(rotation) @ self._sides / 2
+        return centre - half, centre + half
+
+    @cached_property
     def box(self) -> Array:
         """3 × 5: a box round the solid.
 
@@ -108,7 +120,7 @@ class Solid:
     def _sides(self) -> Array:
         """Its extent along its own axes."""
         if self.mesh:
-            return np.asarray(np.ptp(self.mesh.triangles.reshape(-1, 3), axis=0))
+            return np.asarray(self.mesh.bounds[1] - self.mesh.bounds[0])
         if self.kind == "box":
             return np.array(self.size)
         width, length = 2 * self.size[0], (*self.size, 0.0)[1]
@@ -160,12 +172,13 @@ def size_warnings(solids: Iterable[Solid]) -> list[str]:
 
 def load_solids(tree: Tree) -> list[Solid]:
     """Every collision shape of every link. One that cannot be loaded is an error."""
-    solids = []
+    solids, tally = [], Tally("the robot", MAX_SOLIDS)
     for link in tree.description.links.values():
         frame = tree.model.frames[tree.frames[link.name]]
         for shape in link.shapes:
             with blaming(f"link {link.name!r}"):
                 mesh = _check(shape, tree.description)
+            tally.add(mesh)
             placement = frame.placement * shape.placement
             solids.append(
                 Solid(link.name, frame.parentJoint, placement, shape.kind, shape.size, mesh)

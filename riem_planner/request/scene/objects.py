@@ -1,5 +1,6 @@
 """Reading one of MoveIt's collision objects into solids, and spreading a mass over them."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.budget import checkpoint
 from riem_planner.collision.shapes.meshes import Mesh, listed_mesh
 from riem_planner.collision.shapes.solids import Solid, load_mesh
+from riem_planner.collision.shapes.tally import Tally
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.schema import check_keys, keys_of, read_fields, read_record
 from riem_planner.inputs.values import (
@@ -33,6 +36,7 @@ from riem_planner.request.scene.messages import (
     object_name,
 )
 
+_ROWS_PER_CHECKPOINT = 2000
 _DIMENSIONS = {"box": ("x", "y", "z"), "sphere": ("radius",), "cylinder": ("height", "radius")}
 _CODES = {"1": "box", "2": "sphere", "3": "cylinder", "4": "cone", "5": "prism"}
 _ADD = ("0", "add", "\0", "\\0", "aa==", "b'\\x00'")
@@ -43,11 +47,12 @@ Locator = Callable[[str], tuple[int, pin.SE3]]
 
 
 def read_object(
-    value: object, locate: Locator, folder: Path | None, degrees: bool
+    value: object, locate: Locator, folder: Path | None, degrees: bool, tally: Tally
 ) -> tuple[str, list[Solid]]:
     """Read a collision object, and give its name and its shapes, of which there may be none.
 
     Paths of meshes start from `folder`. `degrees` is whether the request has `units: degrees`.
+    `tally` counts the shapes of the whole scene.
     """
     given = check_keys(CollisionObject, value, "collision object")
     name = object_name(given["id"])
@@ -63,9 +68,11 @@ def read_object(
         body, frame = locate(item.header.frame_id)
         origin, solids = frame * item.pose.matrix, []
         for shape, pose in _placed(item, "primitives", "primitive_poses"):
+            tally.add()
             solids.append(Solid(name, body, origin * pose, *_primitive(shape)))
         for shape, pose in _placed(item, "meshes", "mesh_poses"):
             solids.append(Solid(name, body, origin * pose, "mesh", mesh=_mesh(shape, folder)))
+            tally.add(solids[-1].mesh)
     return name, solids
 
 
@@ -127,12 +134,12 @@ def _mesh(value: object, folder: Path | None) -> Mesh:
     if "filename" in given:
         file = read_record(MeshFile, given, "mesh")
         mesh = load_mesh(file.filename, file.scale, folder)
-        check_size(mesh.whole.points, "the mesh")
+        check_size(mesh.bounds, "the mesh")
         return mesh
     record(given, "mesh", (), (*keys_of(ListedMesh).all, "filename"))  # offers 'filename' too
     listed = read_record(ListedMesh, given, "mesh")
-    vertices = np.array([components(vertex, "a vertex") for vertex in listed.vertices])
-    faces = np.array([_face(triangle) for triangle in listed.triangles])
+    vertices = _triples(listed.vertices, lambda vertex: components(vertex, "a vertex"))
+    faces = _triples(listed.triangles, _face)
     if not len(faces):
         raise PlannerError("a mesh has no triangles.")
     if (wrong := (faces % 1 != 0) | (faces < 0) | (faces >= len(vertices))).any():
@@ -142,6 +149,20 @@ def _mesh(value: object, folder: Path | None) -> Mesh:
         )
     check_size(vertices, "the mesh")
     return listed_mesh(vertices, faces.astype(np.int64))
+
+
+def _triples(rows: list[Any], read: Callable[[Any], Array]) -> Array:
+    """[row, 3]. Lists of three plain numbers are taken at once, and anything else by `read`."""
+    if all(type(row) is list and len(row) == 3 for row in rows):
+        values = list(itertools.chain.from_iterable(rows))
+        if set(map(type, values)) <= {float, int} and all(abs(value) < 1e9 for value in values):
+            return np.array(rows, float)
+    triples = []
+    for count, row in enumerate(rows, 1):
+        if count % _ROWS_PER_CHECKPOINT == 0:
+            checkpoint()
+        triples.append(read(row))
+    return np.array(triples)
 
 
 def _face(value: object) -> Array:

@@ -11,6 +11,7 @@ import pinocchio as pin
 from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid, size_warnings
+from riem_planner.collision.shapes.tally import Tally
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, choice, in_degrees, non_negative, quote, sequence
@@ -47,7 +48,9 @@ def read_scene(
     reader = _SceneReader(robot, stated, in_degrees(given.get("units")))
     with blaming(stated.source):
         for item in stated.objects:
-            reader.add(*read_object(item, reader.fixed_frame, stated.folder, reader.degrees))
+            reader.add(
+                *read_object(item, reader.fixed_frame, stated.folder, reader.degrees, reader.tally)
+            )
         for item in stated.attached:
             reader.attach(item, stated.folder, planned_positions(robot, stated, start))
     with blaming("attached"):
@@ -64,10 +67,7 @@ def read_scene(
     if clearance > MAX_CLEARANCE:
         raise PlannerError(f"clearance is in metres, at most {MAX_CLEARANCE:g}, not {clearance:g}.")
     solids = tuple(solid for some in reader.objects.values() for solid in some)
-    if len(solids) > MAX_SHAPES:
-        raise PlannerError(
-            f"the scene has {len(solids)} shapes; at most {MAX_SHAPES} are accepted."
-        )
+    reader.tally.keep_meshes()
     warnings = [*reader.warnings, *size_warnings(solids), *unused_parts(robot, stated, clearance)]
     return reader.robot, Scene(solids, frozenset(allowed), clearance), warnings
 
@@ -78,6 +78,7 @@ class _SceneReader:
         self.objects: dict[str, list[Solid]] = {}
         self.allowed: set[frozenset[str]] = set()
         self.warnings: list[str] = []
+        self.tally = Tally("the scene", MAX_SHAPES)
         self._carried: set[str] = set()
 
     def add(self, name: str, solids: list[Solid]) -> None:
@@ -111,7 +112,7 @@ class _SceneReader:
                 return holder.parentJoint, frame.placement
             return holder.parentJoint, grasp * self.robot.frame_pose(q, frame.name)
 
-        name, solids = read_object(given["object"], held_frame, folder, self.degrees)
+        name, solids = read_object(given["object"], held_frame, folder, self.degrees, self.tally)
         if name in self.objects and name not in self._carried:
             standing = self.objects.pop(name)
             if not solids and not read_pose(given["object"].get("pose") or {}).isIdentity(1e-9):

@@ -11,6 +11,7 @@ from riem_planner.collision.distances import CONTACT
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.verification.collisions.closest import least_distance
+from riem_planner.verification.collisions.distant import nearest_distant, require_out_of_reach
 from riem_planner.verification.collisions.proof import Encounter, Proof
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _STEP, _MOST_STEPS = 0.04, 4096
 """Metres between the samples that look for the closest approach, and their greatest number."""
+_FAR_SAMPLES = 129
 
 
 class Separation(NamedTuple):
@@ -62,8 +64,9 @@ def check_motion(
     Raises:
         TooClose: if one does not.
     """
+    require_out_of_reach(world, curve, duration)
     if not world.pair_count:
-        return Separation(None, world.warnings)
+        return _separation(world, curve, np.array([0.0, duration]), None)
     if not np.allclose(curve(0.0), world.ends[0], rtol=0, atol=1e-9):
         world.require_free(curve(0.0), "the start")
     proof = Proof(world, curve, duration, watch)
@@ -71,14 +74,21 @@ def check_motion(
         raise TooClose(world, Encounter(0.0, pair, 0.0))
     if breach := proof.first_breach():
         raise TooClose(world, breach)
-    return Separation(
-        least_distance(world, curve, proof.even_times(_STEP, _MOST_STEPS)), world.warnings
-    )
+    grid = proof.even_times(_STEP, _MOST_STEPS)
+    return _separation(world, curve, grid, least_distance(world, curve, grid))
+
+
+def _separation(world: World, curve: "PPoly", grid: Array, least: float | None) -> Separation:
+    """The result, from the least distance within the pairs. Obstacles out of reach count too."""
+    if world.distant.solids:
+        grid = np.union1d(grid, np.linspace(0, grid[-1], _FAR_SAMPLES))
+        least = nearest_distant(world, curve(grid), np.inf if least is None else least)
+    return Separation(least, world.warnings)
 
 
 def clearances(world: World, positions: Array, counted: NDArray[np.bool_]) -> Array:
     """At each row of positions, the least true distance among some pairs, at least one."""
-    least = np.full(len(positions), np.inf)
+    least, obstacles = np.full(len(positions), np.inf), (counted & ~world.internal).any()
     for row, q in enumerate(positions):
         posture, done, reach = world.posture(q), set[int](), 0.025
         while least[row] > reach:
@@ -91,4 +101,6 @@ def clearances(world: World, positions: Array, counted: NDArray[np.bool_]) -> Ar
                 if counted[pair] and world.proxies.parents[pair] not in done:
                     done.add(world.proxies.parents[pair])
                     least[row] = min(least[row], posture.distance(*world.solids(pair)))
+        if obstacles:
+            least[row] = nearest_distant(world, q[None], least[row])
     return least

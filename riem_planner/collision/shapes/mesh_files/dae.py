@@ -12,12 +12,14 @@ from xml.etree.ElementTree import Element, ParseError, tostring
 import numpy as np
 from defusedxml import ElementTree
 
+from riem_planner.budget import checkpoint
 from riem_planner.collision.shapes.mesh_files.polygons import from_polygons
 from riem_planner.collision.shapes.mesh_files.surface import (
     Surface,
     as_text,
     cut_short,
     joined,
+    require_few,
     unsupported,
 )
 from riem_planner.errors import PlannerError
@@ -43,7 +45,11 @@ def read_dae(content: bytes) -> Surface:
     root = _parse(content)
     unit = _unit(root)
     _keep_geometry(root)
+    faces = (part for part in root.iter() if part.tag in _PRIMITIVES and part.tag != "lines")
+    require_few(sum(int(part.get("count", 0)) for part in faces))
+    checkpoint()
     _check(root)
+    checkpoint()
     root.set("xmlns", _NAMESPACE)
     document = collada.Collada(io.BytesIO(tostring(root)))
     if document.scene is None and len(document.scenes) != 1:

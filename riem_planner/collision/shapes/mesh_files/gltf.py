@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from riem_planner.budget import checkpoint
 from riem_planner.collision.shapes.mesh_files.scene_graphs import placed_parts
 from riem_planner.collision.shapes.mesh_files.surface import (
     Surface,
     as_text,
     cut_short,
     joined,
+    read_bytes,
+    require_few,
     unsupported,
 )
 from riem_planner.errors import PlannerError
@@ -29,7 +32,7 @@ _INNER_BUFFER = "the binary chunk"
 def buffer_files(path: Path) -> dict[str, Path]:
     """The other files that hold its vertices, by URI. They have to be in or below its folder."""
     files = {}
-    for buffer in _split(path.read_bytes())[0].get("buffers", ()):
+    for buffer in _split(read_bytes(path))[0].get("buffers", ()):
         uri = buffer.get("uri")
         if uri is None or uri.startswith("data:"):
             continue
@@ -48,16 +51,18 @@ def read_gltf(path: Path) -> Surface:
     """Every part that the file's scene places. Its axes are taken as they are."""
     import trimesh
 
-    tree, chunk = _split(path.read_bytes())
+    tree, chunk = _split(read_bytes(path))
     _check(tree)
     _keep_geometry(tree)
-    buffers = {uri: file.read_bytes() for uri, file in buffer_files(path).items()}
+    require_few(_triangle_count(tree))
+    buffers = {uri: read_bytes(file) for uri, file in buffer_files(path).items()}
     buffers[_INNER_BUFFER] = chunk
     for buffer in tree.get("buffers", ()):
         uri = buffer.setdefault("uri", _INNER_BUFFER)
         if uri in buffers and len(buffers[uri]) < buffer["byteLength"]:
             raise cut_short(f"{uri} has {len(buffers[uri])} of its {buffer['byteLength']} bytes")
     stream = io.BytesIO(json.dumps(tree).encode())
+    checkpoint()
     scene = trimesh.load_scene(stream, "gltf", resolver=buffers, skip_materials=True, process=False)
     return joined(placed_parts(scene))
 
@@ -98,6 +103,17 @@ def _check(tree: dict[str, Any]) -> None:
             accessor = tree["accessors"][index]
             if "sparse" in accessor or "bufferView" not in accessor or accessor.get("normalized"):
                 raise unsupported("compressed or sparse vertices")
+
+
+def _triangle_count(tree: dict[str, Any]) -> int:
+    """How many triangles the file lists, from below. A mesh counts once, however often placed."""
+    corners = 0
+    for mesh in tree.get("meshes", ()):
+        for primitive in mesh["primitives"]:
+            if primitive.get("mode", _TRIANGLES) >= _TRIANGLES:
+                listed = primitive.get("indices", primitive["attributes"]["POSITION"])
+                corners += tree["accessors"][listed]["count"]
+    return corners // 3
 
 
 def _keep_geometry(tree: dict[str, Any]) -> None:

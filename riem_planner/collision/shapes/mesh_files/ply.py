@@ -11,8 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from riem_planner.budget import checkpoint
 from riem_planner.collision.shapes.mesh_files.polygons import from_polygons
-from riem_planner.collision.shapes.mesh_files.surface import Surface, cut_short, unsupported
+from riem_planner.collision.shapes.mesh_files.surface import (
+    ROWS_PER_CHECKPOINT,
+    Surface,
+    cut_short,
+    require_few,
+    unsupported,
+)
 
 _CODES = {
     **dict(zip(("char", "uchar", "short", "ushort", "int", "uint"), "bBhHiI", strict=True)),
@@ -36,6 +43,8 @@ def read_ply(content: bytes) -> Surface:
     """The faces and the edges of a PLY file."""
     header, _, rest = content.partition(b"end_header")
     form, elements = _read_header(header.decode("latin-1"))
+    lengths = {element.name: element.length for element in elements}
+    require_few(lengths.get("face", 0), max(lengths.values(), default=0))
     body = rest.partition(b"\n")[2]
     rows = _TextRows(body) if form == "ascii" else _BinaryRows(body, _BYTE_ORDERS[form])
     tables = {element.name: _read_table(element, rows) for element in elements}
@@ -109,7 +118,9 @@ def _read_table(
 ) -> dict[str, list[tuple[Any, ...]]]:
     """Each column's numbers, row by row."""
     table: dict[str, list[tuple[Any, ...]]] = {name: [] for name in element.columns}
-    for _ in range(element.length):
+    for row in range(1, element.length + 1):
+        if row % ROWS_PER_CHECKPOINT == 0:
+            checkpoint()
         rows.begin_row()
         for name, types in element.columns.items():
             count = int(rows.take(types[0], 1)[0]) if len(types) == 2 else 1

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.shapes.mesh_files.surface import Surface, cut_short, joined
+from riem_planner.budget import checkpoint
+from riem_planner.collision.shapes.mesh_files.surface import Surface, cut_short, joined, require_few
 
 
 def from_polygons(vertices: Array, polygons: Iterable[Sequence[int]]) -> Surface:
@@ -19,6 +20,7 @@ def from_polygons(vertices: Array, polygons: Iterable[Sequence[int]]) -> Surface
     for polygon in polygons:
         by_size[len(polygon)].append(polygon)
     by_size.pop(0, None)
+    require_few(sum(max(size - 2, 0) * len(alike) for size, alike in by_size.items()))
     parts = []
     for size, alike in by_size.items():
         indices = np.array(alike, np.int64)
@@ -55,6 +57,7 @@ def _clip_ears(polygon: Array, normal: Array) -> Array:
     """
     triangles, at, tried = [], 0, 0
     while len(polygon) > 3 and tried < len(polygon):
+        checkpoint()
         at %= len(polygon)
         ear = polygon[[at - 1, at, (at + 1) % len(polygon)]]
         if _is_ear(ear, polygon, normal):

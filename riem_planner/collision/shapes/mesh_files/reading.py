@@ -11,7 +11,13 @@ from riem_planner.collision.shapes.mesh_files.gltf import buffer_files, read_glt
 from riem_planner.collision.shapes.mesh_files.ply import read_ply
 from riem_planner.collision.shapes.mesh_files.polygon_lists import read_obj, read_off
 from riem_planner.collision.shapes.mesh_files.stl import read_stl
-from riem_planner.collision.shapes.mesh_files.surface import EXPORT_AGAIN, Surface, cut_short
+from riem_planner.collision.shapes.mesh_files.surface import (
+    EXPORT_AGAIN,
+    Surface,
+    cut_short,
+    read_bytes,
+    require_small,
+)
 from riem_planner.collision.shapes.mesh_files.three_mf import read_3mf
 from riem_planner.errors import PlannerError
 
@@ -32,11 +38,13 @@ _SPECK = 0.01
 
 
 def files_of(path: Path) -> list[Path]:
-    """The file, and any others from which its shape is read."""
-    if path.suffix.lower() not in _GLTF:
-        return [path]
+    """The file, and any others from which its shape is read. One that is too large is refused."""
     with _explained():
-        return [path, *buffer_files(path).values()]
+        files = [path]
+        if path.suffix.lower() in _GLTF:
+            files += buffer_files(path).values()
+        require_small(sum(file.stat().st_size for file in files))
+        return files
 
 
 def read_surface(path: Path, scale: tuple[float, ...]) -> Surface:
@@ -48,7 +56,7 @@ def read_surface(path: Path, scale: tuple[float, ...]) -> Surface:
             "their unit. Convert it to one of those, with Blender or MeshLab for example."
         )
     with _explained():
-        if (content := path.read_bytes()).startswith(_LFS_POINTER):
+        if (content := read_bytes(path)).startswith(_LFS_POINTER):
             raise PlannerError("it is a Git LFS pointer. Run `git lfs pull` in its repository.")
         stated = read_gltf(path) if suffix in _GLTF else _READERS[suffix](content)
     if not (np.isfinite(stated.triangles).all() and np.isfinite(stated.strays).all()):

@@ -5,7 +5,14 @@ import re
 
 import numpy as np
 
-from riem_planner.collision.shapes.mesh_files.surface import Surface, as_text, cut_short, joined
+from riem_planner.budget import checkpoint
+from riem_planner.collision.shapes.mesh_files.surface import (
+    Surface,
+    as_text,
+    cut_short,
+    joined,
+    require_few,
+)
 from riem_planner.errors import PlannerError
 
 _HEADER_BYTES, _TRIANGLE_BYTES = 84, 50
@@ -18,7 +25,9 @@ def read_stl(content: bytes) -> Surface:
 
     announced = int.from_bytes(content[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
     if len(content) == _HEADER_BYTES + _TRIANGLE_BYTES * announced:
+        require_few(announced)
         return _surface(load_stl_binary(io.BytesIO(content)))
+    require_few(content.count(b"endfacet") + content.count(b"ENDFACET"))
     # trimesh would take a word such as "vertex" in a solid's name for a keyword.
     text = _NAMED_SOLID.sub(r"\1solid", as_text(content).lower()).strip()
     if not text.startswith("solid") or "endfacet" not in text:
@@ -27,6 +36,7 @@ def read_stl(content: bytes) -> Surface:
         raise PlannerError("it is not an STL with triangles. Copy or export it again.")
     if not text.endswith("endsolid"):
         raise cut_short("it does not end with 'endsolid'")
+    checkpoint()
     surface = _surface(load_stl_ascii(io.BytesIO(text.encode())))
     if len(surface.triangles) != (facets := text.count("endfacet")):
         raise cut_short(f"its {facets} facets give {len(surface.triangles)} triangles")

@@ -6,12 +6,15 @@ from functools import cache
 
 from defusedxml import ElementTree
 
+from riem_planner.budget import checkpoint
 from riem_planner.collision.shapes.mesh_files.scene_graphs import placed_parts
 from riem_planner.collision.shapes.mesh_files.surface import (
     MAX_PARTS,
     Surface,
     cut_short,
     joined,
+    require_few,
+    require_small,
     unsupported,
 )
 from riem_planner.inputs.values import choice
@@ -33,7 +36,10 @@ def read_3mf(content: bytes) -> Surface:
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         names = [name for name in archive.namelist() if name.lower().endswith(".model")]
-        models = {name.lower(): ElementTree.fromstring(archive.read(name)) for name in names}
+        require_small(sum(entry.file_size for entry in archive.infolist()))
+        texts = {name.lower(): archive.read(name) for name in names}
+    require_few(sum(text.count(b"<triangle ") for text in texts.values()))
+    models = {name: ElementTree.fromstring(text) for name, text in texts.items()}
     units = {model.get("unit", "millimeter") for model in models.values()}
     if len(units) > 1:
         raise unsupported("parts in different units")
@@ -43,6 +49,7 @@ def read_3mf(content: bytes) -> Surface:
         """The number of meshes that the elements at the path `user` place."""
         total = 0
         for use in models[model].iterfind(user):
+            checkpoint()
             home = use.get(_OTHER_MODEL, model).strip("/").lower()
             used = f".//{{*}}object[@id='{use.get('objectid')}']"
             if home not in models or models[home].find(used) is None:
@@ -55,6 +62,6 @@ def read_3mf(content: bytes) -> Surface:
     if expected > MAX_PARTS:
         raise unsupported(f"{expected} parts")
     scene = trimesh.load_scene(io.BytesIO(content), "3mf", postprocess=False, process=False)
-    if len(parts := placed_parts(scene)) != expected:
+    if len(scene.graph.nodes_geometry) != expected:
         raise unsupported(f"an arrangement of its {expected} parts")
-    return joined(parts, _UNITS[choice(units.pop(), _UNITS, "unit")])
+    return joined(placed_parts(scene), _UNITS[choice(units.pop(), _UNITS, "unit")])
