@@ -78,7 +78,9 @@ def peer(robot, request):
     began = time.perf_counter()
     task = make_task(robot, **request)
     world, limits = World(task), task.limits
-    curve, pieces = rounded(world, find_path(world, task.start, task.goal, Watch(task.time_budget)))
+    curve, pieces = rounded(
+        world, find_path(world, task.start, task.waypoints[-1], Watch(task.time_budget))
+    )
 
     def both_ways(limit):
         return np.outer(np.minimum(limit, 1e6), [-1, 1])
@@ -110,7 +112,7 @@ def path_measures(world, path):
 def our_path(robot, request):
     task = make_task(robot, **request)
     world, began = World(task), time.perf_counter()
-    path = find_path(world, task.start, task.goal, Watch(OMPL_SECONDS))
+    path = find_path(world, task.start, task.waypoints[-1], Watch(OMPL_SECONDS))
     return time.perf_counter() - began, path_measures(world, path)
 
 
@@ -124,7 +126,7 @@ def ompl_path(robot, request):
     space, bounds = base.RealVectorStateSpace(count), base.RealVectorBounds(count)
     start, goal = space.allocState(), space.allocState()
     for joint, (low, high) in enumerate(zip(task.limits.lower, task.limits.upper, strict=True)):
-        start[joint], goal[joint] = task.start[joint], task.goal[joint]
+        start[joint], goal[joint] = task.start[joint], task.waypoints[-1][joint]
         bounds.setLow(joint, min(max(low, -7.0), start[joint], goal[joint]))
         bounds.setHigh(joint, max(min(high, 7.0), start[joint], goal[joint]))
     space.setBounds(bounds)

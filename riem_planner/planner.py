@@ -8,7 +8,6 @@ import numpy as np
 
 from riem_planner.budget import clock, watched_by
 from riem_planner.collision.warm_up import prepare
-from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import positive
 from riem_planner.model.robot import Robot
@@ -28,8 +27,10 @@ from riem_planner.planning.watch import Progress, Watch
 from riem_planner.request.keywords import DURATIONS, make_task
 from riem_planner.results.cautions import cautions
 from riem_planner.results.trajectory import Trajectory
-from riem_planner.solver.problem import described, typical_inertias
+from riem_planner.solver.kernel.tree import packing
+from riem_planner.solver.problem import typical_inertias
 from riem_planner.task import Task
+from riem_planner.worlds import Worlds
 
 
 def plan(
@@ -75,9 +76,9 @@ def _plan(
     _load(robot, task)
     began += clock() - loading
     watch.stage = "seeding"
-    result, world = _replanned(task, warm_start, watch) or _searched(task, watch)
+    result, worlds = _replanned(task, warm_start, watch) or _searched(task, watch)
     strong = task.method == "strong"
-    optimum = strong_optimum(task, result, world, watch) if strong else weak_optimum(task, result)
+    optimum = strong_optimum(task, result, worlds, watch) if strong else weak_optimum(task, result)
     spline = optimum.spline
     certificate = {
         "margins": {
@@ -91,7 +92,7 @@ def _plan(
         "method": task.method,
         "iterations": watch.iterations,
     }
-    warnings = (*task.robot.warnings, *task.warnings, *(() if world is None else world.warnings))
+    warnings = (*task.robot.warnings, *task.warnings, *(() if worlds is None else worlds.warnings))
     warnings += tuple(cautions(task, optimum, result.solution.solver.size))
     seconds = clock() - began
     return Trajectory(
@@ -103,33 +104,33 @@ def _plan(
         Memory.of(result),
         spline,
         optimum.adjoint,
-        None if world is None else world.leeway,
+        None if worlds is None else worlds.of(0).leeway,
     )
 
 
 def _load(robot: Robot, task: Task) -> None:
     """Do what is done once for a robot. The budget pays for it, but `solve_time` leaves it out."""
-    warm_up(task.check_collisions and bool(task.scene.solids))
+    warm_up(task.check_collisions and any(phase.scene.solids for phase in task.phases))
     if task.robot.model is robot.model:
-        described(task.robot)
+        packing(task.robot)
         typical_inertias(task.robot)
     if task.check_collisions:
         prepare(task.robot)
 
 
-def _searched(task: Task, watch: Watch) -> tuple[Result, World | None]:
-    routes, world = find_routes(task, watch)
+def _searched(task: Task, watch: Watch) -> tuple[Result, Worlds | None]:
+    routes, worlds = find_routes(task, watch)
     objective, duration = (
         task.objective or default_objective(task),
-        duration_of(task, routes, world, watch),
+        duration_of(task, routes, worlds, watch),
     )
-    result = Search(task, routes, world, objective, duration, watch).best()
+    result = Search(task, routes, worlds, objective, duration, watch).best()
     if duration is None and result.solution.spline.duration < DURATIONS[0]:
-        result = Search(task, routes, world, objective, DURATIONS[0], watch).best()
+        result = Search(task, routes, worlds, objective, DURATIONS[0], watch).best()
     if not task.settle and not _can_stay(task, result):
         # With no final acceleration, the torque limit at the end is the condition for holding.
         return _searched(replace(task, settle=True), watch)
-    return result, world
+    return result, worlds
 
 
 def _can_stay(task: Task, result: Result) -> bool:
@@ -139,11 +140,11 @@ def _can_stay(task: Task, result: Result) -> bool:
     return (
         not chosen
         or v.any()
-        or bool((abs(task.robot.gravity_torque(q)) < usable_effort(task)).all())
+        or bool((abs(task.phases[-1].robot.gravity_torque(q)) < usable_effort(task)).all())
     )
 
 
-def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Result, World | None] | None:
+def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Result, Worlds | None] | None:
     if earlier is None:
         return None
     if not isinstance(earlier, Trajectory) or earlier.joint_names != task.robot.joint_names:
@@ -151,11 +152,11 @@ def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Result, World
     memory = earlier._memory
     if (hints := memory.waypoints_for(task)) is None or task.starts > 1:
         return None
-    routes, world = find_routes(task, watch, hints)
+    routes, worlds = find_routes(task, watch, hints)
     objective, duration = (
         task.objective or default_objective(task),
-        duration_of(task, routes, world, watch),
+        duration_of(task, routes, worlds, watch),
     )
     problem = formulate(task, routes[0], objective, duration)
-    result = replan(task, problem, routes[0], world, memory, watch)
-    return None if result is None or not _can_stay(task, result) else (result, world)
+    result = replan(task, problem, routes[0], worlds, memory, watch)
+    return None if result is None or not _can_stay(task, result) else (result, worlds)

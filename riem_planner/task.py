@@ -1,89 +1,67 @@
 """What is asked, once it has been checked: SI units, and vectors in the robot's joint order."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
+from riem_planner.constraints.constraint import Constraint, Limit
+from riem_planner.constraints.joint_limits import JointLimit, joint_limits
+from riem_planner.constraints.speed_near_stop import SpeedNearStops
+from riem_planner.costs.objective import Objective
+from riem_planner.goals.goal import Goal
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
 
 
-@dataclass(frozen=True)
-class Pose:
-    """Where a frame of the robot has to be, in the root frame."""
+@dataclass(frozen=True, eq=False)
+class Phase:
+    """The stretch of a motion from one waypoint to the next.
 
-    frame: str
-    position: Array
-    rotation: Array | None = None
-    """3 × 3; None leaves the orientation free."""
+    Attributes:
+        robot: with the masses that it carries in this phase. All phases have the same joints.
+        goal: where the phase ends.
+        scene: the obstacles and the carried shapes; empty if collisions are ignored.
+        constraints: what holds all along this phase, beside the task's limits.
+    """
 
-
-@dataclass(frozen=True)
-class ToolSpeed:
-    """A bound on the speed of a frame's origin, in m/s."""
-
-    frame: str
-    limit: float
-
-
-@dataclass(frozen=True)
-class Objective:
-    """The weights of the running cost's terms, and the cost of the final state."""
-
-    covariant: float = 0.0
-    acceleration: float = 0.0
-    frictionless: bool = False
-    """Whether the `acceleration` term leaves out the torque of viscous friction."""
-    kinetic: float = 0.0
-    time: float = 0.0
-    torque: Array | None = None
-    """One weight per joint."""
-    jerk: Array | None = None
-    """One weight per joint."""
-    covariant_power: tuple[float, float] | None = None
-    """(w, p) of w (uᵀM⁻¹u)^p."""
-    custom: tuple[tuple[float, Callable[..., Any]], ...] = ()
-    """Pairs of a weight and a user's γ(q, v, u)."""
-    terminal: Callable[..., Any] | None = None
-    """φ(q, v) at the final time."""
-
-    @property
-    def swinging(self) -> bool:
-        """Whether it may count gravity's torque, and so favour letting the arm fall and swing."""
-        on_torque = self.covariant or self.covariant_power or self.torque is not None
-        return bool(on_torque or self.custom)
+    robot: Robot
+    goal: Goal
+    scene: Scene = field(default_factory=Scene)
+    constraints: tuple[Constraint | JointLimit, ...] = ()
 
 
 @dataclass(frozen=True)
 class Task:
-    """One motion to plan."""
+    """One motion to plan: from a start, through the goal of each phase in turn.
 
-    robot: Robot
-    """With the request's payload and attached masses, and without friction if that is ignored."""
+    The *waypoints* are the start and the ends of the phases, so waypoint k ends phase k − 1.
+
+    Attributes:
+        limits: the joints' limits in all phases, after scaling; infinite if limits are ignored.
+        start_acceleration: None when the request does not give it.
+        goal_velocity: at the end of the last phase. NaN leaves a joint's velocity free.
+        settle: whether the final acceleration has to be zero, whatever the cost.
+        objective: None asks for the default motion.
+        stops: the robot's speed limits near its stops; none if limits are ignored.
+    """
+
+    phases: tuple[Phase, ...]
     limits: Limits
-    """After scaling; all infinite if limits are ignored."""
     start: Array
     start_velocity: Array
     start_acceleration: Array | None
-    """None when the request does not give it."""
-    goal: Array | Pose
-    """NaN marks a joint whose final position is free."""
     goal_velocity: Array
-    """NaN marks a joint whose final velocity is free."""
     settle: bool = False
-    """Whether the final acceleration has to be zero, whatever the cost."""
-    via: tuple[Array | Pose, ...] = ()
     duration: float | None = None
     objective: Objective | None = None
-    """None asks for the default motion."""
-    tool_speed: ToolSpeed | None = None
     stops: tuple[StopLimit, ...] = ()
-    """The robot's speed limits near its stops; none if limits are ignored."""
-    scene: Scene = field(default_factory=Scene)
-    """Empty if collisions are ignored."""
     shortest_way: bool = True
     check_limits: bool = True
     check_collisions: bool = True
@@ -91,3 +69,58 @@ class Task:
     starts: int = 1
     time_budget: float = 60.0
     warnings: tuple[str, ...] = ()
+
+    @property
+    def robot(self) -> Robot:
+        """The robot as it is at the start."""
+        return self.phases[0].robot
+
+    @property
+    def scene(self) -> Scene:
+        """The scene as it is at the start."""
+        return self.phases[0].scene
+
+    @property
+    def goal(self) -> Goal:
+        """The goal of the last phase."""
+        return self.phases[-1].goal
+
+    @cached_property
+    def waypoints(self) -> Array:
+        """[waypoint, joint]: the positions that are given, and NaN where the planner chooses."""
+        count = len(self.start)
+        return np.array([self.start, *(phase.goal.joints(count) for phase in self.phases)])
+
+    @property
+    def known_postures(self) -> list[tuple[str, Array]]:
+        """The name and the posture of each waypoint whose joints are all given."""
+        return self.known_postures_of(range(len(self.phases)))
+
+    def known_postures_of(self, phases: range) -> list[tuple[str, Array]]:
+        """The same for a run of phases: first its two ends, and then the waypoints between."""
+        indices = (phases.start, phases.stop, *phases[1:])
+        named = ((self.waypoint_name(index), self.waypoints[index]) for index in indices)
+        return [(name, posture) for name, posture in named if not np.isnan(posture).any()]
+
+    def waypoint_name(self, index: int) -> str:
+        """What a waypoint is called in messages."""
+        if index == 0:
+            return "the start"
+        return "the goal" if index == len(self.phases) else f"via point {index}"
+
+    def limits_in(self, phase: Phase) -> list[Limit]:
+        """Everything that has to hold all along a phase."""
+        limits: list[Limit] = [*joint_limits(self.limits)] if self.check_limits else []
+        if self.stops:
+            limits.append(SpeedNearStops(self.stops))
+        return [*limits, *phase.constraints]
+
+    def runs(self, key: Callable[[Phase], Hashable]) -> list[range]:
+        """The phases' indices, in runs of neighbours that have the same key."""
+        keys = [key(phase) for phase in self.phases]
+        groups = [list(group) for _, group in groupby(range(len(keys)), keys.__getitem__)]
+        return [range(group[0], group[-1] + 1) for group in groups]
+
+    def with_scene(self, scene: Scene) -> "Task":
+        """The same task, with this scene in every phase."""
+        return replace(self, phases=tuple(replace(phase, scene=scene) for phase in self.phases))

@@ -60,6 +60,6 @@ def _run_every_kernel() -> None:
     mesh.contains_any(np.full((1, 3), 1.1))
     scene = Scene((Solid("block", 0, pin.SE3.Identity(), "mesh", mesh=mesh),))
     task = SimpleNamespace(
-        robot=robot, scene=scene, limits=robot.limits, start=ends[0], goal=ends[1], via=()
+        robot=robot, scene=scene, limits=robot.limits, known_postures=[("an end", q) for q in ends]
     )
     find_path(World(task), ends[0], ends[1:], lambda: None)

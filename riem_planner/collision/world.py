@@ -36,11 +36,8 @@ class Request(Protocol):
     @property
     def limits(self) -> Limits: ...
     @property
-    def start(self) -> Array: ...
-    @property
-    def goal(self) -> object: ...
-    @property
-    def via(self) -> tuple[object, ...]: ...
+    def known_postures(self) -> list[tuple[str, Array]]:
+        """The waypoints whose joints are all given, each with its name, and the start first."""
 
 
 class Leeway(NamedTuple):
@@ -73,11 +70,8 @@ class World:
     ) -> None:
         self.robot, self.limits, self._scene = task.robot, task.limits, task.scene
         self._sinkings: dict[bytes, float] = {}
-        named = [("the start", task.start), ("the goal", task.goal)]
-        named += [(f"via point {index}", point) for index, point in enumerate(task.via, 1)]
-        named += [("the goal", np.asarray(end, float)) for end in ends]
-        known = [(what, q) for what, q in named if isinstance(q, np.ndarray) and all(q == q)]
-        self.ends: Array = np.array([q for _, q in known])
+        known = [*task.known_postures, *(("the goal", np.asarray(end, float)) for end in ends)]
+        self.ends: Array = np.reshape([q for _, q in known], (-1, len(self.robot.angular)))
         postures = [self.posture(q) for q in (earlier.ends if earlier else self.ends)]
         own = checked_pairs(self.robot)
         self.distant = out_of_reach(self.robot, self.limits, self.ends, own.solids, self._scene)

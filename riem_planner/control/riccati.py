@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pinocchio as pin
 from scipy.linalg import expm
 
 from riem_planner.arrays import Array
 from riem_planner.control.reference import Reference
+from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
 from riem_planner.request.costs import read_objective
 from riem_planner.request.joint_values import JointReader
-from riem_planner.task import Objective
 
 SPACING, MOST_STEPS = 0.04, 100
-_STEP = 1e-6
 _RIGID = 1e8
 """The weight, over the cost's own, that holds the end of a pure neighbouring optimum in place."""
 
@@ -55,11 +53,10 @@ class Gains:
 def read_cost(robot: Robot, cost: object) -> Objective:
     """A request's `cost`, if it has a neighbouring optimum with the acceleration as its control."""
     terms = read_objective(JointReader(robot, False), cost, None)
-    if terms is None or terms.jerk is not None or terms.covariant_power or terms.custom:
-        raise PlannerError(
-            "Riccati gains need a cost made of covariant, acceleration, torque, kinetic and time."
-        )
-    if not (terms.covariant or terms.acceleration or np.all(terms.torque)):
+    if terms is None or terms.jerk is not None:
+        raise PlannerError("Riccati gains need a cost with no jerk in it, such as covariant.")
+    at_rest = _hessians(robot, terms, np.zeros((1, len(robot.angular), 3)))[0]
+    if not terms.bounds_acceleration.all() or not np.isfinite(at_rest).all():
         raise PlannerError("Riccati gains need a cost that weighs every joint's torque.")
     return terms
 
@@ -73,8 +70,8 @@ def riccati_gains(
     times = reference.times[0] + (np.arange(steps) + 0.5) * span / steps
     drift, push = np.eye(2 * n, k=n), np.eye(2 * n, n, -n)
     omega, feedback, curvature = bandwidth, [], None
-    for t in times[::-1]:
-        hessian = _hessian(robot, terms, np.hstack(reference.state(t)))
+    hessians = _hessians(robot, terms, np.array([np.transpose(reference.state(t)) for t in times]))
+    for t, hessian in zip(times[::-1], hessians[::-1], strict=True):
         by_x, mixed, by_a = hessian[:-n, :-n], hessian[-n:, :-n], hessian[-n:, -n:]
         if curvature is None:
             steady = [[9 * omega**3, 3 * omega**2], [3 * omega**2, 3 * omega]]
@@ -105,38 +102,14 @@ def riccati_gains(
     return Gains(times, np.array(feedback[::-1]), np.asarray(curvature, float), bandwidth)
 
 
-def _hessian(robot: Robot, terms: Objective, point: Array) -> Array:
-    """Of L by (q, v, a), from differences of its exact gradient."""
-    moved = [_gradient(robot, terms, point + step) for step in _STEP * np.eye(len(point))]
-    hessian = (np.array(moved) - _gradient(robot, terms, point)) / _STEP
-    return np.asarray(hessian + hessian.T) / 2
+def _hessians(robot: Robot, terms: Objective, states: Array) -> Array:
+    """[row, 3 n, 3 n]: of L by all q, then all v, then all a, at the states [row, joint, 3]."""
+    # Imported here, so that a controller with other gains never loads the kernels.
+    from riem_planner.solver.evaluator import Evaluator
+    from riem_planner.solver.formulas import Formulas
 
-
-def _gradient(robot: Robot, terms: Objective, point: Array) -> Array:
-    model, data, spread = robot.model, robot.tree.data, robot.coupling
-    q, v, a = point.reshape(3, -1)
-    at, rest = spread @ q + robot.offset, np.zeros_like(q)
-
-    def dynamics(v: Array, a: Array) -> tuple[Array, ...]:
-        by_q, by_v, _ = pin.computeRNEADerivatives(model, data, at, spread @ v, spread @ a)
-        return data.tau @ spread, spread.T @ by_q @ spread, spread.T @ by_v @ spread
-
-    mass, (gravity, stiffness, _) = robot.mass_matrix(q), dynamics(rest, rest)
-    rigid, by_q, by_v = dynamics(v, a)
-    torque = rigid + robot.armature * a + robot.damping * v
-
-    def metric_slope(e: Array) -> Array:
-        """∂(½ eᵀM e)/∂q"""
-        return np.asarray(e @ (dynamics(rest, e)[1] - stiffness) / 2)
-
-    by_torque = rest if terms.torque is None else terms.torque * torque
-    direct = np.zeros((3, len(q)))
-    for weight, share in ((terms.covariant, 0.0), (terms.acceleration, 1.0)):
-        if weight:
-            xi = np.linalg.solve(mass, torque - share * gravity).astype(float)
-            by_torque = by_torque + weight * xi
-            direct[0] -= weight * (metric_slope(xi) + share * xi @ stiffness)
-    if terms.kinetic:
-        direct[:2] += terms.kinetic * np.array([metric_slope(v), mass @ v])
-    jacobian = np.hstack([by_q, by_v + np.diag(robot.damping), mass])
-    return np.asarray(by_torque @ jacobian + direct.ravel())
+    evaluator = Evaluator(robot, Formulas(robot, terms.formula))
+    evaluator.values(states)
+    evaluator.derivatives()
+    order = np.arange(states[0].size).reshape(-1, 3).T.ravel()
+    return evaluator.hessian()[:, order][:, :, order]

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from riem_planner.arrays import Array
 from riem_planner.control.reference import Reference, whole_nanoseconds
 from riem_planner.curves.spline import Spline
+from riem_planner.goals.joints import JointGoal
 from riem_planner.model.robot import Robot
-from riem_planner.task import Task
-from riem_planner.verification.verdict import verify_limits
+from riem_planner.task import Phase, Task
+from riem_planner.verification.limits import check_limits
 
 PATH_TOLERANCE = 1e-6
 """How far any joint may be from the path that was checked for collisions, in rad or m."""
@@ -76,7 +77,7 @@ def _unsafe(task: Task, points: Reference) -> NDArray[np.bool_]:
     assert points.accelerations is not None
     knots = np.stack([points.positions, points.velocities, points.accelerations], axis=2)
     spline = Spline(points.times - points.times[0], knots, np.array([0, len(knots) - 1]))
-    return verify_limits(task, spline).unsafe
+    return check_limits(task, spline).unsafe
 
 
 def _motion(reference: Reference, steps: Array, times: Array) -> _Motion:
@@ -99,7 +100,7 @@ def _task(robot: Robot, q: Array, v: Array) -> Task:
         upper=np.maximum(limits.upper, q[0]),
         velocity=np.maximum(limits.velocity, abs(v[0])),
     )
-    return Task(robot, limits, q[0], v[0], None, q[-1], v[-1])
+    return Task((Phase(robot, JointGoal(q[-1])),), limits, q[0], v[0], None, v[-1])
 
 
 def _strays(points: Reference, exact: _Motion) -> NDArray[np.bool_]:

@@ -118,6 +118,14 @@ class Spline:
         """[time, joint]."""
         return self.states(t, derivative + 1)[..., derivative].copy()
 
+    def part(self, phases: range) -> "Spline":
+        """The stretch that these phases make up, with its times from 0."""
+        if phases.start == 0 and phases.stop + 1 >= len(self.waypoints):
+            return self
+        stops = self.waypoints[phases.start : phases.stop + 1]
+        kept = slice(stops[0], stops[-1] + 1)
+        return Spline(self.times[kept] - self.times[stops[0]], self.knots[kept], stops - stops[0])
+
     def divided(self, grid: Array) -> "Spline":
         """The same curve, with every segment cut at the nodes `grid`, which run from 0 to 1."""
         times = np.full((len(grid) - 1) * len(self.lengths) + 1, self.duration)

@@ -10,8 +10,6 @@ _UNITS = {
     "jerk": ("rad/s³", "m/s³"),
     "effort": ("N·m", "N"),
     "effort_rate": ("N·m/s", "N/s"),
-    "tool_speed": ("m/s", "m/s"),
-    "speed_near_stop": ("rad/s", "m/s"),
 }
 
 
@@ -21,10 +19,6 @@ def amount(value: float, kind: str, robot: Robot, joint: int) -> str:
 
 
 def limit_name(kind: str, robot: Robot, joint: int) -> str:
-    if kind == "tool_speed":
-        return "the tool speed limit"
-    if kind == "speed_near_stop":
-        return f"the speed limit of {robot.joint_names[joint]!r} near its stop"
     return f"the {kind.replace('_', ' ')} limit of {robot.joint_names[joint]!r}"
 
 

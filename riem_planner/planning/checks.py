@@ -3,14 +3,14 @@
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
+from riem_planner.constraints.joint_limits import joint_limit
+from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.limits import Limits
 from riem_planner.model.units import amount, joint_names, limit_name
-from riem_planner.task import Objective, Pose, Task
+from riem_planner.planning.kept import check_waypoints_keep
+from riem_planner.task import Task
 
-TORQUE_MARGIN = 2e-4
-"""The fraction of a limit that the solver leaves for what happens between its nodes."""
-EFFORT_RATE_MARGIN = 1e-3
 STOP_SPEED_MARGIN = 1e-3
 """In rad/s or m/s, below a speed limit near a stop. Franka's rate limiter leaves as much."""
 ROUNDING = 1e-9
@@ -19,41 +19,33 @@ ROUNDING = 1e-9
 def check_task(task: Task) -> None:
     """Refuse what cannot be planned."""
     _check_cost(task)
+    check_waypoints_keep(task)
     if not task.check_limits:
         return
     _check_limits_given(task)
-    for index, target in enumerate((*task.via, task.goal), 1):
-        what = "the goal" if index > len(task.via) else f"via point {index}"
-        if not isinstance(target, Pose):
-            check_range(task, target, what, Status.GOAL_OUT_OF_RANGE)
+    for index, position in enumerate(task.waypoints[1:], 1):
+        check_range(task, position, task.waypoint_name(index), Status.GOAL_OUT_OF_RANGE)
+    goal = task.waypoints[-1]
     check_rate(task, task.goal_velocity, "velocity", "goal", 0.0)
     _check_braking(task, task.start, task.start_velocity, "start")
-    if not isinstance(task.goal, Pose):
-        _check_braking(task, task.goal, -task.goal_velocity, "goal")
-    resting = {} if task.start_velocity.any() else {"start": task.start}
-    _check_tool_speed(task, task.start, task.start_velocity, "start")
-    if not isinstance(task.goal, Pose) and not np.isnan(task.goal + task.goal_velocity).any():
-        _check_tool_speed(task, task.goal, task.goal_velocity, "goal")
-        if not task.goal_velocity.any():
-            resting["goal"] = task.goal
-    check_hold(task, resting)
+    _check_braking(task, goal, -task.goal_velocity, "goal")
+    if not task.start_velocity.any():
+        check_hold(task, task.start, "start")
+    if not (np.isnan(goal).any() or task.goal_velocity.any()):
+        check_hold(task, goal, "goal")
 
 
 def usable_effort(task: Task) -> Array:
     """The torque that is left for the motion, after Coulomb friction and the solver's margin."""
-    return task.limits.effort * (1 - TORQUE_MARGIN) - task.robot.friction
+    return joint_limit(task.limits, "effort").usable(task.robot)[1]
 
 
-def check_hold(task: Task, ends: dict[str, Array]) -> None:
+def check_hold(task: Task, position: Array, end: str) -> None:
     """Refuse a "start" or a "goal" at which the arm cannot stay at rest."""
-    if not ends:
-        return
-    robot, limit = task.robot, task.limits.effort
-    loads = abs(robot.gravity_torque(list(ends.values())))
-    if (short := loads >= usable_effort(task)).any():
-        row = int(short.any(axis=1).argmax())
-        end, needed = list(ends)[row], loads[row]
-        joint = int(np.argmax(short[row] * (needed + robot.friction) / limit))
+    robot, limit = task.phases[0 if end == "start" else -1].robot, task.limits.effort
+    needed = abs(robot.gravity_torque(position))
+    if (short := needed >= usable_effort(task)).any():
+        joint = int(np.argmax(short * (needed + robot.friction) / limit))
         torque = needed[joint] + robot.friction[joint]
         raise PlannerError(
             f"the {end} cannot be held against gravity: {robot.joint_names[joint]!r} needs "
@@ -75,20 +67,13 @@ def _status(end: str) -> Status:
 
 def bounds_acceleration(terms: Objective | None, joints: int) -> Mask:
     """Per joint, whether the cost itself keeps the acceleration finite."""
-    if (
-        terms is None
-        or terms.covariant
-        or terms.acceleration
-        or terms.covariant_power
-        or terms.custom
-    ):
-        return np.ones(joints, bool)
-    weights = (weight for weight in (terms.torque, terms.jerk) if weight is not None)
-    return np.asarray(sum(weights, np.zeros(joints)) > 0)
+    return np.ones(joints, bool) if terms is None else terms.bounds_acceleration.copy()
 
 
 def _check_cost(task: Task) -> None:
-    if (bounded := bounds_acceleration(task.objective, len(task.start))).all():
+    """A user's own cost gets the benefit of the doubt."""
+    bounded = bounds_acceleration(task.objective, len(task.start))
+    if bounded.all() or (task.objective is not None and task.objective.custom):
         return
     limits = task.limits
     bounded |= np.isfinite(np.minimum(np.minimum(limits.effort, limits.acceleration), limits.jerk))
@@ -149,8 +134,8 @@ def _check_braking(task: Task, position: Array, velocity: Array, end: str) -> No
     limits: Limits = task.limits
     room = np.where(velocity > 0, limits.upper - position, position - limits.lower)
     needed = np.maximum(velocity**2 / (2 * limits.acceleration), ROUNDING * (velocity != 0))
-    other = task.goal if end == "start" else task.start
-    if not isinstance(other, Pose):  # the motion may end before the joint has turned round
+    other = task.waypoints[-1 if end == "start" else 0]
+    if not np.isnan(other).all():  # the motion may end before the joint has turned round
         ending = task.goal_velocity if end == "start" else -task.start_velocity
         needed[~(ending * velocity <= 0) & ~((other - position) * velocity < 0)] = 0.0
     if (short := needed > np.maximum(room, 0)).any():
@@ -161,18 +146,5 @@ def _check_braking(task: Task, position: Array, velocity: Array, end: str) -> No
             f"{_time(task, end)}) it moves at {speed}, "
             f"which takes {amount(needed[joint], 'position', robot, joint)} of room, and it has "
             f"{amount(max(room[joint], 0), 'position', robot, joint)}. Lower {end}_velocity.",
-            _status(end),
-        )
-
-
-def _check_tool_speed(task: Task, position: Array, velocity: Array, end: str) -> None:
-    if task.tool_speed is None:
-        return
-    frame, limit = task.tool_speed.frame, task.tool_speed.limit
-    speed = np.linalg.norm(task.robot.frame_jacobian(position, frame)[:3] @ velocity)
-    if speed >= limit * (1 - TORQUE_MARGIN):
-        raise PlannerError(
-            f"{frame!r} moves at {speed:.5g} m/s at the {end} (t = {_time(task, end)}), and its "
-            f"limit is {limit:g} m/s. Lower {end}_velocity, or raise the tool_speed limit.",
             _status(end),
         )

@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.planning.checks import (
-    EFFORT_RATE_MARGIN,
-    STOP_SPEED_MARGIN,
-    TORQUE_MARGIN,
-    usable_effort,
-)
+from riem_planner.constraints.joint_limits import usable_limits
+from riem_planner.costs.objective import Objective
+from riem_planner.planning.checks import STOP_SPEED_MARGIN
+from riem_planner.solver.conditions import Conditions, goal_formulas
 from riem_planner.solver.problem import Problem
-from riem_planner.task import Objective, Pose, Task
+from riem_planner.task import Phase, Task
 
 
 def end_accelerations(task: Task) -> tuple[Array, Array]:
@@ -32,41 +30,35 @@ def end_accelerations(task: Task) -> tuple[Array, Array]:
 def formulate(
     task: Task, route: Array, objective: Objective, duration: float | None, pinned: bool = False
 ) -> Problem:
-    """The problem of following a route. Its postures for poses bind only if `pinned`."""
-    waypoints, poses = np.full((*route.shape, 3), np.nan), {}
+    """The problem of following a route. The postures chosen for goals bind only if `pinned`."""
+    waypoints, goals = np.full((*route.shape, 3), np.nan), {}
     waypoints[..., 0] = route
     waypoints[0, :, 1], waypoints[-1, :, 1] = task.start_velocity, task.goal_velocity
     waypoints[0, :, 2], waypoints[-1, :, 2] = end_accelerations(task)
-    for index, target in enumerate((*task.via, task.goal), 1):
-        if not isinstance(target, Pose):
-            waypoints[index, np.isnan(target), 0] = np.nan
-        elif not pinned and _leaves_a_choice(task, target, *route[index - 1 : index + 1]):
-            waypoints[index, :, 0], poses[index] = np.nan, target
+    for index, phase in enumerate(task.phases, 1):
+        if goal_formulas(phase.robot, phase.goal) is not None:
+            if pinned or not _leaves_a_choice(phase, *route[index - 1 : index + 1]):
+                continue
+            goals[index] = phase.goal
+        waypoints[index, np.isnan(task.waypoints[index]), 0] = np.nan
     if not task.check_limits:
-        return Problem(task.robot, objective, waypoints, duration, None, poses)
-    room = 1 - TORQUE_MARGIN
-    limits = replace(
-        task.limits,
-        effort=usable_effort(task),
-        effort_rate=task.limits.effort_rate * (1 - EFFORT_RATE_MARGIN),
-    )
-    speed = task.tool_speed and replace(task.tool_speed, limit=task.tool_speed.limit * room)
+        return Problem(task.phases, objective, waypoints, duration, None, goals)
+    limits = usable_limits(task.limits, task.robot)
     stops = tuple(
         replace(stop, offset=stop.offset + STOP_SPEED_MARGIN)
         for stop in task.stops
         if limits.lower[stop.joint] < limits.upper[stop.joint]
     )
-    return Problem(task.robot, objective, waypoints, duration, limits, poses, speed, stops=stops)
+    return Problem(task.phases, objective, waypoints, duration, limits, goals, stops=stops)
 
 
-def _leaves_a_choice(task: Task, pose: Pose, previous: Array, position: Array) -> bool:
-    """Whether the joints can move without the frame, and it is worth letting the solver do so.
+def _leaves_a_choice(phase: Phase, previous: Array, position: Array) -> bool:
+    """Whether the joints can move within the goal, and it is worth letting the solver do so.
 
-    At a singular posture the pose's multipliers do not exist, and a tiny move has nothing to gain.
+    At a singular posture the goal's multipliers do not exist, and a tiny move has nothing to gain.
     """
-    rows, nudge = 3 if pose.rotation is None else 6, np.sin(1.0 + np.arange(len(position)))
-    here, usual = (
-        np.linalg.matrix_rank(task.robot.frame_jacobian(q, pose.frame)[:rows], tol=1e-4)
-        for q in (position, position + 0.3 * nudge)
-    )
+    conditions = Conditions(phase.robot, phase.goal)
+    nudged = position + 0.3 * np.sin(1.0 + np.arange(len(position)))
+    jacobians = conditions(np.array([position, nudged]))[1] * conditions.exact[:, None]
+    here, usual = np.linalg.matrix_rank(jacobians, tol=1e-4)
     return bool(usual <= here < len(position) and abs(position - previous).max() > 1e-3)

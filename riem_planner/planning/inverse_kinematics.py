@@ -10,9 +10,11 @@ from riem_planner.collision.distances import CONTACT
 from riem_planner.collision.pairing import DEEPEST
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
+from riem_planner.goals.pose import PoseGoal as Pose
+from riem_planner.model.robot import Robot
 from riem_planner.model.units import joint_names
-from riem_planner.solver.poses import PoseError
-from riem_planner.task import Pose, Task
+from riem_planner.solver.conditions import Conditions
+from riem_planner.task import Task
 
 GUESSES = 40
 MOST_GUESSES = 400
@@ -22,6 +24,18 @@ _SAME = 0.05
 _SUNK_BY_CHOICE = 8e-3
 _SUNK_POSTURES = 16
 _TURN = 2 * np.pi
+
+
+class PoseError:
+    """A pose's miss and its Jacobian, at one posture."""
+
+    def __init__(self, robot: Robot, pose: Pose) -> None:
+        self._conditions = Conditions(robot, pose)
+        self.size = len(self._conditions.exact)
+
+    def __call__(self, q: Array) -> tuple[Array, Array]:
+        misses, jacobians = self._conditions(q[None])
+        return misses[0], jacobians[0]
 
 
 def position_range(task: Task) -> tuple[Array, Array]:
@@ -171,7 +185,7 @@ def _descend(task: Task, error: PoseError, q: Array, periodic: Mask) -> tuple[Ar
 def _out_of_reach(task: Task, pose: Pose, what: str, miss: Array, position: Array) -> PlannerError:
     gap = f"{1e3 * np.linalg.norm(miss[:3]):.4g} mm"
     if len(miss) > 3:
-        gap += f" and {np.degrees(np.linalg.norm(miss[3:])):.4g}°"
+        gap += f" and {np.degrees(2 * np.arcsin(min(np.linalg.norm(miss[3:]) / 2, 1))):.4g}°"
     held = (position <= task.limits.lower) | (position >= task.limits.upper)
     names = joint_names(task.robot, held)
     return PlannerError(

@@ -10,7 +10,7 @@ from riem_planner.model.stop_limits import StopLimit
 from riem_planner.model.units import amount
 from riem_planner.planning.checks import ROUNDING, STOP_SPEED_MARGIN
 from riem_planner.planning.start_state import MARGIN
-from riem_planner.task import Pose, Task
+from riem_planner.task import Task
 
 _ARRIVAL_SPEED = 3 * STOP_SPEED_MARGIN
 """A joint's range ends where it may be this fast. The dead zone's very edge takes for ever."""
@@ -52,8 +52,7 @@ def _admit_start(task: Task) -> Task:
 
 def _positions(task: Task, joint: int) -> Array:
     """The joint at the via points and the goal; NaN where the planner chooses."""
-    targets = (*task.via, task.goal)
-    return np.array([np.nan if isinstance(one, Pose) else one[joint] for one in targets])
+    return task.waypoints[1:, joint]
 
 
 def _stays_in_dead_zone(task: Task, limit: StopLimit) -> bool:
@@ -68,7 +67,7 @@ def _check_waypoints(task: Task, limit: StopLimit) -> None:
     edge, previous = limit.last_position(_ARRIVAL_SPEED), task.start[joint]
     for index, position in enumerate(_positions(task, joint), 1):
         if min(limit.sign * (position - edge), limit.sign * (position - previous)) > ROUNDING:
-            what = "the goal" if index > len(task.via) else f"via point {index}"
+            what = task.waypoint_name(index)
             raise PlannerError(
                 f"{what} is out of range: {robot.joint_names[joint]!r} cannot get to "
                 f"{position:.6g}, since its speed limit falls to 0 before its stop at "

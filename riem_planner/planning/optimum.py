@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from riem_planner.arrays import Array
-from riem_planner.collision.world import World
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning.refinement import Result
@@ -14,6 +13,7 @@ from riem_planner.solver.problem import typical_inertias
 from riem_planner.solver.program import cost_of
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict, verify
+from riem_planner.worlds import Worlds
 
 _RESOLUTION = 1e-9
 """Of the cost. Smaller gains of a refinement are noise, and tell nothing of its error."""
@@ -52,19 +52,24 @@ def weak_optimum(task: Task, result: Result) -> VerifiedOptimum:
 
 
 def strong_optimum(
-    task: Task, result: Result, world: World | None, watch: Watch
+    task: Task, result: Result, worlds: Worlds | None, watch: Watch
 ) -> VerifiedOptimum:
     """The solution of the boundary-value problem next to a weak one."""
     from riem_planner.solver import strong_form  # SciPy's integrators take long to import
 
     weak = result.solution
     problem = replace(
-        weak.program.problem, limits=None, tool_speed=None, clearance=None, reserve=None, stops=()
+        weak.program.problem,
+        phases=tuple(replace(phase, constraints=()) for phase in task.phases),
+        limits=None,
+        clearance=None,
+        reserve=None,
+        stops=(),
     )
     strong_form.check_supported(problem)
     watch.stage = "solving the strong form"
     strong = strong_form.solve(problem, Adjoint.of(weak), watch)
-    verdict = verify(task, strong.spline, world, watch)
+    verdict = verify(task, strong.spline, worlds, watch)
     if not verdict.safe:
         raise PlannerError(
             "the strong form knows no limits or obstacles, and its optimum "

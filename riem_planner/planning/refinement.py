@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
-from riem_planner.collision.world import World
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
 from riem_planner.planning.watch import Watch
@@ -25,6 +24,7 @@ from riem_planner.solver.screening import tightened, with_broken_limits, without
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict, verify
+from riem_planner.worlds import Worlds
 
 
 class Accuracy(NamedTuple):
@@ -121,7 +121,7 @@ def _unhindered(solution: Solution, schedule: Schedule, watch: Watch) -> Solutio
     return solution
 
 
-def refine(task: Task, solution: Solution, world: World | None, watch: Watch) -> Result:
+def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) -> Result:
     """Improve a solution until it is accurate and safe, or until no more can be done."""
     problem = solution.program.problem
     grid, final, decrement, remainder = accuracy(problem)
@@ -137,7 +137,7 @@ def refine(task: Task, solution: Solution, world: World | None, watch: Watch) ->
         if error <= allowed or not (marked := _largest(errors, allowed) & possible).any():
             finished = _finished(solution, watch)
             watch.stage = "verifying"
-            verdict = verify(task, finished.spline, world, watch)
+            verdict = verify(task, finished.spline, worlds, watch)
             if verdict.breach is None or not (marked := verdict.unsafe & possible).any():
                 return Result(finished, verdict, error)
             problem = tightened(problem, verdict.margins) or problem
@@ -159,7 +159,7 @@ def refine(task: Task, solution: Solution, world: World | None, watch: Watch) ->
         errors = np.where(marked, left * gains * 0.25, errors)[parents]
         solution = finer
     solution = _finished(solution, watch)
-    return Result(solution, verify(task, solution.spline, world, watch), error)
+    return Result(solution, verify(task, solution.spline, worlds, watch), error)
 
 
 def _finished(solution: Solution, watch: Watch) -> Solution:

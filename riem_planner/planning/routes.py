@@ -2,18 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError
+from riem_planner.goals.goal import Goal
+from riem_planner.goals.joints import JointGoal
+from riem_planner.goals.pose import PoseGoal as Pose
 from riem_planner.planning import inverse_kinematics as ik
 from riem_planner.planning.checks import check_hold, usable_effort
 from riem_planner.planning.default_motion import brisk_speeds
-from riem_planner.solver.clearance import Clearance
+from riem_planner.solver.clearance import least_rooms
 from riem_planner.solver.problem import typical_inertias
-from riem_planner.task import Pose, Task
+from riem_planner.task import Phase, Task
+from riem_planner.worlds import Worlds
 
 ROUTES = 6
 """How many choices of inverse-kinematics branches the solver gets to compare."""
@@ -23,19 +28,20 @@ _SMALL_MOVE = 1e-3
 
 def find_routes(
     task: Task, watch: Callable[[], None], hints: Array | None = None
-) -> tuple[list[Array], World | None]:
+) -> tuple[list[Array], Worlds | None]:
     """[waypoint, joint] per route, the most promising first; and the world fitted to them all.
 
     A free joint stays where it was, unless that collides. There is no world if collisions are
     ignored. `hints` are positions near those that are wanted after the start, to spare the search.
     """
-    world, chosen = World(task) if task.check_collisions else None, []
-    targets = (*task.via, task.goal)
+    worlds, chosen = Worlds(task) if task.check_collisions else None, []
+    targets = [phase.goal for phase in task.phases]
     poses = sum(isinstance(target, Pose) for target in targets)
     wrapping = task.robot.continuous & task.shortest_way
     routes = [[task.start]]
     for index, target in enumerate(targets, 1):
-        last = index == len(targets)
+        last, world = index == len(targets), worlds.of(index - 1) if worlds else None
+        given = task.waypoints[index]
         if isinstance(target, Pose):
             near = [route[-1] for route in routes]
             what = "the goal" if last else f"via point {index}"
@@ -47,11 +53,11 @@ def find_routes(
                 options = _holdable(task, target, options, world)
             options, turning = _roomy(task, world, options), ik.periodic_joints(task)
             chosen.append(index)
-        elif world is not None and np.isnan(target).any():
-            options, turning = [_completed(task, world, target, routes[0][-1])], wrapping
+        elif world is not None and np.isnan(given).any():
+            options, turning = [_completed(task, world, given, routes[0][-1])], wrapping
             chosen.append(index)
         else:
-            options, turning = [target], wrapping
+            options, turning = [given], wrapping
         if hints is not None and isinstance(target, Pose):
             turning = np.zeros_like(turning)
         routes = [
@@ -63,9 +69,9 @@ def find_routes(
             routes = _most_promising(task, routes, ROUTES + task.starts - 1)
     if abs(np.array(routes[0]) - task.start).max() < _SMALL_MOVE:
         routes = routes[:1]
-    if world is not None and chosen:
-        world = World(task, [route[index] for route in routes for index in chosen])
-    return [np.array(route) for route in routes], world
+    if worlds is not None and chosen:
+        worlds = Worlds(task, [(index, route[index]) for route in routes for index in chosen])
+    return [np.array(route) for route in routes], worlds
 
 
 def without_repeats(task: Task) -> Task:
@@ -73,35 +79,32 @@ def without_repeats(task: Task) -> Task:
 
     Between two such points the duration would be lost in the rounding of the others.
     """
-    kept: list[Array | Pose] = [task.start]
-    for target in task.via:
-        if not _close(target, kept[-1]):
-            kept.append(target)
-    if len(kept) > 1 and _close(kept[-1], task.goal):
+    kept: list[Phase] = []
+    previous: Goal = JointGoal(task.start)
+    for phase, following in pairwise(task.phases):
+        if not (_alike(phase, following) and phase.goal.distance(previous) < _SMALL_MOVE):
+            kept.append(phase)
+            previous = phase.goal
+    last = task.phases[-1]
+    if kept and _alike(kept[-1], last) and previous.distance(last.goal) < _SMALL_MOVE:
         kept.pop()
-    if not (dropped := len(task.via) + 1 - len(kept)):
+    if not (dropped := len(task.phases) - 1 - len(kept)):
         return task
     note = f"{dropped} via points lie within {_SMALL_MOVE:g} of a neighbour, and count as it."
-    return replace(task, via=tuple(kept[1:]), warnings=(*task.warnings, note))
+    return replace(task, phases=(*kept, last), warnings=(*task.warnings, note))
 
 
-def _close(one: Array | Pose, other: Array | Pose) -> bool:
-    if isinstance(one, Pose) and isinstance(other, Pose):
-        if one.frame != other.frame or (one.rotation is None) != (other.rotation is None):
-            return False
-        one, other = (
-            np.append(p.position, [] if p.rotation is None else p.rotation) for p in (one, other)
-        )
-    if isinstance(one, Pose) or isinstance(other, Pose):
-        return False
-    return bool(abs(one - other).max() < _SMALL_MOVE)
+def _alike(one: Phase, other: Phase) -> bool:
+    """Whether two phases differ in nothing but their goals."""
+    same_cell = one.robot is other.robot and one.scene is other.scene
+    return same_cell and one.constraints == other.constraints
 
 
 def _roomy(task: Task, world: World | None, options: list[Array]) -> list[Array]:
     """Those that keep the whole clearance, if any does."""
     if world is None or not task.scene.clearance or not world.pair_count:
         return options
-    rooms = Clearance(world, 0.0).rooms(np.array(options))
+    rooms = least_rooms(world, np.array(options))
     return [option for option, room in zip(options, rooms, strict=True) if room > 0] or options
 
 
@@ -125,7 +128,7 @@ def _holdable(task: Task, pose: Pose, options: list[Array], world: World | None)
         options = [*options, *(q for q in lighter if world is None or world.is_free(q))]
         loads = (abs(task.robot.gravity_torque(options)) / strength).max(axis=1)
     try:
-        check_hold(task, {"goal": options[loads.argmin()]})
+        check_hold(task, options[loads.argmin()], "goal")
     except PlannerError as error:
         raise PlannerError(
             f"{error} That is the lightest of the {len(options)} postures found for the pose.",

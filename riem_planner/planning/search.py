@@ -9,7 +9,8 @@ from itertools import chain, islice
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.world import World
+from riem_planner.costs.objective import Objective
+from riem_planner.costs.time import Time
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning import diagnosis
@@ -23,7 +24,8 @@ from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.screening import SCREENED, relaxed
 from riem_planner.solver.weak_form import Solution
-from riem_planner.task import Objective, Task
+from riem_planner.task import Task
+from riem_planner.worlds import Worlds
 
 _QUICK_ITERATIONS = 30
 _FINALISTS = 3
@@ -38,14 +40,16 @@ class Search:
         self,
         task: Task,
         routes: list[Array],
-        world: World | None,
+        worlds: Worlds | None,
         objective: Objective,
         duration: float | None,
         watch: Watch,
     ) -> None:
         self._task, self._routes, self._duration, self._watch = task, routes, duration, watch
-        self._world = world
-        self._clearance = Clearance(world, 0.0) if world is not None and world.pair_count else None
+        self._worlds = worlds
+        self._clearance = (
+            Clearance(worlds, 0.0) if worlds is not None and worlds.pair_count else None
+        )
         self._seeding = Seeding(task, objective, duration)
         self._failures: list[Result] = []
         self._too_short: PlannerError | None = None
@@ -119,8 +123,8 @@ class Search:
         if self._clearance is None:
             return False
         route = self._routes[0]
-        line = np.linspace(route[:-1], route[1:], 40).reshape(-1, route.shape[1])
-        return not self._clearance.rooms(line).min() > 0
+        lines = np.linspace(route[:-1], route[1:], 40, axis=1)
+        return not all(self._clearance.rooms(line, k).min() > 0 for k, line in enumerate(lines))
 
     def _round_obstacles(self, route: Array, attempt: int, pinned: bool = False) -> Solution:
         assert self._clearance is not None
@@ -177,7 +181,7 @@ class Search:
                 break
             if any(math.isclose(solution.cost, cost, rel_tol=1e-3) for cost in tried):
                 continue
-            result = refine(self._task, solution, self._world, self._watch)
+            result = refine(self._task, solution, self._worlds, self._watch)
             tried.append(solution.cost)
             if result.usable and not results:
                 bar = solution.cost + 2 * abs(solution.cost - result.solution.cost)
@@ -196,7 +200,14 @@ class Search:
         """The fastest motion either shows that the duration is too short, or gives a safe seed."""
         try:
             task = replace(self._task, duration=None)
-            search = Search(task, self._routes, self._world, Objective(time=1.0), None, self._watch)
+            search = Search(
+                task,
+                self._routes,
+                self._worlds,
+                Objective(task.robot, (Time(),)),
+                None,
+                self._watch,
+            )
             fastest = search.best().solution
         except PlannerError as error:
             if error.status != Status.NOT_CONVERGED:

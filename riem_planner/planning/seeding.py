@@ -9,6 +9,7 @@ from itertools import cycle
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.costs.objective import Objective
 from riem_planner.curves.spline import Spline
 from riem_planner.planning.checks import bounds_acceleration
 from riem_planner.planning.default_motion import brisk_speeds
@@ -22,7 +23,7 @@ from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import SMOOTHING, Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.screening import relaxed
-from riem_planner.task import Objective, Task
+from riem_planner.task import Task
 
 Seeded = tuple[Problem, Spline]
 
@@ -76,7 +77,7 @@ class Seeding:
         count = 2 * (len(self._usual_grid(routes[0], coarse=False)) - 1)
         pairs = [self.direct(route, grid(count, 0.5)) for route in routes]
         swings = FreeSwings(*pairs[0])
-        switches = iter(_SWITCHES if self.swinging and not self.task.via else ())
+        switches = iter(_SWITCHES if self.swinging and len(self.task.phases) == 1 else ())
         for problem, seed in cycle(pairs):
             if (switch := next(switches, None)) is not None:
                 yield pairs[0][0], swings.blend(switch)
@@ -90,7 +91,7 @@ class Seeding:
         """
         if not self.bounded:
             return problem
-        direct = self.tame and not problem.poses
+        direct = self.tame and not problem.goals
         return relaxed(problem, ["effort", "position"] if direct else ["effort"])
 
     def smoothed(self, problem: Problem, seed: Spline) -> Seeded:

@@ -5,12 +5,12 @@ multipliers, and verified in full. Anything else falls back on a search from scr
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.world import World
 from riem_planner.curves.spline import Spline
 from riem_planner.model.limits import Limits
 from riem_planner.planning.refinement import Result, accuracy
@@ -22,6 +22,7 @@ from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.task import Task
 from riem_planner.verification.verdict import verify
+from riem_planner.worlds import Worlds
 
 MOST_DRIFT = 0.2
 """How far the motion may change in all, by `_distance`, before the grid is made anew."""
@@ -55,16 +56,18 @@ class Memory:
 
     def waypoints_for(self, task: Task) -> Array | None:
         """Its last waypoints, one per via point and goal of a task, if it has enough."""
-        count, stops = len(task.via) + 1, self.spline.waypoints
+        count, stops = len(task.phases), self.spline.waypoints
         return self.spline.knots[stops[-count:], :, 0] if count < len(stops) else None
 
 
 def replan(
-    task: Task, problem: Problem, route: Array, world: World | None, memory: Memory, watch: Watch
+    task: Task, problem: Problem, route: Array, worlds: Worlds | None, memory: Memory, watch: Watch
 ) -> Result | None:
     """The verified optimum next to the earlier one, or None."""
     earlier = memory.problem
-    if not _same_cost(problem, earlier) or (earlier.clearance and not (world and world.pair_count)):
+    if not _same_cost(problem, earlier) or (
+        earlier.clearance and not (worlds and worlds.pair_count)
+    ):
         return None
     rest = _remainder(memory.spline, problem, len(route))
     seed = _bent(rest.retimed(problem.duration) if problem.duration else rest, problem, route)
@@ -77,9 +80,11 @@ def replan(
     )
     if problem.rows is not earlier.rows:
         return None
-    if earlier.clearance is not None and world is not None:
+    if earlier.clearance is not None and worlds is not None:
         weight = SHARES[-1] * abs(cost_of(problem, seed)) + 1e-14
-        problem = replace(problem, clearance=replace(earlier.clearance, world=world, weight=weight))
+        problem = replace(
+            problem, clearance=replace(earlier.clearance, worlds=worlds, weight=weight)
+        )
         if not problem.clearance or not problem.clearance.keeps(seed, watch):
             return None
     watch.stage = "solving"
@@ -90,7 +95,7 @@ def replan(
     if not (solution.converged and drift <= MOST_DRIFT):
         return None
     watch.stage = "verifying"
-    verdict = verify(task, solution.spline, world, watch)
+    verdict = verify(task, solution.spline, worlds, watch)
     result = Result(solution, verdict, memory.error * solution.solver.size, drift)
     return result if result.usable else None
 
@@ -101,11 +106,10 @@ def _fingerprint(limits: Limits | None) -> list[bytes]:
 
 def _same_cost(problem: Problem, earlier: Problem) -> bool:
     """The same terms, and the duration fixed in both or in neither. Weights may differ."""
-    new, old = (
-        [isinstance(term, np.ndarray) or bool(term) for term in vars(one.objective).values()]
-        for one in (problem, earlier)
-    )
-    return new == old and (problem.duration is None) == (earlier.duration is None)
+    new, old = ([type(cost) for cost in one.objective.costs] for one in (problem, earlier))
+    if (problem.objective.terminal is None) != (earlier.objective.terminal is None):
+        return False
+    return Counter(new) == Counter(old) and (problem.duration is None) == (earlier.duration is None)
 
 
 def _remainder(spline: Spline, problem: Problem, waypoints: int) -> Spline:
@@ -135,7 +139,7 @@ def _bent(spline: Spline, problem: Problem, route: Array) -> Spline:
     """The spline plus the quintics that take it through the new waypoints."""
     stops = spline.waypoints
     misses = np.where(np.isnan(problem.waypoints), 0.0, problem.waypoints - spline.knots[stops])
-    for index in problem.poses:
+    for index in problem.goals:
         misses[index, :, 0] = route[index] - spline.knots[stops[index], :, 0]
     correction = Spline(spline.times[stops], misses, np.arange(len(stops))).states(spline.times)
     return Spline(spline.times, spline.knots + correction, stops)

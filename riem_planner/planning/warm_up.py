@@ -17,7 +17,6 @@ from riem_planner.planning.watch import Watch
 from riem_planner.request.keywords import make_task
 from riem_planner.solver import kernel
 from riem_planner.solver.kernel.contacts import add_contacts
-from riem_planner.task import Objective
 
 _SLIDE = """<robot name="slide"><link name="base"/>
 <link name="cart"><inertial><mass value="1"/>
@@ -49,8 +48,10 @@ def _run_every_kernel() -> None:
     np.empty(_HEAP, np.uint8)
     # The effort limit is active, so that the constraints' kernels run too.
     task = make_task(Robot.from_urdf(_SLIDE), [0], [1], cost="acceleration", duration=0.5)
-    route, terms = np.array([task.start, task.goal]), Objective(acceleration=1.0)
-    result = Search(task, [route], None, terms, task.duration, Watch(np.inf)).best()
+    assert task.objective is not None
+    result = Search(
+        task, [task.waypoints], None, task.objective, task.duration, Watch(np.inf)
+    ).best()
     weak_optimum(task, result)
     program, none, empty = result.solution.program, np.zeros(0, np.int64), np.zeros((0, 6))
     program.factorise(1.0)

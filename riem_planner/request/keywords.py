@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from riem_planner.collision.scene import Scene
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.constraints.tool_speed import ToolSpeed
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import (
     blaming,
@@ -24,7 +26,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.request.costs import read_objective
 from riem_planner.request.joint_values import JointReader
 from riem_planner.request.targets import moving_frame, read_target
-from riem_planner.task import Task, ToolSpeed
+from riem_planner.task import Phase, Task
 
 MAX_VIA_POINTS = 200
 MAX_STARTS = 1000
@@ -35,7 +37,7 @@ _SCALINGS = {f"{kind}_scaling": kind for kind in ("velocity", "acceleration", "j
 SCENE_KEYS = ("scene", "attached", "allowed_contacts", "clearance")
 PLAN_KEYWORDS = (
     *("start_velocity", "start_acceleration", "goal_velocity", "via", "duration"),
-    *("cost", "terminal_cost", *_SCALINGS, "tool_speed", "payload", *SCENE_KEYS, "ignore"),
+    *("cost", "terminal_cost", *_SCALINGS, "tool_speed", "keep", "payload", *SCENE_KEYS, "ignore"),
     *("shortest_way", "starts", "time_budget", "method", "units", "id", "notes"),
 )
 
@@ -78,24 +80,26 @@ def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Tas
             "and keeps no clearance."
         )
     acceleration = given.get("start_acceleration")
+    limits = _limits(reader, given, "limits" in ignored)
+    last = read_target(reader, goal, "goal", origin, free=True)
+    via = [
+        read_target(reader, point, f"via point {index}", origin)
+        for index, point in enumerate(sequence(given.get("via", ()), "via", MAX_VIA_POINTS), 1)
+    ]
+    speed = _tool_speed(robot, given.get("tool_speed"), "limits" in ignored)
+    constraints = (*_kept(given.get("keep", ())), *([] if speed is None else [speed]))
+    scene = Scene() if "collisions" in ignored else scene
     return Task(
-        robot=robot,
-        limits=_limits(reader, given, "limits" in ignored),
+        phases=tuple(Phase(robot, target, scene, constraints) for target in (*via, last)),
+        limits=limits,
         start=origin,
         start_velocity=reader.rates(given.get("start_velocity"), "start_velocity"),
         start_acceleration=(
             None if acceleration is None else reader.rates(acceleration, "start_acceleration")
         ),
-        goal=read_target(reader, goal, "goal", origin, free=True),
         goal_velocity=reader.rates(given.get("goal_velocity"), "goal_velocity", free=True),
-        via=tuple(
-            read_target(reader, point, f"via point {index}", origin)
-            for index, point in enumerate(sequence(given.get("via", ()), "via", MAX_VIA_POINTS), 1)
-        ),
         objective=read_objective(reader, given.get("cost"), given.get("terminal_cost")),
-        tool_speed=_tool_speed(robot, given.get("tool_speed"), "limits" in ignored),
         stops=() if "limits" in ignored else robot.stops,
-        scene=Scene() if "collisions" in ignored else scene,
         check_limits="limits" not in ignored,
         check_collisions="collisions" not in ignored,
         **{key: read(given[key]) for key, read in _OPTIONS.items() if key in given},
@@ -123,6 +127,14 @@ def _limits(reader: JointReader, given: dict[str, Any], ignored: bool) -> Limits
                 f"{key} has no effect on {', '.join(unlimited)}: there is no {kind} limit to scale."
             )
     return limits
+
+
+def _kept(value: object) -> list[Constraint]:
+    entries = sequence(value, "keep")
+    for entry in entries:
+        if not isinstance(entry, Constraint):
+            raise PlannerError(f"an entry of keep must be a constraint, not {quote(entry)}.")
+    return entries
 
 
 def _tool_speed(robot: Robot, value: object, limits_ignored: bool) -> ToolSpeed | None:

@@ -7,10 +7,12 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.goals.goal import Goal
+from riem_planner.goals.joints import JointGoal
+from riem_planner.goals.pose import PoseGoal
 from riem_planner.inputs.values import blaming, components, record
 from riem_planner.model.robot import Robot
 from riem_planner.request.joint_values import JointReader
-from riem_planner.task import Pose
 
 _POSE_KEYS = ("frame", "position", "orientation", "relative_to")
 _QUATERNION_SLACK = 0.02
@@ -19,13 +21,15 @@ _QUATERNION_SLACK = 0.02
 
 def read_target(
     reader: JointReader, value: object, what: str, start: Array, *, free: bool = False
-) -> Array | Pose:
+) -> Goal:
     """A goal or a via point."""
+    if isinstance(value, Goal):
+        return value
     joints = reader.robot.description.joints
     if isinstance(value, Mapping) and any(k in value and k not in joints for k in _POSE_KEYS):
         with blaming(what):
             return _pose(reader.robot, value)
-    return reader.positions(value, what, free=free, others=start)
+    return JointGoal(reader.positions(value, what, free=free, others=start))
 
 
 def moving_frame(robot: Robot, name: str) -> str:
@@ -35,7 +39,7 @@ def moving_frame(robot: Robot, name: str) -> str:
     return name
 
 
-def _pose(robot: Robot, value: object) -> Pose:
+def _pose(robot: Robot, value: object) -> PoseGoal:
     given = record(value, "pose", _POSE_KEYS[:2], _POSE_KEYS[2:])
     position = components(given["position"], "position")
     rotation = read_rotation(given["orientation"]) if "orientation" in given else None
@@ -48,7 +52,7 @@ def _pose(robot: Robot, value: object) -> Pose:
             )
         position = base.placement.act(position)
         rotation = None if rotation is None else base.placement.rotation @ rotation
-    return Pose(moving_frame(robot, given["frame"]), position, rotation)
+    return PoseGoal(moving_frame(robot, given["frame"]), position, rotation)
 
 
 def read_rotation(value: object) -> Array:

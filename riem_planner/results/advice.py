@@ -9,13 +9,13 @@ _THINGS = {
     "velocity_limit": "{} speed",
     "acceleration_limit": "{} acceleration",
     "jerk_limit": "{} jerk",
-    "tool_speed_limit": "tool speed",
     "payload_mass": "payload",
     "mass": "mass in {}",
     "damping": "viscous friction in {}",
     "friction": "Coulomb friction in {}",
     "armature": "rotor inertia in {}",
 }
+_CONSTRAINED = {"upright": "tilt"}
 _RANGES = {"upper_limit": 0.1, "lower_limit": -0.1}
 _NEGLIGIBLE = 1e-4
 _NOTHING = 1e-10
@@ -35,6 +35,9 @@ def advise(found: list[Sensitivity], cost: float, seconds_per_cost: float | None
             )
         elif item.parameter in _RANGES:
             step, what = _RANGES[item.parameter], f"0.1 more range for {item.subject} (rad or m)"
+        elif item.parameter.endswith("_limit"):  # of a constraint
+            thing = item.parameter.removesuffix("_limit").replace("_", " ")
+            step, what = 0.1 * abs(item.value), f"10% more {_CONSTRAINED.get(thing, thing)}"
         else:
             continue
         if abs(step * item.derivative) > _NEGLIGIBLE * abs(cost):

@@ -7,19 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.constraints.joint_limits import KINDS, joint_limit
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.description import Link
 from riem_planner.model.loading.urdf_elements import INERTIA_KEYS
 from riem_planner.model.robot import Robot
-from riem_planner.planning.checks import EFFORT_RATE_MARGIN, TORQUE_MARGIN
+from riem_planner.signals.bound import sizes_of
 from riem_planner.solver import envelope, weak_form
+from riem_planner.solver.conditions import Conditions
 from riem_planner.solver.envelope import Gradient
 from riem_planner.solver.interior_point import Schedule
 from riem_planner.solver.problem import Problem
-from riem_planner.solver.rows import KINDS
+from riem_planner.solver.rows import FORMULA
+from riem_planner.solver.terms import MARGIN
 from riem_planner.solver.weak_form import Solution
-from riem_planner.task import Pose, Task
+from riem_planner.task import Task
 
 _POLISHES = (
     Schedule(1e-4, 1e-8, 1e-11, 150),
@@ -28,7 +31,7 @@ _POLISHES = (
 )
 """Multipliers are only as accurate as the square root of the cost, so a plan's are too rough."""
 _ACTIVE = 1e-3
-_AXES = ("x", "y", "z", "rx", "ry", "rz")
+_STEP = 1e-6
 _MOMENTS = np.array([[4, 5, 7], [5, 6, 8], [7, 8, 9]])
 
 
@@ -90,11 +93,14 @@ def entries(task: Task, solution: Solution, gradient: Gradient) -> Iterator[_Ent
     if problem.duration is not None:
         yield "duration", "", problem.duration, gradient.duration
     yield from _of_limits(task, gradient)
-    for link in robot.payloads:
-        yield from _of_link(robot, link, gradient, "payload_")
+    yield from _of_constraints(problem, gradient)
+    loads = {id(link): link for phase in task.phases for link in phase.robot.payloads}
+    for link in loads.values():
+        carried = [any(link is one for one in phase.robot.payloads) for phase in task.phases]
+        yield from _of_link(robot, link, gradient.bodies[carried].sum(axis=0), "payload_")
     for link in robot.description.links.values():
-        yield from _of_link(robot, link, gradient, "")
-    friction = -gradient.bounds[:, KINDS.index("effort")].sum(axis=0)
+        yield from _of_link(robot, link, gradient.bodies.sum(axis=0), "")
+    friction = -gradient.bounds[:, list(KINDS).index("effort"), : problem.joints].sum(axis=0)
     for name, values, slopes in (
         ("damping", robot.damping, gradient.damping),
         ("friction", robot.friction, friction),
@@ -104,46 +110,62 @@ def entries(task: Task, solution: Solution, gradient: Gradient) -> Iterator[_Ent
 
 
 def _of_waypoints(task: Task, solution: Solution, gradient: Gradient) -> Iterator[_Entry]:
-    robot, given = task.robot, solution.program.problem.waypoints
-    for index, target in enumerate((task.start, *task.via, task.goal)):
-        name = "start" if index == 0 else "goal" if index > len(task.via) else f"via_{index}"
-        if isinstance(target, Pose):
-            slopes = gradient.poses.get(index)
-            if slopes is None:  # the pose fixes the joints
-                jacobian = robot.frame_jacobian(given[index, :, 0], target.frame)
-                inverse = np.linalg.pinv(jacobian[: 3 if target.rotation is None else 6])
-                slopes = gradient.waypoints[index, :, 0] @ inverse
-            for entry in zip(_AXES, (*target.position, 0, 0, 0), slopes, strict=False):
-                yield f"{name}_pose", *entry
+    names, given = task.robot.joint_names, solution.program.problem.waypoints
+    for index, asked in enumerate(task.waypoints):
+        name = "start" if index == 0 else "goal" if index == len(task.phases) else f"via_{index}"
+        if index:
+            yield from _of_goal(task, index, name, given[index, :, 0], gradient)
         for order, suffix in enumerate(("", "_velocity", "_acceleration")):
-            for joint in np.flatnonzero(~np.isnan(given[index, :, order])):
-                if order or not isinstance(target, Pose):
-                    where = index, joint, order
-                    yield (
-                        name + suffix,
-                        robot.joint_names[joint],
-                        given[where],
-                        gradient.waypoints[where],
-                    )
+            for joint in np.flatnonzero(~np.isnan(given[index, :, order] if order else asked)):
+                where = index, joint, order
+                yield name + suffix, names[joint], given[where], gradient.waypoints[where]
+
+
+def _of_goal(
+    task: Task, index: int, name: str, posture: Array, gradient: Gradient
+) -> Iterator[_Entry]:
+    goal = task.phases[index - 1].goal
+    if not (parameters := list(goal.parameters())):
+        return
+    slopes = gradient.goals.get(index)
+    if slopes is None:  # the goal fixes the joints
+        jacobian = Conditions(task.robot, goal)(posture[None])[1][0]
+        slopes = gradient.waypoints[index, :, 0] @ np.linalg.pinv(jacobian)
+    for (subject, value), slope in zip(parameters, slopes, strict=True):
+        yield f"{name}_{goal.name}", subject, value, slope
 
 
 def _of_limits(task: Task, gradient: Gradient) -> Iterator[_Entry]:
+    """By the active limits of the joints. One near a stop is a curve, with no value to vary."""
     names, limits = task.robot.joint_names, task.limits
     for side, joint in np.argwhere(gradient.slack[:, 0] < _ACTIVE):
-        kind, slope = ("upper", "lower")[side], (1 - 2 * side) * gradient.bounds[side, 0, joint]
-        yield f"{kind}_limit", names[joint], getattr(limits, kind)[joint], slope
-    usable = {"effort": 1 - TORQUE_MARGIN, "effort_rate": 1 - EFFORT_RATE_MARGIN}
-    for index, joint in np.argwhere(gradient.slack[:, 1:].min(axis=0) < _ACTIVE):
-        kind, slope = KINDS[1 + index], gradient.bounds[:, 1 + index, joint].sum()
-        if kind == "tool_speed" and task.tool_speed is not None:
-            frame, speed = task.tool_speed.frame, task.tool_speed.limit
-            yield "tool_speed_limit", frame, speed, slope * speed * (1 - TORQUE_MARGIN) ** 2
-        elif kind != "speed_near_stop":  # a curve, with no one value to differentiate by
-            value = getattr(limits, kind)[joint]
-            yield f"{kind}_limit", names[joint], value, slope * usable.get(kind, 1.0)
+        end, slope = ("upper", "lower")[side], (1 - 2 * side) * gradient.bounds[side, 0, joint]
+        yield f"{end}_limit", names[joint], getattr(limits, end)[joint], slope
+    for index, (kind, properties) in list(enumerate(KINDS.items()))[1:]:
+        for joint in np.flatnonzero(gradient.slack[:, index].min(axis=0) < _ACTIVE):
+            slope = gradient.bounds[:, index, joint].sum() * (1 - properties.margin)
+            yield f"{kind}_limit", names[joint], joint_limit(limits, kind).most[joint], slope
 
 
-def _of_link(robot: Robot, link: Link, gradient: Gradient, prefix: str) -> Iterator[_Entry]:
+def _of_constraints(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
+    """By the active ends of each constraint's range, in the user's units."""
+    terms = problem.terms
+    for side, formula in np.argwhere(gradient.slack[:, FORMULA] < _ACTIVE):
+        (constraint, entry), sign = terms.owners[formula], 1 - 2 * side
+        ends = np.repeat(terms.range[:, formula, None], 3, axis=1)
+        if ends[1 - side, 0]:
+            ends[1 - side] *= 1 + np.array([-_STEP, 0, _STEP])
+            usable = ends[1 - side] - sign * MARGIN * sizes_of(ends)
+        else:
+            ends[1 - side] = usable = np.array([-_STEP, 0, _STEP])
+        below, value, above = constraint.reading(ends[1 - side])
+        slope = sign * gradient.bounds[side, FORMULA, formula] * (usable[2] - usable[0])
+        name = f"{constraint.name}_{'least' if side else 'limit'}"
+        several = sum(owner is constraint for owner, _ in terms.owners) > 1
+        yield name, str(entry) if several else constraint.subject, value, slope / (above - below)
+
+
+def _of_link(robot: Robot, link: Link, by_bodies: Array, prefix: str) -> Iterator[_Entry]:
     """By the numbers of a URDF's <inertial>, for a link that moves.
 
     A body's parameters are linear in P = ∫ (r, 1)(r, 1)ᵀ dm, which changes frame by congruence.
@@ -151,7 +173,7 @@ def _of_link(robot: Robot, link: Link, gradient: Gradient, prefix: str) -> Itera
     frame = robot.model.frames[robot.frame_id(link.name)]
     if frame.parentJoint == 0:
         return
-    slopes: Array = gradient.bodies[frame.parentJoint - 1]
+    slopes: Array = by_bodies[frame.parentJoint - 1]
     by_moments = slopes[_MOMENTS] * (1 + np.eye(3)) / 2
     dual = np.empty((4, 4))
     dual[:3, :3] = np.trace(by_moments) * np.eye(3) - by_moments

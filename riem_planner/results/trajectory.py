@@ -1,6 +1,6 @@
 """A plan: the motion, its costates and its certificate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.collision.world import Leeway
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
+from riem_planner.model.robot import Robot
 from riem_planner.planning.warm_start import Memory
 from riem_planner.results.advice import advise
-from riem_planner.results.evaluate import gamma
 from riem_planner.results.sensitivities import Sensitivity, sensitivities
+from riem_planner.signals.measured import Measurements
 from riem_planner.task import Task
 
 FORMAT = 1
@@ -78,25 +79,25 @@ class Trajectory:
         """The motion at a time or at several, from 0 to the duration."""
         times, shape = self._times(t)
         q, v, a = self._spline.states(times).transpose(2, 0, 1).copy()
-        effort = self._task.robot.inverse_dynamics(q, v, a)
+        effort = np.empty_like(q)
+        for robot, rows in self._loads(times):
+            effort[rows] = robot.inverse_dynamics(q[rows], v[rows], a[rows])
         return Sample(*(rows.reshape(*shape, q.shape[1]) for rows in (q, v, a, effort)))
 
     def costates(self, t: ArrayLike) -> Costates:
         """The costates and the Hamiltonian at a time or at several."""
         times, shape = self._times(t)
-        task, terms, robot = self._task, self._memory.problem.objective, self._task.robot
-        q, v, a, effort = self.sample(times)
+        task, terms = self._task, self._memory.problem.objective
+        q, v, a, jerk = self._spline.states(times, 4).transpose(2, 0, 1).copy()
         by_q, xi, by_a = np.moveaxis(self._adjoint(times), 2, 0)
-        turning = [xi[i] @ (robot.christoffel(q[i]) @ v[i]) for i in range(len(times))]
-        hamiltonian = (by_q * v + xi * a).sum(axis=1)
-        if len(times):
-            hamiltonian -= gamma(robot, terms, q, v, effort - robot.friction * np.sign(v))
-        jerk = self._spline(times, 3)
-        if terms.jerk is not None:
-            hamiltonian -= jerk**2 @ terms.jerk / 2
+        rho, hamiltonian = by_q.copy(), (by_q * v + xi * a).sum(axis=1)
+        for robot, rows in self._loads(times):
+            measured = Measurements(robot, q[rows], v[rows], a[rows], jerk=jerk[rows])
+            hamiltonian[rows] -= measured.evaluate(terms.rate)
+            for i in np.flatnonzero(rows):
+                rho[i] -= xi[i] @ (robot.christoffel(q[i]) @ v[i])
         if terms.jerk is not None or np.isfinite([task.limits.jerk, task.limits.effort_rate]).any():
             hamiltonian += (by_a * jerk).sum(axis=1)
-        rho = by_q - np.reshape(turning, by_q.shape)
         vectors = (rows.reshape(*shape, q.shape[1]) for rows in (rho, xi))
         return Costates(*vectors, hamiltonian.reshape(shape)[()])  # type: ignore[call-arg]
 
@@ -131,6 +132,14 @@ class Trajectory:
             "certificate": self.certificate,
             "warnings": list(self.warnings),
         }
+
+    def _loads(self, times: Array) -> Iterator[tuple[Robot, Mask]]:
+        """Each robot that moves at some of these times, with its load, and at which of them."""
+        task, spline = self._task, self._spline
+        phase = np.searchsorted(spline.times[spline.waypoints[1:-1]], times, "right")
+        for run in task.runs(lambda phase: phase.robot):
+            if (rows := (run.start <= phase) & (phase < run.stop)).any():
+                yield task.phases[run.start].robot, rows
 
     def _times(self, t: ArrayLike) -> tuple[Array, tuple[int, ...]]:
         try:

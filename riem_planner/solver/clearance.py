@@ -8,7 +8,7 @@ touches even for an instant, so a solve that starts clear of everything stays so
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from riem_planner.curves.spline import Spline, basis
 from riem_planner.solver.kernel.contacts import add_contacts
 from riem_planner.solver.kernel.elements import Elements
 from riem_planner.solver.kernel.lanes import LANES
+from riem_planner.worlds import Stretch, Worlds
 
 REACH = 0.05
 """In metres above the required distance."""
@@ -31,6 +32,7 @@ _LEAST_SAMPLES = 120
 _MOST_SAMPLES = 20_000
 _TAPER = 0.1
 """The share of the motion over which a pair's reach shrinks to its room at a waypoint."""
+_LEVERS: WeakKeyDictionary[World, Array] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +43,23 @@ class Clearance:
         density: of the samples, as a multiple of the usual.
     """
 
-    world: World
+    worlds: Worlds
     weight: float
     density: float = 1.0
 
-    @cached_property
-    def levers(self) -> Array:
-        """Per joint, about how far the arm moves for one unit of it."""
-        ends = self.world.ends
-        return np.asarray(0.6 * self.world.levers(ends.min(axis=0), ends.max(axis=0)).max(axis=0))
-
-    def rooms(self, positions: Array) -> Array:
-        """Per row, how far the nearest pair is above its required distance, up to REACH."""
-        near, least = self.world.rooms(positions, REACH), np.full(len(positions), REACH)
-        np.minimum.at(least, near.sample, near.distance)
-        return least
+    def rooms(self, positions: Array, phase: int) -> Array:
+        """Per row, how far the nearest pair of a phase is above its distance, up to REACH."""
+        return least_rooms(self.worlds.of(phase), positions)
 
     def keeps(self, spline: Spline, watch: Callable[[], None]) -> bool:
         """Whether a motion keeps the clearance at every instant."""
-        return Sweep(self.world, spline.polynomial(), spline.duration, watch).is_clear()
+        return all(
+            Sweep(world, part.polynomial(), part.duration, watch).is_clear()
+            for world, part, _ in self.worlds.along(spline)
+            if world.pair_count
+        )
 
-    def sample_times(self, spline: Spline) -> Array:
+    def sample_times(self, world: World, spline: Spline) -> Array:
         """Close enough for no link to pass through anything, and closer where there is little room.
 
         Left out are those at which the proxies are too close, although the true shapes are not.
@@ -69,26 +67,60 @@ class Clearance:
         times = np.linspace(0, spline.duration, 2 * _LEAST_SAMPLES + 1)
         times = np.union1d(times, spline.divided(np.linspace(0, 1, 3)).times)
         positions = spline(times)
-        rooms = self.rooms(positions)
+        rooms = least_rooms(world, positions)
         spacing = np.clip(2 * np.minimum(rooms[1:], rooms[:-1]), _FINEST_SPACING, _SPACING)
-        counts = np.linalg.norm(np.diff(positions, axis=0) * self.levers, axis=1) / spacing
+        counts = np.linalg.norm(np.diff(positions, axis=0) * _levers(world), axis=1) / spacing
         counts = np.maximum(counts, _LEAST_SAMPLES * np.diff(times) / spline.duration)
         along = np.r_[0, self.density * np.cumsum(counts)]
         chosen = np.interp(
             np.linspace(0, along[-1], min(int(along[-1]), _MOST_SAMPLES)), along, times
         )
-        return np.asarray(chosen[self.rooms(spline(chosen)) > 0])
+        return np.asarray(chosen[least_rooms(world, spline(chosen)) > 0])
+
+
+def least_rooms(world: World, positions: Array) -> Array:
+    """Per row, how far the nearest pair is above its required distance, up to REACH."""
+    near, least = world.rooms(positions, REACH), np.full(len(positions), REACH)
+    np.minimum.at(least, near.sample, near.distance)
+    return least
+
+
+def _levers(world: World) -> Array:
+    """Per joint, about how far the arm moves for one unit of it."""
+    if world not in _LEVERS:
+        lowest, highest = world.ends.min(axis=0), world.ends.max(axis=0)
+        _LEVERS[world] = 0.6 * world.levers(lowest, highest).max(axis=0)
+    return _LEVERS[world]
 
 
 class Barrier:
     """The barrier on one grid, with samples that suit the seed."""
 
     def __init__(self, clearance: Clearance, seed: Spline) -> None:
-        self._world = world = clearance.world
-        times, stops = clearance.sample_times(seed), seed.times[seed.waypoints]
+        stretches = (one for one in clearance.worlds.along(seed) if one.world.pair_count)
+        self._parts = [_BarrierPart(clearance, stretch, seed.duration) for stretch in stretches]
+
+    def evaluate(self, elements: Elements) -> float:
+        """Its value for the elements' present y."""
+        return sum(part.evaluate(elements) for part in self._parts)
+
+    def linearise(self, elements: Elements) -> None:
+        """Its gradient, and its Hessian without the distances' own curvature."""
+        elements.push[...] = elements.push_bend[...] = 0.0
+        for part in self._parts:
+            part.add_derivatives(elements)
+
+
+class _BarrierPart:
+    """The barrier's share in one world. `duration` is that of the whole motion."""
+
+    def __init__(self, clearance: Clearance, stretch: Stretch, duration: float) -> None:
+        world, seed, first = stretch
+        times, stops = clearance.sample_times(world, seed), seed.times[seed.waypoints]
         segment, along = seed.locate(times)
-        self._segment, self._basis = segment.astype(np.int64), np.ascontiguousarray(basis(along, 0))
-        self._weights = clearance.weight * np.gradient(times) / seed.duration
+        self._world, self._segment = world, (first + segment).astype(np.int64)
+        self._basis = np.ascontiguousarray(basis(along, 0))
+        self._weights = clearance.weight * np.gradient(times) / duration
         # A goal close to an obstacle would be worth fleeing from until the last moment.
         self._rooms = np.full((len(stops), world.pair_count), REACH)
         near = world.rooms(seed.knots[seed.waypoints, :, 0], REACH)
@@ -100,7 +132,6 @@ class Barrier:
         )
 
     def evaluate(self, elements: Elements) -> float:
-        """Its value for the elements' present y."""
         block, lane = np.divmod(self._segment, LANES)
         y = elements.channels[block, : elements.gradient.shape[1], :, lane]
         near = self._world.rooms((y @ self._basis[..., None])[..., 0], REACH)
@@ -112,11 +143,9 @@ class Barrier:
         self._last = near, room, reach, self._weights[near.sample]
         return float(self._weights[near.sample] @ ((1 - room) ** 3 / room))
 
-    def linearise(self, elements: Elements) -> None:
-        """Its gradient, and its Hessian without the distances' own curvature."""
+    def add_derivatives(self, elements: Elements) -> None:
         near, room, reach, weights = self._last
         slopes = weights * (3 - 2 * room - room**-2.0) / reach
         bends = weights * 2 * (room**-3.0 - 1) / reach**2
-        elements.push[...] = elements.push_bend[...] = 0.0
         sample, normals = np.array(near.sample, np.int64), np.array(near.gradient, order="C")
         add_contacts(self._segment, self._basis, sample, normals, slopes, bends, elements)

@@ -5,22 +5,23 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.constraints.constraint import Constraint, Limit
+from riem_planner.constraints.joint_limits import KINDS, JointLimit, joint_limit
+from riem_planner.constraints.speed_near_stop import SpeedNearStops
+from riem_planner.costs.objective import Objective
+from riem_planner.goals.goal import Goal
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.solver.clearance import Clearance
-from riem_planner.solver.kernel.running_cost import Weights
-from riem_planner.solver.kernel.tree import PackedTree, describe, with_scratch
-from riem_planner.solver.rows import RowSet, make_rows
-from riem_planner.task import Objective, Pose, ToolSpeed
+from riem_planner.solver.rows import FORMULA, STOP, RowSet, make_rows, no_ranges
+from riem_planner.solver.terms import Terms, recorded_terms
+from riem_planner.task import Phase
 
 SMOOTHING = 1e-4
 """The share of the smoothing term in the cost."""
-_DESCRIPTIONS: WeakKeyDictionary[Robot, dict[str | None, tuple[NDArray[np.int64], Array]]]
-_DESCRIPTIONS = WeakKeyDictionary()
 _INERTIAS: WeakKeyDictionary[Robot, Array] = WeakKeyDictionary()
 
 
@@ -29,11 +30,13 @@ class Problem:
     """Minimise the objective over motions through the waypoints, within the limits.
 
     Attributes:
-        waypoints: [waypoint, joint, 3]: position, velocity and acceleration at the start, the via
-            points and the goal. NaN where the solver chooses.
-        poses: waypoint → where a frame has to be then.
+        phases: each one's load and constraints. Their goals are in `waypoints` and `goals`.
+        waypoints: [waypoint, joint, 3]: position, velocity and acceleration at the start and at
+            the end of each phase. NaN where the solver chooses.
         duration: None if the solver chooses.
-        limits: None to solve without any. The torque that they bound has no Coulomb friction.
+        limits: the joints' limits in all phases, less the solver's margins; None to solve without
+            any. The torque that they bound has no Coulomb friction.
+        goals: waypoint → the goal within whose bound the solver chooses the posture there.
         smoothing: per joint, w of a term ½ w a² that picks a calm motion among equally good ones.
             It is not part of the reported cost.
         clearance: None to solve without regard to collisions. With it, the seed must be clear.
@@ -41,42 +44,51 @@ class Problem:
         stops: the speed limits near the joints' stops. They are never held in reserve.
     """
 
-    robot: Robot
+    phases: tuple[Phase, ...]
     objective: Objective
     waypoints: Array
     duration: float | None
     limits: Limits | None
-    poses: dict[int, Pose] = field(default_factory=dict)
-    tool_speed: ToolSpeed | None = None
+    goals: dict[int, Goal] = field(default_factory=dict)
     smoothing: Array | None = None
     clearance: Clearance | None = None
     reserve: Limits | None = None
     stops: tuple[StopLimit, ...] = ()
 
-    @cached_property
-    def tree(self) -> PackedTree:
-        tool = self.tool_speed.frame if self.tool_speed else None
-        return with_scratch(*described(self.robot, tool), self.joints)
+    @property
+    def robot(self) -> Robot:
+        """The robot as it is at the start."""
+        return self.phases[0].robot
 
     @property
     def joints(self) -> int:
+        """The number of planned joints."""
         return int(self.waypoints.shape[1])
 
     @cached_property
-    def weights(self) -> Weights:
-        terms = self.objective
-        power, exponent = terms.covariant_power or (0.0, 1.0)
-        scalars = terms.covariant, power, exponent, terms.acceleration, terms.frictionless
-        scalars += terms.kinetic, terms.time  # type: ignore[assignment]
-        torque = np.zeros(self.joints) if terms.torque is None else np.array(terms.torque, float)
-        return Weights(*map(float, scalars), torque, self.tool_speed is not None)  # type: ignore[call-arg,arg-type]
+    def terms(self) -> Terms:
+        """The objective, and the constraints of all phases that are formulas."""
+        every = (one for phase in self.phases for one in phase.constraints)
+        formulas = dict.fromkeys(one for one in every if isinstance(one, Constraint))
+        return recorded_terms(self.objective, tuple(formulas))
+
+    @cached_property
+    def uniform(self) -> bool:
+        """Whether all phases have the same load and the same constraints."""
+        return len({(phase.robot, phase.constraints) for phase in self.phases}) == 1
 
     @cached_property
     def rows(self) -> RowSet:
-        speed = self.tool_speed.limit if self.tool_speed else np.inf
-        stopped = tuple(stop.joint for stop in self.stops)
-        weights = self.objective.jerk, self.smoothing
-        return make_rows(self.joints, self.limits, speed, stopped, *weights)
+        """The limits, the constraints, the jerk cost and the smoothing term, for the kernel."""
+        phases = self.phases[:1] if self.uniform else self.phases
+        return make_rows(
+            np.array([self._ranges(phase) for phase in phases]),
+            self.terms.sizes,
+            tuple(stop.joint for stop in self.stops),
+            self.joints,
+            self.objective.jerk,
+            self.smoothing,
+        )
 
     @cached_property
     def given(self) -> Array:
@@ -87,13 +99,30 @@ class Problem:
                 given[:, joint] = self.waypoints[0, joint, 0], 0, 0
         return given
 
+    def limit_of(self, kind: int, entry: int) -> tuple[Limit, int]:
+        """The limit that rows of this kind and entry stand for, and which of its own entries."""
+        if kind == FORMULA:
+            return self.terms.owners[entry]
+        if kind == STOP:
+            return SpeedNearStops(self.stops), entry
+        return joint_limit(self.limits or Limits.unbounded(self.joints), list(KINDS)[kind]), entry
 
-def described(robot: Robot, tool: str | None = None) -> tuple[NDArray[np.int64], Array]:
-    """The kernel's arrays for a robot, made once."""
-    known = _DESCRIPTIONS.setdefault(robot, {})
-    if tool not in known:
-        known[tool] = describe(robot, tool)
-    return known[tool]
+    def _ranges(self, phase: Phase) -> Array:
+        """[2, kind, entry]: the least and the most of everything that rows bound in a phase."""
+        joints, terms = self.joints, self.terms
+        ranges = no_ranges(max(joints, len(terms.owners)))
+        least, most = ranges[:, : len(KINDS), :joints]
+        if self.limits is not None:
+            lower, *most[:] = vars(self.limits).values()
+            least[0], least[1:] = lower, -most[1:]
+        for limit in phase.constraints:
+            if isinstance(limit, JointLimit):
+                kind, (low, high) = list(KINDS).index(limit.kind), limit.usable(phase.robot)
+                least[kind], most[kind] = np.maximum(least[kind], low), np.minimum(most[kind], high)
+        for entry, (owner, _) in enumerate(terms.owners):
+            if owner in phase.constraints:
+                ranges[:, FORMULA, entry] = terms.usable[:, entry]
+        return ranges
 
 
 def typical_inertias(robot: Robot) -> Array:

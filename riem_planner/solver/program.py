@@ -1,18 +1,20 @@
 """The weak form on one grid, as a nonlinear program: min J(x), c(x) ≤ 0, e(x) = 0."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline, basis, lobatto
-from riem_planner.solver import jets, user_cost
 from riem_planner.solver.clearance import Barrier
-from riem_planner.solver.kernel import assembly, elements, running_cost, skyline, steps
+from riem_planner.solver.conditions import goal_formulas
+from riem_planner.solver.kernel import assembly, elements, signals, skyline, steps
 from riem_planner.solver.kernel.elements import NODES, ORDERS, Elements, Indices, Nodes, Rows
 from riem_planner.solver.kernel.lanes import LANES, allocate
 from riem_planner.solver.kernel.layout import select
-from riem_planner.solver.poses import PoseError
+from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
+from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.rows import COEFFICIENTS, PATTERNS
 from riem_planner.solver.stop_rows import StopRows
@@ -31,27 +33,57 @@ def by_segment(array: Array, count: int) -> Array:
 
 
 class Program:
-    """Holds the state of the last `evaluate`, to which all derivatives refer.
+    """The numbers of one problem on one grid. All derivatives refer to the last `evaluate`.
+
+    The inequalities are those of the goals, and then those of the rows.
 
     Attributes:
         barrier_cost: the share of the clearance barrier in J.
         weights: per inequality, its share in the barrier. Those of one limit add up to about 1.
-        segment, source: per inequality, its segment and its index in the problem's `RowSet`.
+        of_rows: the inequalities that come from rows.
+        segment, source: per such inequality, its segment and its index in the problem's `RowSet`.
+        knot_terms: the problem's goals in order, and then the terminal cost, if it has one. Each
+            comes with its slices of c and e.
     """
 
     def __init__(self, problem: Problem, spline: Spline) -> None:
         self.problem, self.unknowns = problem, Unknowns(problem, spline)
         self.count, self.size = len(spline.lengths), len(self.unknowns.initial)
-        self._layout, rows = self.unknowns.layout, problem.rows
+        self._layout, formulas = self.unknowns.layout, problem.terms.running
+        self._choose_rows(spline)
+        self._add_knot_terms(spline)
+        self._barrier = problem.clearance and Barrier(problem.clearance, spline)
+        self.barrier_cost = 0.0
+        self._first, self._offsets = np.empty((2, self.size + -self.size % LANES), np.int64)
+        entries = skyline.profile(self._layout, self._first, self._offsets)
+        sizes = _Sizes(
+            blocks=-(-self.count // LANES),
+            joints=problem.joints,
+            outputs=formulas.outputs,
+            signals=len(formulas.signals),
+            rows=len(problem.rows.table),
+            barrier=self._barrier is not None,
+        )
+        self.elements, self.nodes, scratch = _allocate(sizes, entries)
+        self._moved, self._local, self._scratch, matrices = scratch
+        self._matrix, self._factor = matrices.reshape(2, entries)
+        self._kernel = _loaded_tree(problem, self._layout.phase), formulas.tape()
+
+    def _choose_rows(self, spline: Spline) -> None:
+        problem, rows, layout = self.problem, self.problem.rows, self._layout
         self.segment = self.source = slot = _NO_INDICES
-        self.weights = _NONE
+        self.weights = scale = bound = _NONE
         if len(rows.row):
             chosen = np.empty((3, self.count * len(rows.row)), np.int64)
-            found = select(self._layout, rows.table, COEFFICIENTS, rows.row, rows.repeated, chosen)
+            found = select(
+                layout, rows.table, COEFFICIENTS, rows.row, rows.repeated, rows.bound, chosen
+            )
             self.segment, self.source, slot = chosen[:, :found]
             shares = spline.lengths / spline.duration
             self.weights = shares[self.segment] * rows.weight[self.source]
-        scale, bound, self._stops = rows.scale[self.source], rows.bound[self.source], None
+            phase = 0 if problem.uniform else layout.phase[self.segment]
+            scale, bound = rows.scale[self.source], rows.bound[phase, self.source]
+        self._stops = None
         if problem.stops:
             start = problem.waypoints[0, :, 0]
             self._stops = StopRows(problem.stops, start, rows, self.source, slot)
@@ -59,90 +91,83 @@ class Program:
             slot = np.concatenate([slot, self._stops.partners])
             scale, bound = np.concatenate([scale, more]), np.concatenate([bound, 0 * more])
         self._rows = Rows(rows.table, rows.starts, PATTERNS, rows.penalty, slot, scale, bound)
-        self._barrier = problem.clearance and Barrier(problem.clearance, spline)
-        self.barrier_cost = 0.0
-        self._first, self._offsets = np.empty((2, self.size + -self.size % LANES), np.int64)
-        entries = skyline.profile(self._layout, self._first, self._offsets)
-        sizes = self.count, problem.joints, len(rows.table), self._barrier is not None, entries
-        self.elements, self.nodes, scratch = _allocate(*sizes)
-        self._moved, self._local, self._scratch, matrices = scratch
-        self._matrix, self._factor = matrices.reshape(2, entries)
-        self._poses = [
-            (int(spline.waypoints[index]), PoseError(problem.robot, pose))
-            for index, pose in problem.poses.items()
+
+    def _add_knot_terms(self, spline: Spline) -> None:
+        problem = self.problem
+        given = [
+            (index, *recorded)
+            for index, goal in problem.goals.items()
+            if (recorded := goal_formulas(problem.robot, goal))
         ]
-        self._terminal_slope = _NONE
-        self.equality_jacobians: list[tuple[Indices, Array]] = []
+        if problem.terms.terminal is not None:
+            given.append((len(problem.phases), problem.terms.terminal, np.zeros((2, 0))))
+        self.knot_terms: list[tuple[KnotTerm, slice, slice]] = []
+        c = e = 0
+        for index, formulas, ends in given:
+            robot, knot = problem.phases[index - 1].robot, int(spline.waypoints[index])
+            term = KnotTerm(robot, formulas, ends, self.unknowns, knot)
+            self.knot_terms.append(
+                (term, slice(c, c := c + term.inequalities), slice(e, e := e + term.equations))
+            )
+        self.of_rows = slice(c, None)
+        if c:
+            self.weights = np.concatenate([np.ones(c), self.weights])
 
     def evaluate(self, x: Array) -> tuple[float, Array, Array]:
         """J, c and e."""
-        problem, nodes, constraints = self.problem, self.nodes, np.empty(len(self._rows.slot))
-        self._x = x
+        nodes, constraints = self.nodes, np.empty(len(self._rows.slot))
         elements.spread(self._layout, self._rows, x, self.elements, nodes)
         if self._barrier:
             self.barrier_cost = self._barrier.evaluate(self.elements)
-        running_cost.evaluate(
-            problem.tree, problem.weights, nodes.states, nodes.costs, nodes.outputs
-        )
-        if problem.objective.custom:
-            user_cost.add_values(problem.objective.custom, nodes)
+        signals.evaluate(*self._kernel, nodes.states, nodes.costs, nodes.outputs)
         cost = elements.collect(self._rows, self.elements, nodes, self.count, constraints)
         cost += self.barrier_cost
         if self._stops:
             constraints = self._stops.values(constraints)
-        if problem.objective.terminal is not None:
-            cost += float(jets.values(problem.objective.terminal, self._final_state())[0])
-        if not self._poses:
+        if not self.knot_terms:
             return cost, constraints, _NONE
-        misses, self.equality_jacobians = [], []
-        for knot, error in self._poses:
-            miss, jacobian = error(self.unknowns.state(x, knot)[:, 0])
-            misses.append(miss)
-            self.equality_jacobians.append((self._layout.unknown[knot, :, 0], jacobian))
-        return cost, constraints, np.concatenate(misses)
+        costs, c, e = zip(*(term.evaluate(x) for term, _, _ in self.knot_terms), strict=True)
+        return cost + sum(costs), np.concatenate([*c, constraints]), np.concatenate(e)
 
     def linearise(self, z: Array, stiffness: Array, y: Array, equality_stiffness: float) -> None:
         """Make the Newton matrix: ∇²(J + zᵀc + yᵀe) + Σ stiffness ∇c ∇cᵀ + the same for e."""
-        problem, nodes, matrix = self.problem, self.nodes, self._matrix
-        state = self._layout, self._rows, self.elements, nodes
+        matrix, state = self._matrix, (self._layout, self._rows, self.elements, self.nodes)
+        matrix[:] = 0.0
+        for term, c, e in self.knot_terms:
+            block = term.linearise(z[c], stiffness[c], y[e], equality_stiffness)
+            i, j = _lower_triangle(len(block))
+            matrix[self._offsets[term.indices[i]] + LANES * term.indices[j]] += block[i, j]
+        z, stiffness = z[self.of_rows], stiffness[self.of_rows]
         if self._stops:
             stiffness = self._stops.stiffness(z, stiffness, self.elements)
             z = self._stops.multipliers(z)
         elements.load(*state[1:], z)
         if self._barrier:
             self._barrier.linearise(self.elements)
-        custom = problem.objective.custom and user_cost.Derivatives(problem.objective.custom, nodes)
-        running_cost.differentiate(
-            *(problem.tree, problem.weights, nodes.states, nodes.scales, nodes.multipliers),
-            *(nodes.gradients, nodes.jacobians, nodes.hessians),
-        )
-        if custom:
-            custom.add_to(nodes)
+        self.differentiate_nodes()
         if self.unknowns.timed:
             elements.pull(*state, np.zeros(self.size))
-        matrix[:] = 0.0
         assembly.assemble(*state, stiffness, self._local, self._scratch, self._offsets, matrix)
-        if problem.objective.terminal is not None:
-            slope, bend = jets.derivatives(problem.objective.terminal, self._final_state())
-            self._terminal_slope = slope[0]
-            self._add_block(self._final_indices, bend[0])
-        for (_, error), (index, jacobian) in zip(self._poses, self.equality_jacobians, strict=True):
-            own, y = y[: error.size], y[error.size :]
-            self._add_block(index, error.hessian(own) + equality_stiffness * jacobian.T @ jacobian)
+
+    def differentiate_nodes(self) -> None:
+        """Fill the derivatives in `nodes`, for the multipliers that are there."""
+        nodes = self.nodes
+        signals.differentiate(
+            *(*self._kernel, nodes.states, nodes.scales, nodes.multipliers),
+            *(nodes.gradients, nodes.jacobians, nodes.hessians, nodes.signal_weights),
+        )
 
     def gradient(self, z: Array, y: Array) -> Array:
         """∇(J + zᵀc + yᵀe). Leaves each element's share in `elements`."""
-        gradient = np.zeros(self.size + 1)  # known values have the index −1
+        gradient = np.zeros(self.size)
+        for term, c, e in self.knot_terms:
+            gradient[term.indices] += term.gradient(z[c], y[e])
+        z = z[self.of_rows]
         if self._stops:
             z = self._stops.multipliers(z)
         elements.load(self._rows, self.elements, self.nodes, z)
         elements.pull(self._layout, self._rows, self.elements, self.nodes, gradient)
-        if len(self._terminal_slope):
-            gradient[self._final_indices] += self._terminal_slope
-        for index, jacobian in self.equality_jacobians:
-            gradient[index] += y[: len(jacobian)] @ jacobian
-            y = y[len(jacobian) :]
-        return gradient[:-1]
+        return gradient
 
     def changes(self, step: Array) -> tuple[Array, Array]:
         """The first-order changes of c and e."""
@@ -152,10 +177,10 @@ class Program:
             elements.push(*state, step, self._moved, change)
         if self._stops:
             change = self._stops.changes(change)
-        if not self._poses:
+        if not self.knot_terms:
             return change, _NONE
-        padded = np.append(step, 0.0)
-        return change, np.concatenate([slope @ padded[i] for i, slope in self.equality_jacobians])
+        c, e = zip(*(term.changes(step) for term, _, _ in self.knot_terms), strict=True)
+        return np.concatenate([*c, change]), np.concatenate(e)
 
     def factorise(self, damping: float) -> bool:
         """Factorise the Newton matrix plus damping · a norm. False if that is not convex."""
@@ -186,17 +211,6 @@ class Program:
         values = by_segment(self.elements.rows, self.count)
         return float((values**2 @ (rows.penalty * rows.smoothing)).sum() / 2)
 
-    @property
-    def _final_indices(self) -> Indices:
-        return self._layout.unknown[-1, :, :2].T.ravel()
-
-    def _final_state(self) -> Array:
-        return self.unknowns.state(self._x, -1)[:, :2].T[None]
-
-    def _add_block(self, index: Indices, block: Array) -> None:
-        i, j = np.nonzero((index[:, None] >= index) & (index >= 0))
-        self._matrix[self._offsets[index[i]] + LANES * index[j]] += block[i, j]
-
 
 def cost_of(problem: Problem, spline: Spline) -> float:
     """J of any spline through the problem's waypoints."""
@@ -204,24 +218,58 @@ def cost_of(problem: Problem, spline: Spline) -> float:
     return program.evaluate(program.unknowns.initial)[0]
 
 
-def _allocate(
-    count: int, n: int, rows: int, barrier: bool, entries: int
-) -> tuple[Elements, Nodes, list[Array]]:
+def _loaded_tree(problem: Problem, phase_of_segment: Indices) -> PackedTree:
+    """The robot's tree, in which each segment's lane has the load of that segment's phase."""
+    tree = packed_tree(problem.robot)
+    if problem.uniform:
+        return tree
+    loads = np.array([packing(phase.robot).inertias[0, ..., 0] for phase in problem.phases])
+    lanes = np.pad(phase_of_segment, (0, -len(phase_of_segment) % LANES), "edge").reshape(-1, LANES)
+    return tree._replace(inertias=np.ascontiguousarray(np.moveaxis(loads[lanes], 1, -1)))
+
+
+@lru_cache(maxsize=64)
+def _lower_triangle(size: int) -> tuple[Indices, ...]:
+    return np.tril_indices(size)
+
+
+class _Sizes(NamedTuple):
+    blocks: int
+    joints: int
+    outputs: int
+    signals: int
+    rows: int
+    barrier: bool
+
+
+def _allocate(sizes: _Sizes, entries: int) -> tuple[Elements, Nodes, list[Array]]:
     """Also the kernels' scratch, and then the matrix with its factor."""
-    arrays = allocate(*_shapes(-(-count // LANES), n, rows, barrier), (2, entries // LANES))
+    arrays = allocate(*_shapes(sizes), (2, entries // LANES))
     first, second = len(Elements._fields), len(Elements._fields) + len(Nodes._fields)
     return Elements(*arrays[:first]), Nodes(*arrays[first:second]), arrays[second:]
 
 
 @lru_cache(maxsize=256)
-def _shapes(blocks: int, n: int, rows: int, barrier: bool) -> tuple[tuple[int, ...], ...]:
-    channels, row = (2 * n + 1, 6), (rows,)
-    per_block = (ORDERS,), (2,), (6,), (6,), channels, channels, row, row, row, (1,), (n, 6), (1,)
-    per_node = (n, 3), (1,), (1,), (n + 1,), (n + 1,), (n, 3), (n + 1, n, 3), (n, n, 9), (n, 3)
-    return (
-        *((blocks, *shape) for shape in (*per_block, row, row)),
-        *((blocks * barrier, *shape) for shape in ((n, 6), (n, n, 36))),
-        *((blocks * NODES, *shape) for shape in per_node),
-        (2, *channels),
-        *assembly.scratch_shapes(n, rows),
-    )
+def _shapes(sizes: _Sizes) -> tuple[tuple[int, ...], ...]:
+    """Of the fields of Elements, those of Nodes, and the scratch."""
+    blocks, n, outputs, signals, rows, barrier = sizes
+    channels, nodes, pushed = (n + outputs, 6), blocks * NODES, blocks if barrier else 0
+    shapes = {
+        "powers": (blocks, ORDERS),
+        "length": (blocks, 2),
+        **dict.fromkeys(("stretch", "exponent"), (blocks, 6)),
+        **dict.fromkeys(("channels", "duals"), (blocks, *channels)),
+        **dict.fromkeys(("rows", "pulls", "stiffness", "changes", "coupling"), (blocks, rows)),
+        **dict.fromkeys(("cost", "gradient_h"), (blocks, 1)),
+        "gradient": (blocks, n, 6),
+        "push": (pushed, n, 6),
+        "push_bend": (pushed, n, n, 36),
+        **dict.fromkeys(("states", "gradients", "totals"), (nodes, n, 3)),
+        **dict.fromkeys(("scales", "costs"), (nodes, 1)),
+        **dict.fromkeys(("outputs", "multipliers"), (nodes, outputs)),
+        "jacobians": (nodes, outputs, n, 3),
+        "hessians": (nodes, n, n, 9),
+        "signal_weights": (nodes, signals),
+    }
+    fields = (shapes[name] for name in (*Elements._fields, *Nodes._fields))
+    return *fields, (2, *channels), *assembly.scratch_shapes(n, rows)

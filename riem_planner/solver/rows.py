@@ -1,7 +1,7 @@
 """Limits and least-squares costs as rows of the kernel's elements.
 
 A limit bounds the Bernstein points of its quantity, so it holds between the nodes too. For
-position, velocity, acceleration and jerk that is exact. For torque, torque rate and tool speed it
+position, velocity, acceleration and jerk that is exact. For torque, torque rate and formulas it
 is the polynomial through the nodes that is bounded, and verification checks the true curve.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.constraints.joint_limits import KINDS
 from riem_planner.curves.spline import (
     HERMITE,
     HERMITE_SLOPE,
@@ -20,17 +21,13 @@ from riem_planner.curves.spline import (
     interpolation,
     lobatto,
 )
-from riem_planner.model.limits import Limits
 from riem_planner.solver.kernel.elements import NODES, Indices
 from riem_planner.solver.kernel.lanes import broadcast
 
-KINDS = (
-    *("position", "velocity", "acceleration", "jerk", "effort", "effort_rate", "tool_speed"),
-    "speed_near_stop",
-)
-_JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 2)
-_TORQUE, _TOOL, _STOP = map(KINDS.index, ("effort", "tool_speed", "speed_near_stop"))
-_CONTINUOUS = [0, 1, 2, _TORQUE, _TOOL, _STOP]
+FORMULA, STOP, _JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 4)
+"""The kinds of row after the joints' KINDS: a constraint's formula, a speed near a stop, costs."""
+_TORQUE = list(KINDS).index("effort")
+_CONTINUOUS = [0, 1, 2, _TORQUE, FORMULA, STOP]
 
 
 def _squares(derivative: int) -> Array:
@@ -41,9 +38,10 @@ def _squares(derivative: int) -> Array:
 
 _NODAL = interpolation(lobatto(NODES)[0])
 _FAMILIES = [  # per kind: the patterns, and twice the power of 1/h
-    *((bernstein(HERMITE, order, 2), 2 * order) for order in range(4)),
-    (bernstein(_NODAL, 0, 2), 0),
-    (bernstein(_NODAL, 1, 2), 2),
+    *(
+        (bernstein(_NODAL if kind.of_torque else HERMITE, kind.derivative, 2), 2 * kind.derivative)
+        for kind in KINDS.values()
+    ),
     (bernstein(_NODAL, 0, 2), 0),
     (bernstein(HERMITE_SLOPE, 0, 2), 2),
     (_squares(3), 5),
@@ -72,8 +70,10 @@ class RowSet:
     Attributes:
         table, starts, penalty: as the kernel's `Rows`.
         smoothing: which rows belong to the smoothing term.
-        row, scale, bound: per constraint. Its value is a fraction of the limit.
-        kind, joint: per constraint. The kind is an index into KINDS.
+        row, scale: per constraint. Its value is a fraction of the limit.
+        bound: [phase, constraint], infinite where a phase lacks it. One phase stands for all.
+        kind, entry: per constraint: an index into KINDS and the joint, or FORMULA and which one,
+            or STOP and the joint.
         weight: per constraint, its share of its element in the barrier.
         repeated: per constraint, whether the element before has the same one at its end.
         stop: per constraint, the index of its limit near a stop, or −1. Such a constraint is only
@@ -88,85 +88,97 @@ class RowSet:
     scale: Array
     bound: Array
     kind: Indices
-    joint: Indices
+    entry: Indices
     weight: Array
     repeated: NDArray[np.bool_]
     stop: Indices
 
 
 @lru_cache(maxsize=64)
-def _structure(joints: int, present: bytes) -> tuple[Indices, Indices, Indices, Indices]:
-    """The table, its starts, and each row's kind and joint, for a [kind, joint] mask."""
+def _structure(
+    joints: int, formulas: int, present: bytes
+) -> tuple[Indices, Indices, Indices, Indices]:
+    """The table, its starts, and each row's kind and entry, for a [kind, entry] mask."""
     rows = []
-    for kind, joint in np.argwhere(np.frombuffer(present, bool).reshape(-1, joints)):
-        channel = joint + joints * ((_TORQUE <= kind <= _TOOL) + int(kind == _TOOL))
+    for kind, entry in np.argwhere(np.frombuffer(present, bool).reshape(len(_FAMILIES), -1)):
+        channel = entry + joints * ((_TORQUE <= kind <= FORMULA) + int(kind == FORMULA))
         for pattern in range(*_FIRST_PATTERN[kind : kind + 2]):
-            rows.append((channel, pattern, _FAMILIES[kind][1], kind, joint))
+            rows.append((channel, pattern, _FAMILIES[kind][1], kind, entry))
     table = np.array(sorted(rows), np.int64).reshape(-1, 5)
-    starts = np.searchsorted(table[:, 0], np.arange(2 * joints + 2))
+    starts = np.searchsorted(table[:, 0], np.arange(2 * joints + formulas + 1))
     kinds, partners = table[:, 3], np.full(len(table), -1)
-    velocities = np.flatnonzero(kinds == _STOP)
-    positions = starts[table[velocities, 0]] + table[velocities, 1] - _FIRST_PATTERN[_STOP]
+    velocities = np.flatnonzero(kinds == STOP)
+    positions = starts[table[velocities, 0]] + table[velocities, 1] - _FIRST_PATTERN[STOP]
     partners[velocities], partners[positions] = positions, velocities
     return np.column_stack([table[:, :3], partners]), starts, kinds, table[:, 4]
 
 
+def no_ranges(entries: int) -> Array:
+    """[2, kind, entry]: the least and the most of each kind of row, for nothing limited."""
+    ranges = np.full((2, len(_FAMILIES), entries), np.inf)
+    ranges[0] = -np.inf
+    return ranges
+
+
 def make_rows(
-    joints: int,
-    limits: Limits | None,
-    tool_speed: float,
+    ranges: Array,
+    sizes: Array,
     stopped: tuple[int, ...],
+    joints: int,
     jerk: Array | None,
     smoothing: Array | None,
 ) -> RowSet:
-    """The rows for these limits, and for the weights of the jerk and the smoothing term.
+    """The rows for some limits and costs. The same arguments give the same object.
 
-    `stopped` gives the joint of each speed limit near a stop.
+    Args:
+        ranges: [phase, 2, kind, entry], as from `no_ranges`. One phase stands for all.
+        sizes: [formula]: the scale of each formula.
+        stopped: the joint of each speed limit near a stop.
+        jerk, smoothing: [joint]: the weights of those terms.
     """
-    given = [*vars(limits).values()] if limits else [None] * 7
-    parts = (None if part is None else tuple(part.tolist()) for part in (*given, jerk, smoothing))
-    return _make_rows(joints, tool_speed, stopped, *parts)
+    weights = np.zeros(ranges.shape[2:])
+    for term, weight in ((_JERK_COST, jerk), (_SMOOTHING, smoothing)):
+        if weight is not None:
+            weights[term, :joints] = weight
+    return _make_rows(
+        joints, stopped, ranges.shape, ranges.tobytes(), weights.tobytes(), sizes.tobytes()
+    )
 
 
 @lru_cache(maxsize=256)
 def _make_rows(
-    joints: int, tool_speed: float, stopped: tuple[int, ...], *parts: tuple[float, ...] | None
+    joints: int, stopped: tuple[int, ...], shape: tuple[int, ...], *packed: bytes
 ) -> RowSet:
-    lowest, *highest, jerk, smoothing = parts
-    upper, weights = np.full((len(_FAMILIES), joints), np.inf), np.zeros((len(_FAMILIES), joints))
-    lower = -upper
-    if lowest is not None:
-        upper[:_TOOL] = highest
-        lower[0], lower[1:_TOOL] = lowest, -upper[1:_TOOL]
-    upper[_TOOL, 0] = tool_speed**2 / 2
-    for term, weight in ((_JERK_COST, jerk), (_SMOOTHING, smoothing)):
-        weights[term] = 0.0 if weight is None else weight
-    bounds = np.stack([upper, -lower])
-    finite = np.isfinite(bounds) & (upper > lower)
+    ranges, weights, sizes = map(np.frombuffer, packed)
+    (lower, upper), weights = ranges.reshape(shape).swapaxes(0, 1), weights.reshape(shape[2:])
+    bounds = np.where(upper > lower, [upper, -lower], np.inf)  # [side, phase, kind, entry]
+    tightest = bounds.min(axis=1)
+    finite = np.isfinite(tightest)
     present = finite.any(0) | (weights > 0)
-    present[0, list(stopped)] = present[_STOP, list(stopped)] = True
-    table, starts, kinds, owners = _structure(joints, present.tobytes())
-    side, row = np.nonzero(finite[:, kinds, owners])
-    stop, stop_row = np.nonzero((kinds == _STOP) & (owners == np.array(stopped)[:, None]))
+    present[0, list(stopped)] = present[STOP, list(stopped)] = True
+    table, starts, kinds, entries = _structure(joints, len(sizes), present.tobytes())
+    side, row = np.nonzero(finite[:, kinds, entries])
+    stop, stop_row = np.nonzero((kinds == STOP) & (entries == np.array(stopped)[:, None]))
     stop = np.r_[np.full(len(row), -1), stop]
     side, row = np.r_[side, 0 * stop_row], np.r_[row, stop_row]
-    bounds[:, _STOP] = 0.0
-    kind, joint = kinds[row], owners[row]
-    size = np.where(finite.all(0), (upper - lower) / 2, 1.0)
-    size[0], size[_TOOL] = np.minimum(size[0], np.pi), upper[_TOOL]
-    size = size[kind, joint]
+    bounds[:, :, STOP] = 0.0
+    kind, entry = kinds[row], entries[row]
+    half_widths = bounds.sum(axis=0).min(axis=0) / 2
+    size = np.where(np.isfinite(half_widths) & (half_widths > 0), half_widths, 1.0)
+    size[0], size[FORMULA, : len(sizes)] = np.minimum(size[0], np.pi), sizes
+    size = size[kind, entry]
     continuous = np.zeros(len(_FAMILIES), bool)
     continuous[_CONTINUOUS] = True
     return RowSet(
         table=table,
         starts=starts,
-        penalty=weights[kinds, owners],
+        penalty=weights[kinds, entries],
         smoothing=kinds == _SMOOTHING,
         row=row,
         scale=(1 - 2 * side) / size,
-        bound=bounds[side, kind, joint] / size,
+        bound=np.ascontiguousarray(bounds[side, :, kind, entry].T / size),
         kind=kind,
-        joint=joint,
+        entry=entry,
         weight=1 / (_FIRST_PATTERN[kind + 1] - _FIRST_PATTERN[kind]),
         repeated=continuous[kind] & (table[row, 1] == _FIRST_PATTERN[kind]),
         stop=stop,

@@ -12,6 +12,7 @@ from a good guess, which the weak solution supplies.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.integrate import solve_bvp
@@ -19,8 +20,9 @@ from scipy.integrate import solve_bvp
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
-from riem_planner.solver import jets
+from riem_planner.signals.symbols import as_square, summands
 from riem_planner.solver.costates import Adjoint
+from riem_planner.solver.evaluator import Evaluator
 from riem_planner.solver.problem import Problem
 
 TOLERANCE = 1e-6
@@ -41,11 +43,43 @@ class StrongSolution:
     residual: float
 
 
+class _Weights(NamedTuple):
+    """γ = time + ½ Σ weight · norm, over the three norms, + ½ Σ torque · u².
+
+    Attributes:
+        complete: whether that is all of γ.
+    """
+
+    time: float
+    covariant: float
+    acceleration: float
+    kinetic: float
+    torque: Array
+    complete: bool
+
+
+def _weights(problem: Problem) -> _Weights:
+    """Read off the recorded cost."""
+    norms = dict.fromkeys(("covariant_norm", "acceleration_norm", "kinetic_norm"), 0.0)
+    time, torque, complete = 0.0, np.zeros(problem.joints), problem.objective.jerk is None
+    for factor, part in summands(problem.objective.formula):
+        if part.operation == "constant":
+            time += factor * part.datum
+        elif part.operation == "signal" and part.datum.kind in norms:
+            norms[part.datum.kind] += 2 * factor
+        elif (square := as_square(part)) and square[1].kind == "torque":
+            torque[square[1].index] += 2 * factor * square[0]
+        else:
+            complete = False
+    covariant, acceleration, kinetic = norms.values()
+    return _Weights(time, covariant, acceleration, kinetic, torque, complete)
+
+
 class PontryaginEquations:
     """The right-hand sides at many states (q, ζ, ξ, ρ), of the shape [4, state, joint]."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._weights = problem, problem.weights
+        self._problem, self._weights = problem, _weights(problem)
         # Most columns of a difference Jacobian leave q as it is.
         self._tensors = lru_cache(maxsize=4)(self._compute_tensors)
 
@@ -99,13 +133,13 @@ def _times(matrices: Array, vectors: Array) -> Array:
 
 def check_supported(problem: Problem) -> None:
     """Refuse what the equations above do not cover."""
-    terms, weights = problem.objective, problem.weights
+    weights = _weights(problem)
     obstacles = {
         "via points": len(problem.waypoints) > 2,
-        "a pose that leaves the joints a choice": bool(problem.poses),
+        "a pose that leaves the joints a choice": bool(problem.goals),
         "given end accelerations (the default motion has them, and so have limits on jerk and "
         "torque rate)": not np.isnan(problem.waypoints[..., 2]).all(),
-        "this cost": bool(terms.custom or terms.covariant_power)
+        "this cost": not weights.complete
         or not (weights.covariant or weights.acceleration or weights.torque.all()),
     }
     for what, present in obstacles.items():
@@ -119,6 +153,8 @@ def check_supported(problem: Problem) -> None:
 def solve(problem: Problem, guess: Adjoint, watch: Callable[[], None]) -> StrongSolution:
     """Polish a weak solution. The unknowns are scaled to their sizes in it, and time to 0…1."""
     equations, seed, joints = PontryaginEquations(problem), guess.spline, problem.joints
+    at_end = problem.terms.terminal
+    terminal = None if at_end is None else Evaluator(problem.robot, at_end)
     times = seed.divided(np.linspace(0, 1, 5)).times
     q, zeta, (by_q, xi, _) = seed(times), seed(times, 1), np.moveaxis(guess(times), 2, 0)
     initial = np.array([q, zeta, xi, by_q - equations.turning(q, zeta, xi)])
@@ -139,9 +175,9 @@ def solve(problem: Problem, guess: Adjoint, watch: Callable[[], None]) -> Strong
     def boundary(first: Array, last: Array, stretch: Array) -> Array:
         start, end = unscaled(first), unscaled(last)
         slopes = np.array([end[3] + equations.turning(*end[:3]), end[2]])[:, 0]
-        if problem.objective.terminal is not None:
-            terminal = jets.derivatives(problem.objective.terminal, end[:2].transpose(1, 0, 2))
-            slopes += terminal[0].reshape(2, joints)
+        if terminal is not None:
+            terminal.values(np.stack([end[0], end[1], 0 * end[0]], axis=2))
+            slopes += terminal.derivatives().gradient.reshape(joints, 3).T[:2]
         given = problem.waypoints[:, :, :2].transpose(0, 2, 1)
         misses = (np.array([start[:2, 0], end[:2, 0]]) - given) / sizes[:2, 0]
         misses[1] = np.where(np.isnan(given[1]), slopes / sizes[:1:-1, 0], misses[1])

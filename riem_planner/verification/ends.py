@@ -1,15 +1,14 @@
 """Whether a motion does what was asked at its start, its via points and its goal.
 
-It reads the request itself, and poses by Pinocchio, and nothing that the solver was given.
+It reads the request itself, and goals by Pinocchio, and nothing that the solver was given.
 """
 
 import numpy as np
-import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount
-from riem_planner.task import Pose, Task
+from riem_planner.task import Task
 
 TOLERANCE = 1e-6
 """In metres or radians, and the same per second and per second squared."""
@@ -18,43 +17,40 @@ _KINDS = ("position", "velocity", "acceleration")
 
 def missed_waypoint(task: Task, spline: Spline) -> str | None:
     """What the motion misses and by how much, in words; None if it meets everything."""
-    stops, targets = spline.waypoints, (task.start, *task.via, task.goal)
+    stops = spline.waypoints
     if not (
         spline.times[0] == 0 and (spline.lengths > 0).all() and np.isfinite(spline.knots).all()
     ):
         return "is not a finite curve in increasing time"
-    if len(stops) != len(targets) or stops[0] or stops[-1] + 1 != len(spline.times):
+    if len(stops) != len(task.waypoints) or stops[0] or stops[-1] + 1 != len(spline.times):
         return "does not pass all the waypoints"
     if (np.diff(stops) <= 0).any():
         return "does not pass the waypoints in order"
     if task.duration is not None and abs(spline.duration - task.duration) > TOLERANCE:
         return f"takes {spline.duration:.6g} s, where {task.duration:g} s is asked"
-    for index, (target, state) in enumerate(zip(targets, spline.knots[stops], strict=True)):
-        what, wanted = f"via point {index}", [target]
-        if index == 0:
-            what, wanted = "the start", [target, task.start_velocity]
-            if task.start_acceleration is not None:
-                wanted.append(task.start_acceleration)
-        elif index > len(task.via):
-            what, wanted = "the goal", [target, task.goal_velocity]
-        for kind, values, actual in zip(_KINDS, wanted, state.T, strict=False):
-            if isinstance(values, Pose):
-                miss = _pose_miss(task, values, actual)
-            else:
-                miss = _joint_miss(task, kind, actual - values, index > 0 and kind == "position")
-            if miss:
-                return f"misses {what} by {miss}"
+    for index, state in enumerate(spline.knots[stops]):
+        if miss := _miss(task, index, state):
+            return f"misses {task.waypoint_name(index)} by {miss}"
     return None
 
 
-def _pose_miss(task: Task, pose: Pose, q: Array) -> str | None:
-    actual = task.robot.frame_pose(q, pose.frame)
-    if (distance := np.linalg.norm(actual.translation - pose.position)) > TOLERANCE:
-        return f"{1e3 * distance:.4g} mm"
-    if pose.rotation is None:
-        return None
-    angle = np.linalg.norm(pin.log3(actual.rotation @ pose.rotation.T))
-    return f"{np.degrees(angle):.4g}°" if angle > TOLERANCE else None
+def _miss(task: Task, index: int, state: Array) -> str | None:
+    """By how much the state [joint, 3] misses what is asked at one waypoint."""
+    wanted = [task.waypoints[index]]
+    if index == 0:
+        wanted.append(task.start_velocity)
+        if task.start_acceleration is not None:
+            wanted.append(task.start_acceleration)
+    else:
+        phase = task.phases[index - 1]
+        if miss := phase.goal.miss(phase.robot, state[:, 0]):
+            return miss
+        if index == len(task.phases):
+            wanted.append(task.goal_velocity)
+    for kind, values, actual in zip(_KINDS, wanted, state.T, strict=False):
+        if miss := _joint_miss(task, kind, actual - values, index > 0 and kind == "position"):
+            return miss
+    return None
 
 
 def _joint_miss(task: Task, kind: str, errors: Array, turns: bool) -> str | None:

@@ -8,7 +8,7 @@ from robots import cartesian, random_tree, two_link
 from riem_planner import PlannerError, Robot, Status, plan
 from riem_planner.curves.spline import Spline
 from riem_planner.request.keywords import make_task
-from riem_planner.verification.verdict import verify_limits
+from riem_planner.verification.limits import check_limits
 
 START, GOAL = [-1.2, 0.4], [0.9, -1.3]
 RUBBING = {"extra": '<dynamics damping="1.5" friction="2.0"/>'}
@@ -200,8 +200,8 @@ def test_verification_finds_a_peak_between_the_knots(kind, seed):
     for factor, broken in ((1 - 1e-6, True), (1.05, False)):
         maximum = {kind: factor * abs(values[kind]).max()}
         robot = Robot.from_urdf(text, limits=limits(["shoulder", "elbow"], **maximum))
-        breach = verify_limits(make_task(robot, START, GOAL), spline).breach
-        assert (breach is not None and breach.kind == kind) == broken
+        breach = check_limits(make_task(robot, START, GOAL), spline).breach
+        assert (breach is not None and breach.limit.name == kind) == broken
 
 
 def test_viscous_friction_does_not_slow_the_default_motion():

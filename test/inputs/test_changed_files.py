@@ -60,7 +60,7 @@ CASES = {
         lambda x: (
             f'<robot><group_state name="up"><joint name="elbow" value="{x}"/></group_state></robot>'
         ),
-        lambda task: task.goal[1],
+        lambda task: task.waypoints[-1, 1],
     ),
     "link's mesh": (
         {"arm.urdf": with_mesh("a.obj")},

@@ -14,6 +14,7 @@ from riem_planner.collision.scene import Scene
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.request.keywords import PLAN_KEYWORDS, make_task
+from riem_planner.signals.measured import Measurements
 
 SRDF = urdf(
     '<group_state name="folded" group="arm"><joint name="elbow" value="2"/>'
@@ -43,7 +44,7 @@ def test_defaults():
     assert made.start_velocity.tolist() == made.goal_velocity.tolist() == [0, 0]
     assert made.start_acceleration is made.duration is made.objective is None
     assert made.check_limits and made.check_collisions and made.shortest_way
-    assert made.warnings == made.via == ()
+    assert made.warnings == () and len(made.phases) == 1
 
 
 @pytest.mark.parametrize(
@@ -63,8 +64,8 @@ def test_defaults():
 )
 def test_forms_of_joint_positions(goal):
     made = task(start=goal, goal=goal, via=[goal])
-    assert_allclose([made.start, made.goal, *made.via], [[0.5, 2]] * 3)
-    assert made.goal.dtype == np.float64
+    assert_allclose(made.waypoints, [[0.5, 2]] * 3)
+    assert made.goal.positions.dtype == np.float64
 
 
 def test_the_callers_arrays_are_copied():
@@ -77,21 +78,21 @@ def test_degrees_apply_to_angles_alone():
     start = [90.0, "1 rad", 0.02]
     made = make_task(robot, start, "folded", start_velocity=start, units="degrees")
     assert_allclose([made.start, made.start_velocity], [[np.pi / 2, 1, 0.02]] * 2)
-    assert_allclose(made.goal, [0.5, 2, 0.04])
+    assert_allclose(made.goal.positions, [0.5, 2, 0.04])
     with refused("finger", "prismatic"):
         make_task(robot, [0, 0, "1 deg"], "folded")
 
 
 def test_named_states_that_cover_other_joints_say_so():
     made = task(goal="bent", via=["folded"])
-    assert made.goal.tolist() == [0.1, 1]
+    assert made.goal.positions.tolist() == [0.1, 1]
     assert warned(made.warnings, "bent", "shoulder")
     assert warned(made.warnings, "folded", "finger")
 
 
 def test_free_ends():
     made = task(goal=["free", 1], goal_velocity="free", start_velocity={"elbow": 3})
-    assert_array_equal(made.goal, [np.nan, 1])
+    assert_array_equal(made.goal.positions, [np.nan, 1])
     assert np.isnan(made.goal_velocity).all()
     assert made.start_velocity.tolist() == [0, 3]
 
@@ -101,7 +102,7 @@ def test_poses_are_put_in_the_root_frame():
     made = task(goal=POSE | {"orientation": about_x, "relative_to": "table"}, via=[POSE])
     assert_allclose(made.goal.position, [1, 0.5, 0.2])
     assert_allclose(made.goal.rotation, [[0, 0, 1], [1, 0, 0], [0, 1, 0]], atol=1e-15)
-    assert (made.via[0].frame, made.via[0].rotation) == ("tool", None)
+    assert (made.phases[0].goal.frame, made.phases[0].goal.rotation) == ("tool", None)
 
 
 def test_costs():
@@ -116,18 +117,19 @@ def test_costs():
         own: 4,
     }
     objective = task(cost=weights | {"covariant_power": {"exponent": 2}}).objective
-    assert (objective.time, objective.kinetic, objective.covariant_power) == (1000, 0, (1, 2))
-    assert (objective.torque.tolist(), objective.jerk.tolist()) == ([0, 2], [3, 3])
-    assert objective.custom == ((4, own),)
-    assert task(cost=own).objective.custom == ((1, own),)
-    assert task(cost="covariant").objective.covariant == 1
+    time, torque, jerk, users, power = objective.costs
+    assert (time.weight, objective.time, power.weight, power.exponent) == (1000, 1000, 1, 2)
+    assert (torque.weight.tolist(), jerk.weight.tolist()) == ([0, 2], [3, 3])
+    assert (users.weight, users.function) == (4, own)
+    for cost in (own, "covariant"):
+        assert [one.weight for one in task(cost=cost).objective.costs] == [1]
 
 
-def test_a_terminal_cost_is_plain_arithmetic():
+def test_a_terminal_cost_is_half_the_weighted_squares():
     terminal = {"position": {"target": [1, 2], "weight": [4, 6]}, "velocity": {"weight": 10}}
     phi = task(goal="free", cost="torque", terminal_cost=terminal).objective.terminal
-    assert phi([2, 4], [1, 0]) == 2 + 12 + 5
-    assert phi([2 + 1e-20j, 4], [1, 0]).imag == pytest.approx(4e-20, abs=0)
+    final = Measurements(ROBOT, np.array([[2.0, 4]]), np.array([[1.0, 0]]))
+    assert final.evaluate(phi) == [2 + 12 + 5]
 
 
 def test_scaling_payload_and_ignoring():
@@ -188,7 +190,7 @@ def test_scaling_payload_and_ignoring():
         ({"cost": {"torque": [1, 1, 1]}}, ["3 values"]),
         ({"cost": "covariant_power"}, ["exponent"]),
         ({"cost": {"covariant_power": {"exponent": 0.5}}}, ["from 1"]),
-        ({"cost": lambda q: 0}, ["(q, v, u)"]),
+        ({"cost": lambda q, v: 0}, ["(q, v, u)"]),
         ({"terminal_cost": {"velocity": {}}}, ["needs a 'cost'"]),
         ({"cost": "time", "terminal_cost": {"position": {}}}, ["needs 'target'"]),
         ({"velocity_scaling": 50}, ["at most 1"]),

@@ -45,7 +45,7 @@ def test_spellings_of_one_request(folder, text, encoding):
     (folder / "request").write_bytes(text.encode(encoding))
     robot, keywords = RequestSplitter(folder).split(read_request(folder / "request"))
     task = make_task(robot, **keywords)
-    assert_allclose([*task.goal, task.duration], [np.pi / 2, 0, 10])
+    assert_allclose([*task.waypoints[-1], task.duration], [np.pi / 2, 0, 10])
 
 
 def test_names_stay_text():

@@ -118,7 +118,7 @@ def resolved(own, data, path, step):
     holder[path[-1]] += step
     task = make_task(build(data["model"]), **data["request"])
     spline, problem = own.spline, own.program.problem
-    given = [task.start, *task.via, spline.knots[-1, :, 0] if problem.poses else task.goal]
+    given = [*task.waypoints[:-1], spline.knots[-1, :, 0] if problem.goals else task.waypoints[-1]]
     changed = formulate(task, np.array(given), task.objective, task.duration)
     seed = spline.retimed(task.duration or spline.duration)
     changed, schedule = replace(changed, smoothing=problem.smoothing), own.solver.schedule

@@ -3,23 +3,46 @@
 import subprocess
 import sys
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
 
 import numba
 import numpy as np
+import pinocchio as pin
 import pytest
+from differences import assert_close, assert_exact_derivatives, slopes
 from robots import cartesian, collision, random_tree, two_link
 
-from riem_planner import plan
+from riem_planner import Keep, plan
 from riem_planner.compiler import Kernel
+from riem_planner.constraints.joint_limits import JointLimit
+from riem_planner.constraints.tool_speed import ToolSpeed
+from riem_planner.costs.acceleration import Acceleration
+from riem_planner.costs.covariant import Covariant
+from riem_planner.costs.covariant_power import CovariantPower
+from riem_planner.costs.default import FrictionlessAcceleration
+from riem_planner.costs.jerk import Jerk
+from riem_planner.costs.kinetic import Kinetic
+from riem_planner.costs.objective import Objective
+from riem_planner.costs.time import Time
+from riem_planner.costs.torque import Torque
+from riem_planner.costs.users import UserCost, UserTerminalCost
 from riem_planner.curves.spline import Spline
+from riem_planner.goals.goal import Goal
+from riem_planner.goals.pose import PoseGoal
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
-from riem_planner.solver.kernel import running_cost
+from riem_planner.signals.bound import Bound
+from riem_planner.signals.measured import Measurements
+from riem_planner.signals.numbers import FUNCTIONS
+from riem_planner.signals.symbols import symbolic_state
+from riem_planner.solver.evaluator import Evaluator
+from riem_planner.solver.formulas import Formulas
 from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
-from riem_planner.task import Objective, Pose, ToolSpeed
+from riem_planner.task import Phase
 
 TREES = [(seed, 1 + seed % 7, seed % 3 == 0) for seed in range(9)] + [(20, 14, True)]
 
@@ -30,101 +53,103 @@ def tree_robot(seed, joints, mimic):
     return Robot.from_urdf(text, armature={"joint0": 0.3}, payload=payload)
 
 
-def every_term(joints, **more):
-    return Objective(
-        covariant=0.7,
-        acceleration=1.3,
-        frictionless=joints % 2 == 1,
-        kinetic=2.1,
-        time=0.4,
-        torque=np.linspace(0.1, 0.5, joints),
-        covariant_power=(0.02, 1.5),
-        **more,
+def every_term(robot, *more, terminal=None):
+    joints = len(robot.joint_names)
+    costs = (
+        Covariant(0.7),
+        Acceleration(1.3),
+        FrictionlessAcceleration(0.6),
+        Kinetic(2.1),
+        Time(0.4),
     )
+    costs += Torque(np.linspace(0.1, 0.5, joints)), CovariantPower(exponent=1.5, weight=0.02)
+    return Objective(robot, (*costs, *more), terminal)
 
 
-def by_pinocchio(robot, terms, state):
-    """γ, the torques, and half the tool's squared speed."""
+def of_frames(state):
+    tool, first = state.frame("tool"), state.frame("joint0")
+    return [
+        *(*tool.position, *tool.velocity, *tool.acceleration, *tool.rotation.flat),
+        *(*tool.angular_velocity, *tool.angular_acceleration, *first.point([0.1, 0.2, -0.3])),
+    ]
+
+
+def by_pinocchio(robot, state):
+    """γ of `every_term`, spelled out, and then `of_frames`."""
     q, v, a = state.T
     u = robot.inverse_dynamics(q, v, a) - robot.friction * np.sign(v)
-    mass, moving = (
-        robot.mass_matrix(q),
-        u - robot.gravity_torque(q) - terms.frictionless * robot.damping * v,
-    )
-    norm, tool = u @ np.linalg.solve(mass, u), robot.frame_jacobian(q, "tool")[:3] @ v
+    mass, moving = robot.mass_matrix(q), u - robot.gravity_torque(q)
+    norm, rigid = u @ np.linalg.solve(mass, u), moving - robot.damping * v
     cost = (
-        terms.covariant * norm / 2
-        + terms.acceleration * moving @ np.linalg.solve(mass, moving) / 2
-        + terms.kinetic * v @ mass @ v / 2
-        + terms.torque @ u**2 / 2
-        + terms.covariant_power[0] * norm ** terms.covariant_power[1]
-        + terms.time
+        0.7 * norm / 2
+        + 1.3 * moving @ np.linalg.solve(mass, moving) / 2
+        + 0.6 * rigid @ np.linalg.solve(mass, rigid) / 2
+        + 2.1 * v @ mass @ v / 2
+        + np.linspace(0.1, 0.5, len(q)) @ u**2 / 2
+        + 0.02 * norm**1.5
+        + 0.4
     )
-    return np.r_[cost, u, tool @ tool / 2]
+    pose, twist = robot.frame_pose(q, "tool"), robot.frame_jacobian(q, "tool") @ v
+    point = robot.frame_pose(q, "joint0").act(np.array([0.1, 0.2, -0.3]))
+    data, spread = robot.model.createData(), robot.coupling
+    pin.forwardKinematics(robot.model, data, spread @ q + robot.offset, spread @ v, spread @ a)
+    change = pin.getFrameClassicalAcceleration(
+        robot.model, data, robot.frame_id("tool"), pin.LOCAL_WORLD_ALIGNED
+    ).vector
+    frame = pose.translation, twist[:3], change[:3], pose.rotation.ravel(), twist[3:], change[3:]
+    return np.concatenate([[cost], *frame, point])
 
 
-def slopes(function, x, step=2e-3):
-    """[…, i]: differences of sixth order."""
-    columns = []
-    for unit in np.eye(x.size).reshape(-1, *x.shape):
-        gaps = [function(x + k * step * unit) - function(x - k * step * unit) for k in (1, 2, 3)]
-        columns.append((45 * gaps[0] - 9 * gaps[1] + gaps[2]) / (60 * step))
-    return np.stack(columns, axis=-1)
-
-
-def assert_close(found, expected, tolerance):
-    np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * abs(expected).max())
-
-
-def run_kernel(problem, states, multipliers):
-    n = problem.joints
-    shapes = (1,), (n + 1,), (n, 3), (n + 1, n, 3), (n, n, 9)
-    cost, outputs, *derivatives = (np.zeros((1, *shape, LANES)) for shape in shapes)
-    arguments = problem.tree, problem.weights, states[None].copy()
-    running_cost.evaluate(*arguments, cost, outputs)
-    running_cost.differentiate(*arguments, np.ones_like(cost), multipliers[None], *derivatives)
-    gradient, jacobian, blocks = (array[0] for array in derivatives)
-    slope = np.concatenate([gradient[None], jacobian]).reshape(n + 2, 3 * n, LANES)
-    return np.concatenate([cost[0], outputs[0]]), slope, blocks
+def evaluator_of(robot):
+    formulas = Formulas(robot, every_term(robot).formula, of_frames(symbolic_state(robot)))
+    return Evaluator(robot, formulas)
 
 
 @pytest.mark.parametrize(("seed", "joints", "mimic"), TREES)
 def test_kernel_equals_pinocchio_on_random_trees(seed, joints, mimic):
-    robot, terms = tree_robot(seed, joints, mimic), every_term(joints)
-    problem = Problem(robot, terms, np.zeros((2, joints, 3)), 1.0, None, {}, ToolSpeed("tool", 1))
-    random = np.random.default_rng(seed)
-    states = random.uniform(-1.5, 1.5, (joints, 3, LANES))
-    multipliers = random.normal(size=(joints + 1, LANES)) * 30
-    values, slope, blocks = run_kernel(problem, states, multipliers)
-    for lane in range(LANES):
-        np.testing.assert_allclose(
-            values[:, lane], by_pinocchio(robot, terms, states[..., lane]), rtol=1e-11, atol=1e-11
-        )
-    lane = seed % LANES
-    expected = slopes(lambda state: by_pinocchio(robot, terms, state), states[..., lane])
-    for found, row in zip(slope[..., lane], expected, strict=True):
-        assert_close(found, row, 1e-9)
-
-    def lagrangian_gradient(state):
-        same = np.repeat(state[..., None], LANES, axis=-1)
-        return np.r_[1, multipliers[:, lane]] @ run_kernel(problem, same, multipliers)[1][..., 0]
-
-    expected = slopes(lagrangian_gradient, states[..., lane]).reshape(joints, 3, joints, 3)
-    lower = np.tril_indices(joints)
-    assert_close(
-        blocks[..., lane][lower], expected.transpose(0, 2, 1, 3)[lower].reshape(-1, 9), 1e-9
-    )
+    robot, random = tree_robot(seed, joints, mimic), np.random.default_rng(seed)
+    states, evaluator = random.uniform(-1.5, 1.5, (LANES + 1, joints, 3)), evaluator_of(robot)
+    values = np.column_stack(evaluator.values(states))
+    expected = [by_pinocchio(robot, state) for state in states]
+    np.testing.assert_allclose(values, expected, rtol=1e-11, atol=1e-11)
+    measured = Measurements(robot, *states.transpose(2, 0, 1).copy())
+    formulas = measured.evaluate(lambda state: [every_term(robot).rate(state), *of_frames(state)])
+    np.testing.assert_allclose(formulas, expected, rtol=1e-11, atol=1e-11)
+    state, multipliers = states[seed % len(states)], 300 * random.normal(size=values.shape[1] - 1)
+    assert_exact_derivatives(evaluator, state, multipliers, partial(by_pinocchio, robot))
 
 
 def test_kernel_keeps_its_digits_after_many_turns():
     """Its sine and cosine are series, which are worst at the odd multiples of π/2."""
-    robot, terms = tree_robot(2, 3, False), every_term(3)
-    problem = Problem(robot, terms, np.zeros((2, 3, 3)), 1.0, None, {}, ToolSpeed("tool", 1))
-    states = np.ones((3, 3, LANES))
-    states[:, 0] = np.outer(robot.angular, [np.pi / 2, -3 * np.pi / 2, 44.0, -1001 * np.pi / 2])
-    values = run_kernel(problem, states, np.zeros((4, LANES)))[0]
-    for lane in range(LANES):
-        assert_close(values[:, lane], by_pinocchio(robot, terms, states[..., lane]), 1e-11)
+    robot, states = tree_robot(2, 3, False), np.ones((4, 3, 3))
+    states[..., 0] = np.outer([np.pi / 2, -3 * np.pi / 2, 44.0, -1001 * np.pi / 2], robot.angular)
+    for found, state in zip(
+        np.column_stack(evaluator_of(robot).values(states)), states, strict=True
+    ):
+        assert_close(found, by_pinocchio(robot, state), 1e-11)
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, "sqrt", "reciprocal", "square", "power"])
+def test_each_function_of_a_formula_equals_numpys(name):
+    function = getattr(np, name) if name != "power" else lambda x: x**x + 2**x - x**-2.5
+    robot, state = Robot.from_urdf(cartesian([1, 2])), np.array([[0.3, 0.5, 0], [0.4, 0.2, 0]])
+
+    def formula(q, v):
+        return function(q[0] * v[1] + q[1] / v[0]) * v[1] - q[0]
+
+    symbols = symbolic_state(robot)
+    evaluator = Evaluator(robot, Formulas(robot, formula(symbols.position, symbols.velocity)))
+    assert evaluator.values(state[None])[0] == pytest.approx(formula(*state.T[:2]), rel=1e-14)
+    assert_exact_derivatives(
+        evaluator, state, np.zeros(0), lambda x: np.r_[formula(*x.T[:2])], 2e-4
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class InSlab(Goal):
+    def bound(self, state):
+        x, y, z = state.frame("tool").position
+        return Bound([x * y, z, y], [-1, -np.inf, 0.2], [1, 3, 0.2])
 
 
 @pytest.mark.parametrize("duration", [None, 2.0])
@@ -141,23 +166,29 @@ def test_program_has_exact_derivatives(duration, stops):
     )
     at_goal = robot.frame_pose(knots[-1, :, 0], "tool")
     terms = every_term(
-        joints,
-        jerk=np.array([0.1, 0.0, 0.3]),
-        custom=((3.0, lambda q, v, u: np.sum(np.cos(q) * u * v) + np.sqrt(1 + u @ u)),),
-        terminal=lambda q, v: 50 * np.exp(q[0] * v[0]) + q @ q,
+        robot,
+        Jerk(np.array([0.1, 0.0, 0.3])),
+        UserCost(lambda q, v, u: np.sum(np.cos(q) * u * v) + np.sqrt(1 + u @ u), 3.0),
+        terminal=UserTerminalCost(lambda q, v: 50 * np.exp(q[0] * v[0]) + q @ q),
     )
     limits = Limits(*np.outer([-2, 2, 3, 9, 50, 80, 900], np.ones(joints)))
-    poses = {len(stops) - 1: Pose("tool", at_goal.translation, at_goal.rotation)}
-    speed, smoothing = ToolSpeed("tool", 2.0), np.ones(joints)
+    goals = {len(stops) - 1: PoseGoal("tool", at_goal.translation + 0.1, np.eye(3))}
+    phases = (Phase(robot, Goal(), constraints=(ToolSpeed("tool", 2.0),)),)
+    if len(stops) > 2:
+        power = Keep(lambda s: [s.torque @ s.velocity, s.frame("tool").acceleration[1]], most=9)
+        slow = JointLimit("velocity", -np.ones(joints), np.ones(joints))
+        loaded = robot.with_payload({"frame": "tool", "mass": 2})
+        phases += Phase(loaded, Goal(), constraints=(power, slow)), Phase(robot, Goal())
+        waypoints[1, :, 0], goals[1] = np.nan, InSlab()
     stopping = tuple(StopLimit(j, sign, 9 * sign, 30.0, 90.0) for j in (0, 2) for sign in (1, -1))
     problem = Problem(
-        robot, terms, waypoints, duration, limits, poses, speed, smoothing, stops=stopping
+        phases, terms, waypoints, duration, limits, goals, np.ones(joints), stops=stopping
     )
     program = Program(problem, spline)
     x = program.unknowns.initial
     np.testing.assert_allclose(program.unknowns.spline(x).knots, knots, atol=1e-14)
     z, stiffness = random.uniform(0, 20, (2, len(program.weights)))
-    y = random.normal(size=6) * 100
+    y = random.normal(size=len(program.evaluate(x)[2])) * 100
 
     def values(x):
         cost, c, e = program.evaluate(x)
@@ -172,7 +203,9 @@ def test_program_has_exact_derivatives(duration, stops):
     assert_close(gradient(x), np.r_[1, z, y] @ jacobian, 1e-8)
     step = random.normal(size=len(x))
     assert_close(np.concatenate(program.changes(step)), jacobian[1:] @ step, 1e-8)
-    newton = hessian + jacobian[1:].T @ (np.r_[stiffness, np.full(6, 7.0)][:, None] * jacobian[1:])
+    newton = hessian + jacobian[1:].T @ (
+        np.r_[stiffness, np.full(len(y), 7.0)][:, None] * jacobian[1:]
+    )
     # The solver adds its damping to the matrix; undo that by solving with two amounts of it.
     inverses = []
     for damping in (1e8, 2e8):

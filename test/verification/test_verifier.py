@@ -12,7 +12,7 @@ from scenes import box_triangles, gantry, mesh, polyline, primitive, world
 from riem_planner import PlannerError, Robot, Status, plan
 from riem_planner.collision import proxies
 from riem_planner.planning import seeding
-from riem_planner.solver.poses import PoseError
+from riem_planner.solver.evaluator import Evaluator
 from riem_planner.verification.collisions.check import check_motion
 from riem_planner.verification.collisions.gauge import Gauge, body_poses
 
@@ -98,15 +98,15 @@ def test_a_waypoint_that_the_solver_was_given_wrongly_is_noticed(monkeypatch, wh
 )
 def test_a_pose_that_the_solver_measures_wrongly_is_noticed(monkeypatch, row, key, words):
     wrist = link("hand", 0.5), joint("wrist", "tool", "hand")
-    robot, measure = Robot.from_urdf(two_link(*wrist)), PoseError.__call__
+    robot, measure = Robot.from_urdf(two_link(*wrist)), Evaluator.values
     pose = {"frame": "hand", "position": [0.5, 0, 0.6], "orientation": [0, 0, 0, 1]}
     request = {"goal": pose} if key == "goal" else {"goal": [1, 1, 1], "via": [pose]}
 
-    def faulty(self, q):
-        miss, jacobian = measure(self, q)
-        return miss + 0.01 * (np.arange(len(miss)) == row), jacobian
+    def faulty(self, states):
+        costs, misses = measure(self, states)
+        return costs, misses + 0.01 * (np.arange(misses.shape[1]) == row)
 
-    monkeypatch.setattr(PoseError, "__call__", faulty)
+    monkeypatch.setattr(Evaluator, "values", faulty)
     with refused(words, status=Status.NOT_CONVERGED):
         plan(robot, [0, 0.5, 0], **request)
 

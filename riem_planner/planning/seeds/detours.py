@@ -18,10 +18,10 @@ _SEGMENTS = 12
 _BRAKING_TIMES = (0.3, 0.15, 0.08, 0.04, 0.02)
 
 
-def is_clear(clearance: Clearance, spline: Spline, samples: int = 60) -> bool:
+def is_clear(clearance: Clearance, spline: Spline, phase: int) -> bool:
     """A quick look, which proves nothing."""
-    times = np.linspace(0, spline.duration, samples * (len(spline.waypoints) - 1))
-    return bool(clearance.rooms(spline(times)).min() > 0)
+    times = np.linspace(0, spline.duration, 200)
+    return bool(clearance.rooms(spline(times), phase).min() > 0)
 
 
 def detour(
@@ -36,8 +36,8 @@ def detour(
     )
     stops = [first, *route[1:-1], last]
     paths = [
-        find_path(clearance.world, here, there[None], watch, attempt)[1:]
-        for here, there in pairwise(stops)
+        find_path(clearance.worlds.of(phase), here, there[None], watch, attempt)[1:]
+        for phase, (here, there) in enumerate(pairwise(stops))
     ]
     corners = np.vstack([first, *paths])
     knots = np.zeros((*corners.shape, 3))
@@ -86,7 +86,7 @@ def _standstill(
         inside = (
             limits is None or ((limits.lower <= rest[:, 0]) & (rest[:, 0] <= limits.upper)).all()
         )
-        if inside and is_clear(clearance, ramp, 200):
+        if inside and is_clear(clearance, ramp, 0 if sign > 0 else len(problem.phases) - 1):
             return rest[:, 0], time
     raise _cannot_stop("start" if sign > 0 else "goal")
 

@@ -12,6 +12,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from riem_planner.arrays import Array
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.errors import PlannerError
+from riem_planner.goals.pose import PoseGoal
 from riem_planner.model.robot import Robot
 from riem_planner.ros.parameters import LATCHED
 from riem_planner.ros.planner.execution import Execution
@@ -19,7 +20,6 @@ from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.objects import Objects
 from riem_planner.ros.planner.plans import Planned
 from riem_planner.ros.running import ClosableNode
-from riem_planner.task import Pose
 
 _PATH_POINTS = 60
 _SHAPE_WORK, _MOST_WORK = 15, 1000
@@ -46,7 +46,7 @@ class Markers:
 
     def show_plan(self, planned: Planned, objects: Objects) -> None:
         robot, reference, goal = planned.robot, planned.reference, planned.task.goal
-        frame = goal.frame if isinstance(goal, Pose) else _tip(robot)
+        frame = goal.frame if isinstance(goal, PoseGoal) else _tip(robot)
         positions = reference.at(np.linspace(0, reference.end, _PATH_POINTS))
         path = Marker(ns="path", type=Marker.LINE_STRIP, color=_PATH, scale=Vector3(x=0.005))
         path.header.frame_id = robot.description.root

@@ -12,11 +12,12 @@ from riem_planner import plan
 from riem_planner.collision.world import Leeway, World
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
+from riem_planner.goals.joints import JointGoal
 from riem_planner.model.robot import Robot
 from riem_planner.request.keywords import make_task
 from riem_planner.request.scene.reading import read_scene
 from riem_planner.ros.planner.objects import Objects
-from riem_planner.task import Task
+from riem_planner.task import Phase, Task
 from riem_planner.verification.collisions.check import check_motion
 
 EFFORTS = ("none", "full", "without_gravity")
@@ -83,7 +84,7 @@ class Planned:
             task = self._among(objects, cleared)
             scene = task.scene if clearance is None else replace(task.scene, clearance=clearance)
             start, goal = curve.positions[[0, -1]]
-            ends = replace(task, scene=scene, start=start, goal=goal, via=())
+            ends = replace(task, start=start, phases=(Phase(task.robot, JointGoal(goal), scene),))
             newcomers = frozenset(objects.newer_than(self.objects))
             earlier = self.leeway and self.leeway._replace(newcomers=newcomers)
             check_motion(World(ends, earlier=earlier), curve.curve, curve.end)
@@ -110,7 +111,7 @@ class Planned:
         solids = read_scene(self.robot, task.start, {"scene": added})[1].solids
         allowed = task.scene.allowed - set(map(frozenset, then.allowed - objects.allowed))
         allowed |= set(map(frozenset, objects.allowed))
-        return replace(task, scene=replace(task.scene, solids=(*kept, *solids), allowed=allowed))
+        return task.with_scene(replace(task.scene, solids=(*kept, *solids), allowed=allowed))
 
 
 def read_task(robot: Robot, keywords: dict[str, Any], objects: Objects) -> tuple[Robot, Task]:

@@ -1,7 +1,5 @@
 """Small dense algebra on packs. Matrices are flat, row by row."""
 
-from typing import Any
-
 import numpy as np
 
 from riem_planner.solver.kernel.lanes import Pack, formula
@@ -52,11 +50,6 @@ def triple(a: Pack, b: Pack, c: Pack) -> Pack:
 @formula
 def sqrt(value: Pack) -> Pack:
     return np.sqrt(value)
-
-
-@formula
-def power(base: Pack, exponent: float) -> Any:
-    return base**exponent
 
 
 @formula

@@ -192,7 +192,7 @@ def _add_rows(
 ) -> None:
     joints, rate = nodes.states.shape[1], view(elements.powers, block, 1)[2]
     border, weight = view(scratch, _BORDER, 6), view(scratch, _WEIGHT, 36)
-    for channel in range(2 * joints + 1):
+    for channel in range(elements.channels.shape[1]):
         if not has_rows(rows, channel):
             continue
         edge, corner = _weigh_channel(rows, elements, block, channel, scratch)

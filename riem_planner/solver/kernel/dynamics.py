@@ -32,7 +32,6 @@ from riem_planner.solver.kernel.spatial import (
     turning_axis,
 )
 from riem_planner.solver.kernel.tree import (
-    BODY,
     COUPLING,
     DRIVE,
     JOINT,
@@ -63,7 +62,7 @@ def _block(qq: Pack, qv: Pack, qa: Pack, vq: Pack, vv: Pack, aq: Pack) -> Pack:
 
 
 @borrowing
-def _add_pair(hessian: Table, row: int, column: int, same_body: bool, block: Pack) -> None:
+def add_pair(hessian: Table, row: int, column: int, same_body: bool, block: Pack) -> None:
     """Add the block of two bodies. One joint drives both if one mimics the other."""
     if row >= column:
         hessian[row, column] += block
@@ -97,17 +96,16 @@ def move(tree: PackedTree, state: Table) -> None:
 
 
 @borrowing
-def weigh(tree: PackedTree, joints: int, masses: int) -> None:
-    """The inertias and the mass matrix of the bodies (BODY), or of the tool's point (TOOL)."""
+def weigh(tree: PackedTree, joints: int, own: Table) -> None:
+    """The inertias in the root frame and the mass matrix, from each body's `own` inertia."""
     links, work = tree.links, tree.bodies
     pose, axis, by_a = view(work, POSE, 12), view(work, AXIS, 6), view(work, BY_A, 6)
     inertia, sub_inertia = view(work, INERTIA, 10), view(work, SUB_INERTIA, 10)
-    own, mass = view(tree.constants, masses, 10), view(tree.matrices, MASS, 1)
+    mass = view(tree.matrices, MASS, 1)
     for i in range(joints * joints):
         mass[i] = 0.0
-    if masses == BODY:
-        for i in range(joints):
-            mass[i, i] = third(view(tree.constants, DRIVE, 3)[i])
+    for i in range(joints):
+        mass[i, i] = third(view(tree.constants, DRIVE, 3)[i])
     sub_inertia[0] = 0.0
     for k in range(1, len(links)):
         sub_inertia[k] = inertia[k] = place_inertia(pose[k], own[k])
@@ -231,7 +229,7 @@ def add_metric_hessian(
             column, entry = links[j, JOINT], dot(turned[j], both)
             if gravity:
                 entry += dot(cross_motion(lifted, axis[j]), y)
-            _add_pair(hessian, row, column, j == k, _position_block(factor * entry))
+            add_pair(hessian, row, column, j == k, _position_block(factor * entry))
             slope[column, row] += dot(axis[j], y)
             if j != k:
                 slope[row, column] += dot(turned[j], view(work, BY_A, 6)[k])
@@ -281,5 +279,5 @@ def add_torque_hessian(tree: PackedTree, vector: Table, hessian: Table) -> None:
                 dot(axis[j], x_v),
                 dot(turned[j], by_a[k]),
             )
-            _add_pair(hessian, links[k, JOINT], links[j, JOINT], j == k, block)
+            add_pair(hessian, links[k, JOINT], links[j, JOINT], j == k, block)
             j = links[j, PARENT]

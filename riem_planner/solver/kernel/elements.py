@@ -79,8 +79,8 @@ class Elements(NamedTuple):
     length: Array  # [2] h and its phase's T
     stretch: Array  # [6] ∂y/∂unknown
     exponent: Array  # [6] the power of T in y
-    channels: Array  # [2n + 1, 6]
-    duals: Array  # [2n + 1, 6] the rows' share of the Lagrangian's derivative by each channel
+    channels: Array  # [n + outputs, 6]
+    duals: Array  # [n + outputs, 6] the rows' share of the Lagrangian's derivative by each channel
     rows: Array  # [rows]
     pulls: Array  # [rows] the Lagrangian's derivative by each row
     stiffness: Array  # [rows] the weight of each row's outer product in the Newton matrix
@@ -94,7 +94,7 @@ class Elements(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """Values per block and node: the arguments of `running_cost`, and the Lagrangian's gradient."""
+    """Values per block and node: the arguments of `signals`, and the Lagrangian's gradient."""
 
     states: Array
     scales: Array
@@ -104,6 +104,7 @@ class Nodes(NamedTuple):
     gradients: Array
     jacobians: Array
     hessians: Array
+    signal_weights: Array
     totals: Array
 
 
@@ -167,7 +168,7 @@ def collect(rows: Rows, elements: Elements, nodes: Nodes, count: int, constraint
         for node in range(NODES):
             at = block * NODES + node
             cost += view(nodes.scales, at, 1)[0] * view(nodes.costs, at, 1)[0]
-            for output in range(joints + 1):
+            for output in range(nodes.outputs.shape[1]):
                 value = view(nodes.outputs, at, 1)[output]
                 view(elements.channels, block, 1)[joints + output, node] = value
         for row in range(len(rows.table)):
@@ -233,7 +234,7 @@ def load(rows: Rows, elements: Elements, nodes: Nodes, multipliers: Array) -> No
     for block in range(len(elements.length)):
         pulls, by_length = view(elements.pulls, block, 1), zero1(0.0)
         patterns, powers = view(rows.patterns, COEFFICIENTS, 6), view(elements.powers, block, 1)
-        for channel in range(2 * joints + 1):
+        for channel in range(elements.channels.shape[1]):
             total = zero6(0.0)
             for row in range(rows.starts[channel], rows.starts[channel + 1]):
                 total += pulls[row] * row_slope(rows.table, row, patterns, powers)
@@ -242,7 +243,7 @@ def load(rows: Rows, elements: Elements, nodes: Nodes, multipliers: Array) -> No
             view(elements.duals, block, 6)[channel] = total
         view(elements.gradient_h, block, 1)[0] = by_length * powers[2]
         for node in range(NODES):
-            for output in range(joints + 1):
+            for output in range(nodes.outputs.shape[1]):
                 dual = view(elements.duals, block, 1)[joints + output, node]
                 view(nodes.multipliers, block * NODES + node, 1)[output] = dual
 
@@ -264,7 +265,7 @@ def pull(layout: Layout, rows: Rows, elements: Elements, nodes: Nodes, gradient:
             by_length[0] += view(rows.patterns, QUADRATURE, 1)[node] * view(nodes.costs, at, 1)[0]
             for joint in range(joints):
                 total = view(nodes.gradients, at, 3)[joint]
-                for output in range(joints + 1):
+                for output in range(nodes.outputs.shape[1]):
                     if has_rows(rows, joints + output):
                         slope = view(nodes.jacobians, at, 3)[output, joint]
                         total += view(nodes.multipliers, at, 1)[output] * slope
@@ -298,7 +299,7 @@ def push(
     moved: Array,
     change: Array,
 ) -> None:
-    """The constraints' first-order change for a step. `moved` [2, 2n + 1, 6] is scratch."""
+    """The constraints' first-order change for a step. `moved` [2, channel, 6] is scratch."""
     count, joints = len(layout.phase), nodes.states.shape[1]
     for block in range(len(elements.length)):
         for lane in range(LANES):
@@ -318,7 +319,7 @@ def push(
                         moved[0, joint, i, lane] += step[index] * elements.stretch[block, i, lane]
         channels, scalars, growth = view(moved, 0, 6), view(moved, 0, 1), view(moved, 1, 1)[0]
         patterns, powers = view(rows.patterns, COEFFICIENTS, 6), view(elements.powers, block, 1)
-        for output in range(joints + 1):
+        for output in range(nodes.outputs.shape[1]):
             channels[joints + output] = 0.0
         for node in range(NODES if rows.starts[joints] < len(rows.table) else 0):
             at = block * NODES + node
@@ -326,7 +327,7 @@ def push(
             for joint in range(joints):
                 state = times(basis, channels[joint])
                 state += slowed(view(nodes.states, at, 3)[joint], growth)
-                for output in range(joints + 1):
+                for output in range(nodes.outputs.shape[1]):
                     if has_rows(rows, joints + output):
                         slope = view(nodes.jacobians, at, 3)[output, joint]
                         scalars[joints + output, node] += dot(slope, state)

@@ -115,7 +115,7 @@ class _Number:
     __mul__ = __rmul__ = _instruction("fmul")
     __sub__, __rsub__ = _instruction("fsub"), _instruction("fsub", swap=True)
     __truediv__, __rtruediv__ = _instruction("fdiv"), _instruction("fdiv", swap=True)
-    rint, sqrt, __pow__ = map(_library, ("rint", "sqrt", "pow"))
+    rint, sqrt = map(_library, ("rint", "sqrt"))
 
     def __neg__(self) -> "_Number":
         return _Number(self.builder, self.builder.fneg(self.value, flags=_FLAGS))

@@ -93,16 +93,22 @@ def select(
     coefficients: Array,
     row: Indices,
     repeated: NDArray[np.bool_],
+    bound: Array,
     chosen: Indices,
 ) -> int:
     """Fill `chosen` with the segment, the source and the slot of each constraint; count them.
 
     Left out are repeats, and those that the waypoints alone decide: one of these may lie right
-    on its limit, where a barrier has no room.
+    on its limit, where a barrier has no room. `bound` has one row for all phases, or one for each
+    if they differ. It is infinite where a phase lacks a constraint.
     """
     count, joints, timed = 0, layout.known.shape[1], has_free_time(layout)
     for segment in range(len(layout.phase)):
+        phase = min(layout.phase[segment], len(bound) - 1)
+        continues = segment > 0 and phase == min(layout.phase[segment - 1], len(bound) - 1)
         for source in range(len(row)):
+            if np.isinf(bound[phase, source]):
+                continue
             joint, partner = table[row[source], CHANNEL], table[row[source], PARTNER]
             moves = joint >= joints
             for i in range(0 if moves else 6):
@@ -114,7 +120,7 @@ def select(
                         break
                 if partner >= 0 and coefficients[table[partner, PATTERN], i]:
                     moves |= np.isnan(layout.known[segment + i // 3, joint, i % 3])
-            if moves and not (segment and repeated[source]):
+            if moves and not (continues and repeated[source]):
                 chosen[0, count], chosen[1, count] = segment, source
                 block, lane = divmod(segment, LANES)
                 chosen[2, count] = (block * len(table) + row[source]) * LANES + lane

@@ -14,7 +14,8 @@ UPPER = np.triu_indices(3)
 _SYMMETRIC = np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])
 
 
-def _cross(a: Pack, b: Pack) -> Pack:
+def cross(a: Pack, b: Pack) -> Pack:
+    """The cross product, for use inside formulas."""
     return a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]
 
 
@@ -59,7 +60,7 @@ def slide(pose: Pack, distance: Pack) -> Pack:
 
 @formula
 def turning_axis(pose: Pack) -> Pack:
-    return [*_cross(pose[9:], pose[2:9:3]), *pose[2:9:3]]
+    return [*cross(pose[9:], pose[2:9:3]), *pose[2:9:3]]
 
 
 @formula
@@ -82,8 +83,8 @@ def place_inertia(pose: Pack, inertia: Pack) -> Pack:
 def momentum(inertia: Pack, motion: Pack) -> Pack:
     linear, angular, moment = motion[:3], motion[3:], inertia[1:4]
     return [
-        *(linear * inertia[0] + _cross(angular, moment)),
-        *(inertia[_SYMMETRIC] @ angular + _cross(moment, linear)),
+        *(linear * inertia[0] + cross(angular, moment)),
+        *(inertia[_SYMMETRIC] @ angular + cross(moment, linear)),
     ]
 
 
@@ -91,15 +92,15 @@ def momentum(inertia: Pack, motion: Pack) -> Pack:
 def inertia_rate(inertia: Pack, motion: Pack) -> Pack:
     """How fast the inertia of a body changes under a motion m: m ×* I − I m ×."""
     linear, angular, moment = motion[:3], motion[3:], inertia[1:4]
-    turned = np.array([_cross(angular, column) for column in inertia[_SYMMETRIC]])
+    turned = np.array([cross(angular, column) for column in inertia[_SYMMETRIC]])
     moments = _shifted(turned + turned.T, moment, linear)
-    return [0, *(linear * inertia[0] + _cross(angular, moment)), *moments]
+    return [0, *(linear * inertia[0] + cross(angular, moment)), *moments]
 
 
 @formula
 def cross_motion(a: Pack, b: Pack) -> Pack:
     """a × b."""
-    return [*(_cross(a[3:], b[:3]) + _cross(a[:3], b[3:])), *_cross(a[3:], b[3:])]
+    return [*(cross(a[3:], b[:3]) + cross(a[:3], b[3:])), *cross(a[3:], b[3:])]
 
 
 @formula
@@ -107,6 +108,6 @@ def cross_force(motion: Pack, force: Pack) -> Pack:
     """motion ×* force."""
     linear, angular = motion[:3], motion[3:]
     return [
-        *_cross(angular, force[:3]),
-        *(_cross(angular, force[3:]) + _cross(linear, force[:3])),
+        *cross(angular, force[:3]),
+        *(cross(angular, force[3:]) + cross(linear, force[:3])),
     ]

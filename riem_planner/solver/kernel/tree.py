@@ -1,6 +1,7 @@
 """A robot as the arrays that the kernel reads, and the kernel's scratch memory."""
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pinocchio as pin
@@ -14,37 +15,67 @@ from riem_planner.solver.kernel.spatial import UPPER
 PARENT, JOINT, SLIDES = range(3)
 """The columns of `PackedTree.links`."""
 
-PLACEMENT, BODY, TOOL, COUPLING, DRIVE, LIFT = range(6)
+PLACEMENT, COUPLING, DRIVE, LIFT, ORIGIN = range(5)
 """The slots of `PackedTree.constants`."""
 
 _WIDEST = 12
 
 
 class PackedTree(NamedTuple):
-    """Body 0 is the root. Each body's frame is turned so that its joint's axis is z.
+    """A robot's bodies. Body 0 is the root, and each body's z axis is that of its joint.
 
     Attributes:
         links: per body: its parent, the planned joint that drives it, and whether it slides.
-        constants: tables per body: its placement in its parent, its inertia, a unit point mass
-            at the tool, and (ratio, offset) of its coordinate to the planned joint's. Then
-            (0, damping, armature) per planned joint, and the root's acceleration against gravity.
+        constants: tables per body: its placement in its parent, and (ratio, offset) of its
+            coordinate to the planned joint's. Then (0, damping, armature) per planned joint, the
+            root's acceleration against gravity, and where body 0 is in the root frame.
+        inertias: [load, body, 10]. There is one load for all states, or else the blocks of states
+            are shared out evenly among the loads, in order. Each lane may have its own.
         bodies, vectors, matrices: scratch tables, so one thread uses a tree at a time.
     """
 
     links: NDArray[np.int64]
     constants: Array
+    inertias: Array
     bodies: Array
     vectors: Array
     matrices: Array
 
 
-def describe(robot: Robot, tool: str | None = None) -> tuple[NDArray[np.int64], Array]:
-    """The `links` and `constants` of a robot's tree."""
+class Packing(NamedTuple):
+    """The constant part of a PackedTree, and each of its bodies' frames in Pinocchio's."""
+
+    links: NDArray[np.int64]
+    constants: Array
+    inertias: Array
+    frames: list[pin.SE3]
+
+
+_PACKINGS: WeakKeyDictionary[Robot, Packing] = WeakKeyDictionary()
+
+
+def packing(robot: Robot) -> Packing:
+    """A robot's constant arrays. They are made once."""
+    if robot not in _PACKINGS:
+        _PACKINGS[robot] = _pack(robot)
+    return _PACKINGS[robot]
+
+
+def packed_tree(robot: Robot) -> PackedTree:
+    """A robot's tree, with scratch memory of its own."""
+    links, constants, inertias, _ = packing(robot)
+    joints = len(robot.angular)
+    shapes = (19, len(links) * _WIDEST), (6, joints * 3), (5, joints, joints, 3)
+    return PackedTree(links, constants, inertias, *allocate(*shapes))
+
+
+def _pack(robot: Robot) -> Packing:
     model, count = robot.model, robot.model.njoints
     data, links = model.createData(), np.zeros((count, 3), np.int64)
-    placements, inertias, tools, couplings = (np.zeros((count, k)) for k in (12, 10, 10, 2))
+    placements, inertias, couplings = (np.zeros((count, k)) for k in (12, 10, 2))
     # Moments are taken about the origin: keep it near the arm, or they lose their digits.
-    frames = [pin.SE3(np.eye(3), model.jointPlacements[1].translation)]
+    origin = model.jointPlacements[1].translation
+    frames = [pin.SE3(np.eye(3), origin)]
     placements[0, :9] = np.eye(3).ravel()
     for body in range(1, count):
         column, parent = model.joints[body].idx_v, model.parents[body]
@@ -59,22 +90,11 @@ def describe(robot: Robot, tool: str | None = None) -> tuple[NDArray[np.int64], 
         placements[body] = *placement.rotation.flat, *placement.translation
         inertias[body] = _parameters(frames[body].actInv(model.inertias[body]))
         couplings[body] = robot.coupling[column, joint], robot.offset[column]
-    if tool is not None:
-        frame = model.frames[model.getFrameId(tool)]
-        point = pin.Inertia(1.0, frame.placement.translation, np.zeros((3, 3)))
-        tools[frame.parentJoint] = _parameters(frames[frame.parentJoint].actInv(point))
     drives = np.column_stack([0 * robot.damping, robot.damping, robot.armature])
-    constants = np.zeros((6, count * _WIDEST))
-    tables = placements, inertias, tools, couplings, drives, -model.gravity.vector
-    for slot, table in enumerate(tables):
+    constants = np.zeros((5, count * _WIDEST))
+    for slot, table in enumerate((placements, couplings, drives, -model.gravity.vector, origin)):
         constants[slot, : table.size] = table.ravel()
-    return links, broadcast(constants)
-
-
-def with_scratch(links: NDArray[np.int64], constants: Array, joints: int) -> PackedTree:
-    """A tree with scratch memory of its own."""
-    shapes = (19, len(links) * _WIDEST), (6, joints * 3), (5, joints, joints, 3)
-    return PackedTree(links, constants, *allocate(*shapes))
+    return Packing(links, broadcast(constants), broadcast(inertias[None]), frames)
 
 
 def _parameters(inertia: pin.Inertia) -> Array:

@@ -57,9 +57,15 @@ class TooClose(PlannerError):
 
 
 def check_motion(
-    world: World, curve: "PPoly", duration: float, watch: Callable[[], None] = lambda: None
+    world: World,
+    curve: "PPoly",
+    duration: float,
+    watch: Callable[[], None] = lambda: None,
+    began: float = 0.0,
 ) -> Separation:
     """Prove that every pair keeps its distance along a continuous curve of the planned joints.
+
+    The curve runs from 0. If it is a part of a motion, `began` is the time to add in messages.
 
     Raises:
         TooClose: if one does not.
@@ -71,9 +77,9 @@ def check_motion(
         world.require_free(curve(0.0), "the start")
     proof = Proof(world, curve, duration, watch)
     if (pair := proof.nested_at_start()) is not None:
-        raise TooClose(world, Encounter(0.0, pair, 0.0))
+        raise TooClose(world, Encounter(began, pair, 0.0))
     if breach := proof.first_breach():
-        raise TooClose(world, breach)
+        raise TooClose(world, breach._replace(time=began + breach.time))
     grid = proof.even_times(_STEP, _MOST_STEPS)
     return _separation(world, curve, grid, least_distance(world, curve, grid))
 

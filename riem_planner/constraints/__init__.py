@@ -1,0 +1,8 @@
+"""What holds all along a phase, one file each. A request's `keep` can name CONSTRAINTS."""
+
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.constraints.upright import Upright
+
+CONSTRAINTS: dict[str, type[Constraint]] = {
+    "upright": Upright,
+}

@@ -1,0 +1,101 @@
+"""What every constraint is."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.model.robot import Robot
+from riem_planner.signals.bound import Bound, sizes_of
+from riem_planner.signals.enclosures import Enclosure, Enclosures
+from riem_planner.signals.state import State
+
+
+class Excess(NamedTuple):
+    """How far a motion may go beyond a limit, in the user's units. It is negative within it.
+
+    Attributes:
+        amounts: [segment, entry]: a bound that holds all along each segment.
+        sizes: [entry]: the scale against which an excess counts as a rounding error.
+        profile: [point, segment, entry]: is largest where in its segment the excess is.
+    """
+
+    amounts: Array
+    sizes: Array
+    profile: Array
+
+
+class Limit(ABC):
+    """Something that holds at every instant, as the verifier and people see it.
+
+    It may have several entries, such as one for each joint.
+    """
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """Its key among the certificate's margins. Its sensitivity is called `<name>_limit`."""
+
+    @abstractmethod
+    def measure(self, motion: Enclosures) -> Excess:
+        """How a motion stands to it, by Pinocchio alone."""
+
+    @abstractmethod
+    def describe(self, robot: Robot, entry: int) -> str:
+        """What to call it in a message, such as "the velocity limit of 'elbow'"."""
+
+    @abstractmethod
+    def amount(self, value: float, robot: Robot, entry: int) -> str:
+        """A value of the limited quantity with its unit, for a message."""
+
+
+class Constraint(Limit):
+    """A limit that is a formula of the state. A subclass gives `name` and `bound`.
+
+    The rest has defaults. `unit`, `subject` and `reading` make its messages better.
+    """
+
+    unit = ""
+    """Of its readings, for messages."""
+
+    @abstractmethod
+    def bound(self, state: State) -> Bound:
+        """A smooth formula of the state, and its range."""
+
+    @property
+    def subject(self) -> str:
+        """The frame or joint that it is about, if any."""
+        return ""
+
+    def reading(self, values: Array) -> Array:
+        """From values of the formula to the user's own quantity, in SI units. It has to increase.
+
+        A speed, say, has a kink at rest. So its square is bounded, and the reading is the root.
+        """
+        return values
+
+    def measure(self, motion: Enclosures) -> Excess:
+        with np.errstate(all="ignore"):
+            bound = self.bound(motion.measurements.state)
+        return self.excess(motion.of_formula(bound.value), bound.range)
+
+    def excess(self, enclosure: Enclosure, ends: Array) -> Excess:
+        """By how much an enclosure of the formula leaves its range [2, entry]."""
+        (points, spread), (least, most) = enclosure, self.readings(ends)
+        above = self.reading(points.max(axis=0) + spread) - most
+        below = least - self.reading(points.min(axis=0) - spread)
+        profile = np.maximum(points - ends[1], ends[0] - points)
+        return Excess(np.maximum(above, below), sizes_of(np.array([least, most])), profile)
+
+    def readings(self, ends: Array) -> Array:
+        """The ends of a range in the user's units. An infinite end stays so."""
+        finite = np.isfinite(ends)
+        return np.where(finite, self.reading(np.where(finite, ends, 0.0)), ends)
+
+    def describe(self, robot: Robot, entry: int) -> str:
+        limit = f"the {self.name.replace('_', ' ')} limit"
+        return f"{limit} of {self.subject!r}" if self.subject else limit
+
+    def amount(self, value: float, robot: Robot, entry: int) -> str:
+        return f"{value:.5g} {self.unit}".strip()

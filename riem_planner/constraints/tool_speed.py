@@ -1,0 +1,32 @@
+"""The constraint `tool_speed`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.signals.bound import Bound
+from riem_planner.signals.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class ToolSpeed(Constraint):
+    """The origin of a frame moves no faster than a limit, in m/s."""
+
+    frame: str
+    limit: float
+
+    name = "tool_speed"
+    unit = "m/s"
+
+    @property
+    def subject(self) -> str:
+        return self.frame
+
+    def bound(self, state: State) -> Bound:
+        velocity = state.frame(self.frame).velocity
+        return Bound(velocity @ velocity, most=self.limit**2)
+
+    def reading(self, values: Array) -> Array:
+        return np.sqrt(np.maximum(values, 0.0))

@@ -1,0 +1,39 @@
+"""The constraint `upright`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.signals.bound import Bound
+from riem_planner.signals.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class Upright(Constraint):
+    """An axis of a frame stays within an angle of straight up, which is against gravity.
+
+    The angle θ has a kink at 0. So the formula is the squared distance between the two unit
+    vectors, (2 sin(θ/2))², which is smooth.
+    """
+
+    frame: str
+    within: float
+    axis: tuple[float, float, float] = (0.0, 0.0, 1.0)
+
+    name = "upright"
+    unit = "rad"
+
+    @property
+    def subject(self) -> str:
+        return self.frame
+
+    def bound(self, state: State) -> Bound:
+        up = -state.gravity / np.linalg.norm(state.gravity)
+        axis = state.frame(self.frame).direction(np.array(self.axis) / np.linalg.norm(self.axis))
+        chord = axis - up
+        return Bound(chord @ chord, most=(2 * np.sin(self.within / 2)) ** 2)
+
+    def reading(self, values: Array) -> Array:
+        return np.asarray(2 * np.arcsin(np.sqrt(np.clip(values, 0, 4)) / 2))

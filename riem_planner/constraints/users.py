@@ -1,0 +1,74 @@
+"""A constraint that a user writes as a Python function."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riem_planner.arrays import Array
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import number, quote
+from riem_planner.model.robot import Robot
+from riem_planner.signals.bound import Bound
+from riem_planner.signals.state import State
+from riem_planner.signals.users import call, name_of, takes
+
+
+class Keep(Constraint):
+    """Keeps a function of the state within a range, at every instant. Give it to `plan` in `keep`.
+
+    Args:
+        function: takes a `State`, and returns one number or a vector of them. It may use
+            arithmetic and NumPy's smooth functions, and may not branch on the state.
+        least, most: the ends of the range, in the function's units: one number, or one for each
+            entry of the vector. Give either or both.
+        name: what messages and the certificate call it; by default, the function's name.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[State], Any],
+        *,
+        least: ArrayLike | None = None,
+        most: ArrayLike | None = None,
+        name: str | None = None,
+    ) -> None:
+        if not (callable(function) and takes(function, 1)):
+            raise PlannerError(
+                f"Keep needs a function of one argument, the state, and not {quote(function)}."
+            )
+        self._function, self._name = function, name_of(function) if name is None else str(name)
+        self._least, self._most = _ends(least, "least", -math.inf), _ends(most, "most", math.inf)
+        if np.isinf(self._least).all() and np.isinf(self._most).all():
+            raise PlannerError(f"the constraint {self._name!r} needs 'least', 'most' or both.")
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def bound(self, state: State) -> Bound:
+        values = call(self._function, (state,), "constraint", single=False)
+        for what, ends in (("least", self._least), ("most", self._most)):
+            if len(ends) not in (1, len(values)):
+                raise PlannerError(
+                    f"the constraint {self._name!r} gives {len(values)} values, and its {what!r} "
+                    f"has {len(ends)}. Give one number, or one for each value."
+                )
+        if not (self._least < self._most).all():
+            raise PlannerError(
+                f"the constraint {self._name!r} needs 'least' below 'most'. A motion cannot hold "
+                "a value exactly at every instant, so give it a narrow range."
+            )
+        return Bound(values, self._least, self._most)
+
+    def describe(self, robot: Robot, entry: int) -> str:
+        return f"the constraint {self._name!r}" + (f", entry {entry}," if entry else "")
+
+
+def _ends(given: ArrayLike | None, what: str, none: float) -> Array:
+    """[entry]. `none` is the infinity that stands for no limit."""
+    items = np.asarray(none if given is None else given, object).ravel()
+    return np.array([none if item == none else number(item, what) for item in items])

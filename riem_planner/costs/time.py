@@ -1,0 +1,20 @@
+"""The cost `time`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from riem_planner.costs.cost import Cost
+from riem_planner.signals.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class Time(Cost):
+    """A constant: the duration.
+
+    With this term and no given duration, the planner chooses the duration.
+    """
+
+    weight: float = 1.0
+
+    def rate(self, state: State) -> Any:
+        return self.weight

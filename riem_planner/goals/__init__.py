@@ -1,0 +1,12 @@
+"""Where a phase has to end, one file each.
+
+A goal or via point that is a mapping is read as the first of GOALS whose fields it names. Anything
+else is joint positions.
+"""
+
+from riem_planner.goals.goal import Goal
+from riem_planner.goals.pose import PoseGoal
+
+GOALS: dict[str, type[Goal]] = {
+    "pose": PoseGoal,
+}

@@ -1,0 +1,74 @@
+"""Whether single states keep a task's constraints: its given waypoints, or postures to choose."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from riem_planner.arrays import Array, Mask
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.errors import PlannerError, Status
+from riem_planner.signals.enclosures import Enclosure
+from riem_planner.signals.measured import Measurements
+from riem_planner.task import Phase, Task
+from riem_planner.verification.limits import TOLERANCE
+
+
+def check_waypoints_keep(task: Task) -> None:
+    """Refuse a waypoint that breaks a constraint by what the request itself says of it."""
+    for index, posture in enumerate(task.waypoints):
+        for constraint, amounts, broken in _measured(task, index, posture[None]):
+            if broken.any():
+                entry, robot = int(broken[0].argmax()), task.robot
+                raise PlannerError(
+                    f"{task.waypoint_name(index)} exceeds {constraint.describe(robot, entry)} by "
+                    f"{constraint.amount(amounts[0, entry], robot, entry)}. Change its position"
+                    f"{_or_velocity(task, index)}, or loosen the limit.",
+                    Status.GOAL_OUT_OF_RANGE if index else Status.START_OUT_OF_RANGE,
+                )
+
+
+def keep_constraints(task: Task, index: int, postures: Array) -> Mask:
+    """[row]: whether each of some postures for a waypoint may keep the constraints there."""
+    kept = np.ones(len(postures), bool)
+    for _, _, broken in _measured(task, index, postures):
+        kept &= ~broken.any(axis=1)
+    return kept
+
+
+def _measured(task: Task, index: int, postures: Array) -> Iterator[tuple[Constraint, Array, Mask]]:
+    """Each constraint of the phases that meet at a waypoint, its excess, and where that counts.
+
+    The arrays are [row, entry]. What depends on a value that the solver chooses is NaN.
+    """
+    for phase in _meeting_at(task, index):
+        constraints = [one for one in phase.constraints if isinstance(one, Constraint)]
+        if not constraints:
+            continue
+        rates = (np.broadcast_to(rate, postures.shape) for rate in _rates(task, index))
+        measured = Measurements(phase.robot, postures, *rates)
+        for constraint in constraints:
+            with np.errstate(all="ignore"):
+                bound = constraint.bound(measured.state)
+                values = measured.values(bound.entries)
+                amounts, sizes, _ = constraint.excess(Enclosure(values[None]), bound.range)
+            yield constraint, amounts, amounts > TOLERANCE * sizes
+
+
+def _meeting_at(task: Task, index: int) -> list[Phase]:
+    phases = task.phases[max(index - 1, 0) : index + 1]
+    return list({(phase.robot, phase.constraints): phase for phase in phases}.values())
+
+
+def _rates(task: Task, index: int) -> tuple[Array, Array]:
+    """The velocity and the acceleration that the request gives at a waypoint; NaN if none."""
+    free = np.full(len(task.start), np.nan)
+    if index == 0:
+        given = task.start_acceleration
+        return task.start_velocity, free if given is None else given
+    return task.goal_velocity if index == len(task.phases) else free, free
+
+
+def _or_velocity(task: Task, index: int) -> str:
+    if not np.nan_to_num(_rates(task, index)[0]).any():
+        return ""
+    return f" or lower {'goal' if index else 'start'}_velocity"

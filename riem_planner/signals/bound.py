@@ -1,0 +1,47 @@
+"""A formula with the range in which it has to stay."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from riem_planner.arrays import Array
+
+
+@dataclass(frozen=True)
+class Bound:
+    """least ≤ value ≤ most. The value is a number or a vector, and is smooth in the state.
+
+    `least` and `most` are floats, or one float for each entry of the value.
+    """
+
+    value: Any
+    least: ArrayLike = -np.inf
+    most: ArrayLike = np.inf
+
+    @cached_property
+    def entries(self) -> list[Any]:
+        """The value as a flat list."""
+        return list(np.asarray(self.value, object).flat)
+
+    @cached_property
+    def range(self) -> Array:
+        """[2, entry]: `least` and `most`."""
+        ends = np.empty((2, len(self.entries)))
+        ends[0], ends[1] = np.ravel(self.least), np.ravel(self.most)
+        return ends
+
+    @cached_property
+    def sizes(self) -> Array:
+        """[entry]: the scale of which tolerances and margins are fractions."""
+        return sizes_of(self.range)
+
+
+def sizes_of(ends: Array) -> Array:
+    """[entry]: half the width of a range [2, entry]; if it has one end, that end's size, or 1."""
+    finite = np.isfinite(ends)
+    known = np.where(finite, ends, 0.0)
+    sizes = np.where(finite.all(axis=0), (known[1] - known[0]) / 2, abs(known).sum(axis=0))
+    return np.where(sizes > 0, sizes, 1.0)

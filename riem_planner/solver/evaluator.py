@@ -1,0 +1,98 @@
+"""Formulas and their derivatives at any states, outside a grid."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.model.robot import Robot
+from riem_planner.solver.formulas import Formulas
+from riem_planner.solver.kernel import signals
+from riem_planner.solver.kernel.elements import Indices
+from riem_planner.solver.kernel.lanes import LANES, allocate
+from riem_planner.solver.kernel.tree import packed_tree
+
+
+class Derivatives(NamedTuple):
+    """By the state, whose 3 n entries are (q, v, a) of each joint in turn.
+
+    Attributes:
+        gradient: [row, 3 n], of the cost.
+        jacobian: [row, formula, 3 n], of the other formulas.
+    """
+
+    gradient: Array
+    jacobian: Array
+
+
+class Evaluator:
+    """Runs the kernel on rows of states [row, joint, 3]. One thread uses it at a time."""
+
+    def __init__(self, robot: Robot, formulas: Formulas) -> None:
+        self._formulas, self._kernel = formulas, (packed_tree(robot), formulas.tape())
+        self._joints, self._rows, self._blocks = len(robot.angular), 0, 0
+
+    def values(self, states: Array) -> tuple[Array, Array]:
+        """The cost [row] and the other formulas [row, formula]. Derivatives then refer to these."""
+        self._rows, blocks = len(states), -(-len(states) // LANES)
+        if blocks != self._blocks:
+            self._allocate(blocks)
+        self._by_row(self._states, states)
+        signals.evaluate(*self._kernel, self._states, self._costs, self._outputs)
+        others = self._outputs[:, self._formulas.torques :]
+        return self._as_rows(self._costs)[:, 0], self._as_rows(others)
+
+    def derivatives(self, multipliers: Array | None = None) -> Derivatives:
+        """First derivatives at the last states. `multipliers` [row, formula] are for `hessian`."""
+        torques, size = self._formulas.torques, 3 * self._joints
+        if multipliers is not None:
+            self._by_row(self._multipliers[:, torques:], multipliers)
+        signals.differentiate(
+            *(*self._kernel, self._states, self._scales, self._multipliers),
+            *(self._gradients, self._jacobians, self._hessians, self._weights),
+        )
+        jacobian = self._as_rows(self._jacobians[:, torques:])
+        return Derivatives(
+            self._as_rows(self._gradients).reshape(self._rows, size),
+            jacobian.reshape(*jacobian.shape[:2], size),
+        )
+
+    def hessian(self) -> Array:
+        """[row, 3 n, 3 n]: of cost + multipliers · formulas, as of the last `derivatives`."""
+        blocks = self._as_rows(self._hessians).reshape(self._rows, -1)
+        return blocks[:, _symmetric(self._joints)]
+
+    def _allocate(self, blocks: int) -> None:
+        n, outputs, count = self._joints, self._formulas.outputs, len(self._formulas.signals)
+        values = allocate(*((blocks, *shape) for shape in ((n, 3), (1,), (outputs,))))
+        self._states, self._costs, self._outputs = values
+        self._scales, self._multipliers = allocate((blocks, 1), (blocks, outputs))
+        shapes = (n, 3), (outputs, n, 3), (n, n, 9), (count,)
+        slopes = allocate(*((blocks, *shape) for shape in shapes))
+        self._gradients, self._jacobians, self._hessians, self._weights = slopes
+        self._states[...] = self._multipliers[...] = 0.0
+        self._scales[...], self._blocks = 1.0, blocks
+
+    def _by_row(self, lanes: Array, rows: Array) -> None:
+        """Write rows into [block, …, lane]."""
+        if self._rows == 1:
+            lanes[0, ..., 0] = rows[0]
+        else:
+            block, lane = np.divmod(np.arange(self._rows), LANES)
+            lanes[block, ..., lane] = rows
+
+    def _as_rows(self, lanes: Array) -> Array:
+        """A copy of [block, …, lane] as [row, …]."""
+        if self._rows == 1:
+            return lanes[..., 0].copy()
+        rows = np.moveaxis(lanes, -1, 1).reshape(len(lanes) * LANES, *lanes.shape[1:-1])
+        return rows[: self._rows].copy()
+
+
+@lru_cache(maxsize=16)
+def _symmetric(joints: int) -> Indices:
+    """[3 n, 3 n]: where each entry is in the kernel's lower triangle of 3 × 3 blocks."""
+    index = np.arange(9 * joints**2).reshape(joints, joints, 3, 3).transpose(0, 2, 1, 3)
+    square = index.reshape(3 * joints, 3 * joints)
+    return np.asarray(np.tril(square) + np.tril(square, -1).T)

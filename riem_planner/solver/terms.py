@@ -1,0 +1,73 @@
+"""A problem's costs and constraints, recorded as formulas for the kernel."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from riem_planner.arrays import Array
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.costs.objective import Objective
+from riem_planner.errors import PlannerError
+from riem_planner.signals.symbols import symbolic_state
+from riem_planner.solver.formulas import Formulas
+
+MARGIN = 4e-4
+"""The share of a formula's range that the solver leaves for what happens between its nodes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """What the kernel computes beside the torques.
+
+    Attributes:
+        running: the running cost, and one formula for each entry of each constraint.
+        owners: per such formula, its constraint and which entry of it that is.
+        range: [2, formula]: the ends of its range.
+        sizes: [formula]: the scale of which its margin and its violation are fractions.
+        terminal: the cost of the final state, if there is one.
+    """
+
+    running: Formulas
+    owners: list[tuple[Constraint, int]]
+    range: Array
+    sizes: Array
+    terminal: Formulas | None
+
+    @cached_property
+    def usable(self) -> Array:
+        """[2, formula]: the range less the solver's margin."""
+        return np.asarray(self.range + np.outer([MARGIN, -MARGIN], self.sizes))
+
+
+_RECORDED: WeakKeyDictionary[Objective, dict[tuple[Constraint, ...], Terms]] = WeakKeyDictionary()
+
+
+def recorded_terms(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
+    """The terms of an objective under some constraints. They are recorded once."""
+    known = _RECORDED.setdefault(objective, {})
+    if constraints not in known:
+        known[constraints] = _record(objective, constraints)
+    return known[constraints]
+
+
+def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
+    robot, state = objective.robot, symbolic_state(objective.robot)
+    bounds = {constraint: constraint.bound(state) for constraint in constraints}
+    entries = [entry for bound in bounds.values() for entry in bound.entries]
+    terminal = None
+    if objective.terminal is not None:
+        terminal = Formulas(robot, objective.terminal(state))
+        if not terminal.uses_only("position", "velocity", "kinetic_norm"):
+            raise PlannerError(
+                "terminal_cost may depend on positions and velocities, but not on accelerations or "
+                "torques, which can jump at the end."
+            )
+    return Terms(
+        Formulas(robot, objective.formula, entries, torques=True),
+        [(one, entry) for one, bound in bounds.items() for entry in range(len(bound.entries))],
+        np.hstack([np.zeros((2, 0)), *(bound.range for bound in bounds.values())]),
+        np.hstack([np.zeros(0), *(bound.sizes for bound in bounds.values())]),
+        terminal,
+    )

@@ -1,0 +1,74 @@
+"""The collision worlds of a task: one for each run of phases with the same load and scene."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from riem_planner.arrays import Array
+from riem_planner.collision.scene import Scene
+from riem_planner.collision.world import World
+from riem_planner.curves.spline import Spline
+from riem_planner.model.limits import Limits
+from riem_planner.model.robot import Robot
+from riem_planner.task import Task
+
+
+class _Setting(NamedTuple):
+    robot: Robot
+    scene: Scene
+    limits: Limits
+    known_postures: list[tuple[str, Array]]
+
+
+class Stretch(NamedTuple):
+    """The part of a motion that is in one world.
+
+    Attributes:
+        spline: that part alone, with its times from 0.
+        first_knot: where it begins in the whole motion.
+    """
+
+    world: World
+    spline: Spline
+    first_knot: int
+
+
+class Worlds:
+    """Each world is fitted to the waypoints of its phases, and refuses one that collides.
+
+    Args:
+        chosen: pairs of a waypoint's index and a posture that the planner may choose for it.
+    """
+
+    def __init__(self, task: Task, chosen: Iterable[tuple[int, Array]] = ()) -> None:
+        self._runs = task.runs(lambda phase: (phase.robot, id(phase.scene)))
+        self._worlds: list[World] = []
+        chosen = list(chosen)
+        for run in self._runs:
+            phase = task.phases[run.start]
+            setting = _Setting(phase.robot, phase.scene, task.limits, task.known_postures_of(run))
+            postures = [q for index, q in chosen if run.start <= index <= run.stop]
+            self._worlds.append(World(setting, postures))
+
+    def of(self, phase: int) -> World:
+        """The world of the phase with this index."""
+        return next(w for run, w in zip(self._runs, self._worlds, strict=True) if phase in run)
+
+    def at(self, waypoint: int) -> list[World]:
+        """The worlds in which a waypoint has to be free: two if the load or scene changes there."""
+        pairs = zip(self._runs, self._worlds, strict=True)
+        return [world for run, world in pairs if run.start <= waypoint <= run.stop]
+
+    def along(self, spline: Spline) -> Iterator[Stretch]:
+        """The stretches of a motion of the whole task, in order."""
+        for run, world in zip(self._runs, self._worlds, strict=True):
+            yield Stretch(world, spline.part(run), int(spline.waypoints[run.start]))
+
+    @property
+    def pair_count(self) -> int:
+        """The number of pairs of convex pieces that are kept apart, in all the worlds."""
+        return sum(world.pair_count for world in self._worlds)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What is not checked, and where the clearance had to be lowered."""
+        return tuple(dict.fromkeys(text for world in self._worlds for text in world.warnings))
