@@ -2,27 +2,35 @@
 
 import logging
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import riem_planner
 from riem_planner.batch.request_lines import MAX_LINE_LENGTH, Line
 from riem_planner.errors import PlannerError, Status
+from riem_planner.inputs.sources import noting_sources, refuse_overwriting
 from riem_planner.inputs.values import mapping
 from riem_planner.inputs.yaml_text import parse_json_line
 from riem_planner.request.files import RequestSplitter
+from riem_planner.request.input_files import request_files, robot_files
 from riem_planner.results import records
 
 _THREAD = threading.local()
 
 
 class Origin(NamedTuple):
-    """Where a batch's paths start, and a token that keeps robots from outliving their batch."""
+    """What a worker has to know of the batch that a line comes from."""
 
     folder: Path
+    """Where its relative paths start."""
     token: str
+    """Differs from batch to batch, so that a worker's robots do not outlive theirs."""
+    output: Path | None = None
+    """The file that its results will replace."""
 
 
 class Answer(NamedTuple):
@@ -32,6 +40,8 @@ class Answer(NamedTuple):
     status: Status
     message: str
     record: str
+    overwrites: bool = False
+    """Whether the output is one of this line's inputs, which ends the batch."""
 
 
 def load_planner() -> None:
@@ -48,12 +58,29 @@ def get_ready() -> None:
 
 def answer(origin: Origin, line: Line) -> Answer:
     """The plan, or the reason why there is none."""
+    inputs: list[Iterable[Path]] = []
+    with noting_sources() as read:
+        result = _planned(origin, line, inputs)
+    if origin.output is not None:
+        try:
+            refuse_overwriting(origin.output, chain(read, *inputs))
+        except RecursionError:  # the line is nested too deeply to name any file
+            pass
+        except PlannerError as error:
+            return refusal(line, error)._replace(overwrites=True)
+    return result
+
+
+def _planned(origin: Origin, line: Line, inputs: list[Iterable[Path]]) -> Answer:
+    """Plan a line, and add to `inputs` the files that it turns out to depend on."""
     try:
         request = _parse(line)
+        inputs.append(request_files(request, origin.folder))
         name = records.identifier(request)
         if line.fault:
             raise PlannerError(line.fault)
         robot, keywords = _splitter(origin).split(request)
+        inputs.append(robot_files(robot.description))
         plan = riem_planner.plan(robot, **keywords).to_dict()
         record = records.success(name, plan, request_digest=line.digest)
         return Answer(line.number, Status.OK, "", record)

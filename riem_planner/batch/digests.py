@@ -8,15 +8,15 @@ from pathlib import Path
 
 from riem_planner.batch.request_lines import Line
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.files import FileName, locate
-from riem_planner.inputs.sources import version
+from riem_planner.inputs.files import locate
+from riem_planner.inputs.sources import refuse_overwriting, version
 from riem_planner.request.files import FILE_KEYS, map_files
 
 
 class Digests:
     """Hashes each line together with the contents of the files that it names."""
 
-    def __init__(self, folder: Path, output: FileName | None) -> None:
+    def __init__(self, folder: Path, output: Path | None) -> None:
         self._folder, self._output = folder, output
 
     def sign(self, line: Line) -> Line:
@@ -28,11 +28,9 @@ class Digests:
 
     def protect(self, path: Path) -> None:
         """Refuse an input that the results would replace."""
-        with suppress(OSError):
-            if self._output is not None and path.is_file() and path.samefile(self._output):
-                raise PlannerError(
-                    f"the output {os.fspath(self._output)} is also an input. Name another file."
-                )
+        if self._output is not None:
+            refuse_overwriting(self._output, [path])
+            refuse_overwriting(f"{os.path.realpath(self._output)}.partial", [path])
 
     def _content(self, name: str) -> bytes:
         """The hash of a file as it is now."""

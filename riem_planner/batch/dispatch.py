@@ -26,9 +26,9 @@ class Dispatcher:
     the executor is otherwise sound, the request is to blame.
     """
 
-    def __init__(self, executor: Executor, jobs: int, folder: Path) -> None:
+    def __init__(self, executor: Executor, jobs: int, folder: Path, output: Path | None) -> None:
         self._executor, self._jobs = executor, jobs
-        self._origin = Origin(folder, secrets.token_hex(8))
+        self._origin = Origin(folder, secrets.token_hex(8), output)
         self._pending: deque[tuple[Line, Future[Answer]]] = deque()
         self._stand_in: Executor | None = None
         self._calls = 0
@@ -70,7 +70,9 @@ class Dispatcher:
         error = _failure(future)
         self._pending.popleft()
         if error is None:
-            return future.result()
+            if (result := future.result()).overwrites:
+                raise PlannerError(f"line {line.number}: {result.message}")
+            return result
         self._require_worker()
         message = (
             f"this request lost its worker twice, the second time running alone ({error}). "
@@ -84,6 +86,8 @@ class Dispatcher:
         if isinstance(error, BrokenExecutor) and self._stand_in is None:
             self._stand_in_for_executor()
         if error is not None and (error := _failure(self._submit(get_ready))):
+            if isinstance(error, PlannerError):
+                raise error
             raise PlannerError(
                 f"the workers cannot plan: {error!r}. Check that they are running, and have "
                 "memory to spare and the same riem_planner installed.",

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 
+from riem_planner.batch.cluster import Cluster
 from riem_planner.batch.processes import WorkerProcesses
 from riem_planner.errors import PlannerError
 
 MAX_PROCESSES = 1024
 _CONNECT_SECONDS = 10
+_CLOSE_SECONDS = 5
 
 
 def core_count() -> int:
@@ -39,6 +41,9 @@ def open_executor(
     elif isinstance(executor, str):
         with _dask(executor) as (cluster, threads):
             yield cluster, jobs or threads or count
+    elif type(executor).__module__ == "distributed.cfexecutor":  # from client.get_executor()
+        with Cluster(vars(executor)["_client"], vars(executor)["_kwargs"]) as cluster:
+            yield cluster, count
     elif isinstance(executor, Executor):
         yield executor, count
     else:
@@ -66,5 +71,9 @@ def _dask(address: str) -> Iterator[tuple[Executor, int]]:
             f"cannot reach a Dask scheduler at {address}: {error}. Start one, and give its "
             "address as tcp://HOST:PORT."
         ) from None
-    with client:
-        yield client.get_executor(pure=False), sum(client.nthreads().values())
+    try:
+        with Cluster(client, {}) as cluster:
+            yield cluster, sum(client.nthreads().values())
+    finally:
+        with suppress(OSError):  # a scheduler that has frozen does not answer the farewell
+            client.close(timeout=_CLOSE_SECONDS)

@@ -50,13 +50,14 @@ def plan_batch(
     """
     path, source = _open_requests(requests)
     folder = Path(os.path.abspath(path.parent if path else ""))
-    digests = Digests(folder, output if isinstance(output, (str, os.PathLike)) else None)
-    if path:
-        digests.protect(path)
+    file = Path(output).absolute() if isinstance(output, (str, os.PathLike)) else None
+    digests = Digests(folder, file)
+    if path or (isinstance(requests, str) and requests == "-"):
+        digests.protect(path or Path("/dev/stdin"))
     statuses: Counter[Status] = Counter()
     with ExitStack() as stack:
         lines = (line and digests.sign(line) for line in stack.enter_context(closing(source)))
-        dispatcher = Dispatcher(*stack.enter_context(open_executor(executor, jobs)), folder)
+        dispatcher = Dispatcher(*stack.enter_context(open_executor(executor, jobs)), folder, file)
         stack.enter_context(closing(dispatcher))
         write = _open_output(output, stack, lines, statuses)
         total = len(requests) if isinstance(requests, (list, tuple)) else count_requests(path)

@@ -1,10 +1,11 @@
 """riem-planner batch"""
 
-import sys
+from contextlib import nullcontext
 
 import click
 
 import riem_planner
+from riem_planner.cli.output import open_output
 from riem_planner.errors import Status
 
 
@@ -24,8 +25,7 @@ def batch(
 
     After an interruption, the same command resumes from PLANS.partial.
     """
-    statuses = riem_planner.plan_batch(
-        requests, sys.stdout if output == "-" else output, jobs=jobs, executor=scheduler
-    )
+    with open_output("-") if output == "-" else nullcontext(output) as target:
+        statuses = riem_planner.plan_batch(requests, target, jobs=jobs, executor=scheduler)
     click.echo(", ".join(f"{count} {status}" for status, count in statuses.most_common()), err=True)
     context.exit(int(statuses[Status.OK] < statuses.total()))

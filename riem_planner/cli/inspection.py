@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from riem_planner.cli.flags import apply_flags, robot_flags
+from riem_planner.cli.output import print_result
 from riem_planner.cli.terminal import printable, table
 from riem_planner.errors import PlannerError
 
@@ -27,7 +28,7 @@ def inspect(urdf: str, as_json: bool, **flags: Any) -> None:
     from riem_planner.model.robot import Robot
 
     report = _report(Robot.from_urdf(locate(urdf), **apply_flags({}, flags)))
-    click.echo(json.dumps(report, indent=2) if as_json else _as_text(report))
+    print_result(json.dumps(report, indent=2) if as_json else _as_text(report))
 
 
 def _report(robot: "Robot") -> dict[str, Any]:

@@ -3,8 +3,11 @@
 import atexit
 import gc
 import logging
+import os
 import signal
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -67,4 +70,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("riem_planner").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    commands.main(arguments, prog_name="riem-planner")
+    try:
+        commands.main(arguments, prog_name="riem-planner")
+    except OSError as error:  # such as a full disk under the temporary files, or under --help
+        place = f" ({error.filename})" if error.filename else ""
+        with suppress(OSError):
+            click.echo(f"error: {error.strerror or error}{place}.", err=True)
+        sys.exit(2)
+    finally:
+        _drop_unwritten_output()
+
+
+def _drop_unwritten_output() -> None:
+    """After a failed write, keep Python from trying again at exit and changing the exit status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

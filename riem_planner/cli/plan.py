@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from riem_planner.cli.flags import (
 from riem_planner.cli.output import open_output
 from riem_planner.cli.terminal import warn
 from riem_planner.errors import PlannerError, Status
+from riem_planner.inputs.sources import refuse_overwriting
 from riem_planner.results import records
 
 if TYPE_CHECKING:
@@ -54,20 +56,25 @@ def plan(
     """
     import riem_planner
     from riem_planner.request.files import RequestSplitter
+    from riem_planner.request.input_files import request_files, robot_files
 
     stated, path = _read(request_file)
     folder = path.parent if path else Path()
     request = apply_flags(stated, flags)
     name = records.identifier(request)
     robot, keywords = RequestSplitter(folder).split(request)
-    inputs = [path, *_files(request, folder)] if path else _files(request, folder)
+    for target in (output, html):
+        if target not in (None, "-"):
+            own = [path or "/dev/stdin"] if request_file else []
+            files = chain(own, robot_files(robot.description), request_files(request, folder))
+            refuse_overwriting(str(target), files)
     if html is not None and (html == output or os.path.realpath(html) == os.path.realpath(output)):
         raise PlannerError("the plan and its page cannot go to the same place. Give each a file.")
     refusal = None
-    with open_output(output, inputs) as stream:
+    with open_output(output) as stream:
         warn(robot.warnings)
         try:
-            with nullcontext(sys.stdout) if html is None else open_output(html, inputs) as page:
+            with nullcontext(sys.stdout) if html is None else open_output(html) as page:
                 trajectory = riem_planner.plan(robot, **keywords)
                 record = trajectory.to_dict()
                 record["warnings"] += replaced_parts(stated, request)
@@ -103,19 +110,6 @@ def _add_sensitivities(record: dict[str, Any], trajectory: "Trajectory") -> None
         record["warnings"].append(f"there are no sensitivities: {error}")
     else:
         record |= {"sensitivities": [item._asdict() for item in found], "advice": advice}
-
-
-def _files(request: dict[str, Any], folder: Path) -> list[Path]:
-    """Those that the request names, which no output may replace."""
-    from riem_planner.inputs.files import locate
-    from riem_planner.request.files import FILE_KEYS, map_files
-
-    names, found = [request.get(key) for key in FILE_KEYS], []
-    map_files(request, names.append)
-    for name in names:
-        with suppress(PlannerError):
-            found.append(locate(name, folder))
-    return found
 
 
 def _read(name: str | None) -> tuple[dict[str, Any], Path | None]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from riem_planner.cli.flags import apply_flags, assignments, robot_flags
-from riem_planner.cli.output import Outputs
+from riem_planner.cli.output import Outputs, print_result
 from riem_planner.cli.terminal import printable, progress, warn
 from riem_planner.errors import PlannerError
 
@@ -87,10 +87,13 @@ class Session(Outputs):
 
     def read(self, bag: str) -> "Recording":
         from riem_planner.analysis.bags.recording import open_recording
+        from riem_planner.request.input_files import robot_files
 
         with progress("reading") as done:
             opened = open_recording(bag, self._urdf or None, self._keywords, self._topic, done)
-            return self.enter_context(opened)
+            recording = self.enter_context(opened)
+        self.protect(robot_files(recording.robot.description))
+        return recording
 
 
 def run_study(make: Callable[..., "Study"], flags: dict[str, Any], **options: Any) -> None:
@@ -124,4 +127,4 @@ def answer(result: dict[str, Any], lines: list[str], as_json: bool) -> None:
     """Print the warnings, and the result as JSON or in these lines."""
     warn(result["warnings"])
     text = "\n".join(map(printable, lines))
-    click.echo(json.dumps(result, indent=2, allow_nan=False) if as_json else text)
+    print_result(json.dumps(result, indent=2, allow_nan=False) if as_json else text)

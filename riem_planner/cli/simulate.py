@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 import click
 
 from riem_planner.cli.flags import assignments
-from riem_planner.cli.output import Outputs
+from riem_planner.cli.output import Outputs, print_result
 from riem_planner.cli.terminal import progress, warn
 
 if TYPE_CHECKING:
@@ -79,16 +79,17 @@ def open_job(flags: dict[str, Any]) -> Iterator[MechanismRun]:
     """Load the mechanism and open the outputs; afterwards, print the result."""
     from riem_planner.inputs.values import blaming
     from riem_planner.mechanisms import Mechanism
+    from riem_planner.request.input_files import robot_files
 
     mechanism = Mechanism.from_file(flags["file"])
     with blaming("--set"):
         keywords = {"parameters": assignments(flags["set"])}
     keywords |= {key: flags[key] for key in ("duration", "step")}
-    with Outputs(mechanism.files) as files:
+    with Outputs([*mechanism.files, *robot_files(mechanism._description)]) as files:
         page, table = files.output(flags["output"]), files.output(flags["csv"])
         warn(mechanism.warnings)
         yield (job := MechanismRun(mechanism, keywords, page, table))
-    click.echo(json.dumps(job.result, indent=2, allow_nan=False))
+    print_result(json.dumps(job.result, indent=2, allow_nan=False))
 
 
 @click.command(no_args_is_help=True)

@@ -4,9 +4,15 @@ import hashlib
 import os
 import stat
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 
+from riem_planner.errors import PlannerError
+
+_NOTED: ContextVar[list[Path] | None] = ContextVar("noted", default=None)
 _SETTLING = 3.0
 """Seconds after a change during which another might leave a file's timestamps as they are."""
 
@@ -39,10 +45,39 @@ class Sources:
     def add(self, path: Path) -> None:
         """Note a file. Call this before reading it, so that a change in between is seen."""
         self._versions.setdefault(path.absolute(), version(path))
+        if (noted := _NOTED.get()) is not None:
+            noted.append(path.absolute())
+
+    @property
+    def paths(self) -> list[Path]:
+        """All the files that were noted."""
+        return list(self._versions)
 
     def changed(self) -> bool:
         """Whether any of them now has another content, or is gone."""
         return any(version(path) != then for path, then in list(self._versions.items()))
+
+
+@contextmanager
+def noting_sources() -> Iterator[list[Path]]:
+    """List what any `Sources` notes in the block, even for a robot that then fails to load."""
+    noted: list[Path] = []
+    token = _NOTED.set(noted)
+    try:
+        yield noted
+    finally:
+        _NOTED.reset(token)
+
+
+def refuse_overwriting(output: str | Path, inputs: Iterable[str | Path]) -> None:
+    """Refuse an output that is one of the inputs, under any name.
+
+    `inputs` is not gone through unless the output exists, so it may be a slow generator.
+    """
+    if os.path.isfile(output) and any(
+        os.path.exists(file) and os.path.samefile(file, output) for file in inputs
+    ):
+        raise PlannerError(f"the output {output} is also an input. Name another file.")
 
 
 def _hash(path: Path) -> bytes:

@@ -19,6 +19,7 @@ from robots import two_link
 
 import riem_planner
 from riem_planner import PlannerError, Robot, Status, plan, plan_batch
+from riem_planner.batch.cluster import Cluster
 from riem_planner.batch.dispatch import AHEAD
 from riem_planner.batch.executors import open_executor
 from riem_planner.batch.processes import WorkerProcesses
@@ -207,6 +208,60 @@ def test_a_dask_cluster_plans_and_loses_a_worker(crashes):
         statuses = plan_batch(moves(10, fatal=4), PLANS, executor=cluster.scheduler_address)
     assert statuses == {Status.OK: 9, Status.CANCELLED: 1}
     assert "worker" in check_results(10, failed=[4])[4]["message"]
+
+
+@pytest.fixture
+def scheduler():
+    """A Dask scheduler with no workers, in a process of its own: the process and its address."""
+    script = """
+import asyncio, distributed, signal
+async def serve():
+    local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    async with distributed.Scheduler(port=0, **local) as scheduler:
+        stop = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+        print(scheduler.address, flush=True)
+        await stop.wait()
+asyncio.run(serve())
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        yield process, process.stdout.readline().decode().strip()
+        process.kill()
+
+
+@pytest.mark.parametrize("end", ["SIGKILL", "SIGTERM", "SIGSTOP"])
+def test_a_batch_whose_scheduler_is_lost_ends_and_resumes(scheduler, threads, monkeypatch, end):
+    process, address = scheduler
+    for name in ("cluster._PATIENCE", "cluster._ASK_EVERY", "executors._CLOSE_SECONDS"):
+        monkeypatch.setattr(f"riem_planner.batch.{name}", 0.5)
+    kept, submit = leave_partial(moves(2), threads), Cluster.submit
+
+    def submit_and_end(*call):
+        future = submit(*call)
+        process.send_signal(getattr(signal, end))
+        return future
+
+    monkeypatch.setattr(Cluster, "submit", submit_and_end)
+    with pytest.raises(PlannerError, match=f"scheduler at {address} has stopped"):
+        plan_batch(moves(5), PLANS, executor=address, jobs=1)
+    assert PARTIAL.read_bytes() == kept
+    plan_batch(moves(5), PLANS, executor=threads)
+    check_results(5)
+
+
+def test_a_result_that_is_lost_with_its_dask_worker_ends_its_future(monkeypatch):
+    """The task has finished, but fetching it fails, as when its second worker dies too."""
+    from distributed import Client
+
+    async def lost(*_, **__):
+        raise ChildProcessError("the worker died")
+
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, scheduler_kwargs=quiet, **local) as client:
+        monkeypatch.setattr(client, "_gather", lost)
+        with open_executor(client.get_executor(), 1) as (executor, _):
+            assert isinstance(executor.submit(int, "1").exception(60), ChildProcessError)
 
 
 def test_a_scheduler_that_does_not_answer_is_refused(monkeypatch):

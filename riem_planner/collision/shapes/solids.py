@@ -186,11 +186,16 @@ def load_solids(tree: Tree) -> list[Solid]:
     return solids
 
 
+def locate_mesh(uri: object, folder: Path | None) -> Path:
+    """The file that a path, a URI or `$(find package)/...` names."""
+    return locate(_FIND.sub(r"package://\1", uri) if isinstance(uri, str) else uri, folder)
+
+
 def load_mesh(
     uri: object, scale: tuple[float, ...], folder: Path | None, sources: Sources | None = None
 ) -> Mesh:
     """The mesh in a file, by path or URI. The files that it is read from are added to `sources`."""
-    path = locate(_FIND.sub(r"package://\1", uri) if isinstance(uri, str) else uri, folder)
+    path = locate_mesh(uri, folder)
     with blaming(f"cannot read the mesh {uri} at {path}"):
         if sources is not None:
             for file in files_of(path):
