@@ -1,8 +1,8 @@
 """plan(): from a request to a verified trajectory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -24,7 +24,8 @@ from riem_planner.planning.timing import duration_of
 from riem_planner.planning.warm_start import Memory, replan
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.planning.watch import Progress, Watch
-from riem_planner.request.keywords import DURATIONS, make_task
+from riem_planner.request.keys import DURATIONS, PlanKeywords
+from riem_planner.request.keywords import make_task
 from riem_planner.results.cautions import cautions
 from riem_planner.results.trajectory import Trajectory
 from riem_planner.solver.kernel.tree import packing
@@ -40,23 +41,32 @@ def plan(
     *,
     warm_start: Trajectory | None = None,
     progress: Callable[[Progress], None] | None = None,
-    **request: Any,
+    **request: Unpack[PlanKeywords],
 ) -> Trajectory:
     """Plan the motion of least cost from `start` to `goal`, within the robot's limits.
 
-    The keywords are those of a request, such as `duration`, `cost`, `via` and `payload`: see
-    docs/requests.md. `progress` is called at every iteration, and may raise to cancel.
-    `warm_start` is an earlier plan of nearly the same motion, to begin from.
+    Args:
+        robot: From `Robot.from_urdf`. It has n planned joints.
+        start: Joint positions in rad or m: n values, joint → value, or an SRDF state's name.
+        goal: The same, where `free` leaves a joint to the planner; or a pose, such as
+            {"frame": "tool0", "position": [x, y, z]}.
+        warm_start: An earlier plan of nearly the same motion, to begin from.
+        progress: Called at every iteration. It may raise to cancel.
+        **request: The other keys of a request, such as `duration`, `cost`, `via` and `keep`.
+            `PlanKeywords` and docs/requests.md give the meaning, unit and default of each.
+
+    Returns:
+        The motion, verified against the limits, the constraints and the scene.
 
     Raises:
-        PlannerError: for bad input, or when there is no verified plan. Its `status` says which.
+        PlannerError: For bad input, or when there is no verified plan. Its `status` says which.
     """
     watch = Watch(_time_budget(request), progress)
     with watched_by(watch):
         return _plan(robot, start, goal, request, warm_start, watch)
 
 
-def _time_budget(request: dict[str, Any]) -> float:
+def _time_budget(request: Mapping[str, Any]) -> float:
     """Read ahead of the other keys, since reading a scene counts against it."""
     try:
         return positive(request.get("time_budget"), "time_budget")
@@ -65,7 +75,12 @@ def _time_budget(request: dict[str, Any]) -> float:
 
 
 def _plan(
-    robot: Robot, start: Any, goal: Any, request: dict[str, Any], warm_start: object, watch: Watch
+    robot: Robot,
+    start: Any,
+    goal: Any,
+    request: Mapping[str, Any],
+    warm_start: object,
+    watch: Watch,
 ) -> Trajectory:
     began, watch.stage = clock(), "preparing"
     task = without_repeats(make_task(robot, start, goal, **request))

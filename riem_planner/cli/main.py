@@ -19,6 +19,7 @@ from riem_planner.cli.inspection import inspect
 from riem_planner.cli.optimize import optimize
 from riem_planner.cli.plan import plan
 from riem_planner.cli.replay import replay
+from riem_planner.cli.schema import schema
 from riem_planner.cli.simulate import simulate
 from riem_planner.errors import PlannerError, Status
 
@@ -58,7 +59,7 @@ def commands() -> None:
     """
 
 
-for _command in (plan, batch, inspect, analyze, identify, replay, simulate, optimize):
+for _command in (plan, batch, inspect, schema, analyze, identify, replay, simulate, optimize):
     commands.add_command(_command)
 
 

@@ -1,11 +1,15 @@
 """The constraint `tool_speed`."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.constraints.constraint import Constraint
+from riem_planner.inputs.fields import Positive
+from riem_planner.inputs.schema import Unit
+from riem_planner.model.fields import MovingFrame
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.state import State
 
@@ -14,8 +18,10 @@ from riem_planner.signals.state import State
 class ToolSpeed(Constraint):
     """The origin of a frame moves no faster than a limit, in m/s."""
 
-    frame: str
-    limit: float
+    frame: MovingFrame
+    """A link or a joint of the arm."""
+    limit: Annotated[Positive, Unit("m/s")]
+    """The highest speed."""
 
     name = "tool_speed"
     unit = "m/s"

@@ -6,6 +6,8 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.constraints.constraint import Constraint
+from riem_planner.inputs.fields import Direction
+from riem_planner.model.fields import ConeAngle, MovingFrame
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.state import State
 
@@ -18,9 +20,12 @@ class Upright(Constraint):
     vectors, (2 sin(θ/2))², which is smooth.
     """
 
-    frame: str
-    within: float
-    axis: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    frame: MovingFrame
+    """A link or a joint of the arm."""
+    within: ConeAngle
+    """The largest angle between the axis and straight up."""
+    axis: Direction = (0.0, 0.0, 1.0)
+    """The direction, in that frame, that has to point up."""
 
     name = "upright"
     unit = "rad"

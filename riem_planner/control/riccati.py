@@ -11,7 +11,6 @@ from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
 from riem_planner.request.costs import read_objective
-from riem_planner.request.joint_values import JointReader
 
 SPACING, MOST_STEPS = 0.04, 100
 _RIGID = 1e8
@@ -52,7 +51,7 @@ class Gains:
 
 def read_cost(robot: Robot, cost: object) -> Objective:
     """A request's `cost`, if it has a neighbouring optimum with the acceleration as its control."""
-    terms = read_objective(JointReader(robot, False), cost, None)
+    terms = read_objective(robot, cost)
     if terms is None or terms.jerk is not None:
         raise PlannerError("Riccati gains need a cost with no jerk in it, such as covariant.")
     at_rest = _hessians(robot, terms, np.zeros((1, len(robot.angular), 3)))[0]

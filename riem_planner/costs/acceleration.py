@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from riem_planner.costs.cost import Cost
+from riem_planner.inputs.fields import Weight
 from riem_planner.signals.state import State
 
 
@@ -14,7 +15,7 @@ class Acceleration(Cost):
     Without friction this is the squared covariant acceleration, whose minima are Riemannian cubics.
     """
 
-    weight: float = 1.0
+    weight: Weight = 1.0
 
     def rate(self, state: State) -> Any:
         return self.weight / 2 * state.acceleration_norm

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from riem_planner.costs.cost import Cost
+from riem_planner.inputs.fields import Weight
 from riem_planner.signals.state import State
 
 
@@ -15,7 +16,7 @@ class Covariant(Cost):
     arm up, so it favours letting the arm swing.
     """
 
-    weight: float = 1.0
+    weight: Weight = 1.0
 
     def rate(self, state: State) -> Any:
         return self.weight / 2 * state.covariant_norm

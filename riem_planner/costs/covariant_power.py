@@ -1,9 +1,10 @@
 """The cost `covariant_power`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from riem_planner.costs.cost import Cost
+from riem_planner.inputs.fields import Weight, between
 from riem_planner.signals.state import State
 
 _TINY = 1e-30
@@ -17,8 +18,9 @@ class CovariantPower(Cost):
     A higher exponent flattens the peaks of the torque.
     """
 
-    exponent: float
-    weight: float = 1.0
+    exponent: Annotated[float, between(1, 8)]
+    """From 1 to 8."""
+    weight: Weight = 1.0
 
     def rate(self, state: State) -> Any:
         return self.weight * (state.covariant_norm + _TINY) ** self.exponent

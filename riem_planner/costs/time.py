@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from riem_planner.costs.cost import Cost
+from riem_planner.inputs.fields import Weight
 from riem_planner.signals.state import State
 
 
@@ -14,7 +15,7 @@ class Time(Cost):
     With this term and no given duration, the planner chooses the duration.
     """
 
-    weight: float = 1.0
+    weight: Weight = 1.0
 
     def rate(self, state: State) -> Any:
         return self.weight

@@ -1,7 +1,7 @@
 """Where a phase has to end, one file each.
 
-A goal or via point that is a mapping is read as the first of GOALS whose fields it names. Anything
-else is joint positions.
+A goal or via point that is a mapping is read as the one of GOALS that has most of its keys.
+Anything else is joint positions.
 """
 
 from riem_planner.goals.goal import Goal

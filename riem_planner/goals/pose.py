@@ -1,13 +1,18 @@
 """A goal that is given as the pose of a frame."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
+from typing import Annotated
 
 import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.goals.goal import TOLERANCE, Goal
+from riem_planner.inputs.fields import Position
+from riem_planner.inputs.rotations import either
+from riem_planner.inputs.schema import NotAKey
+from riem_planner.model.fields import FixedFrame, MovingFrame, Quaternion, RollPitchYaw
 from riem_planner.model.robot import Robot
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.state import State, cross
@@ -19,18 +24,37 @@ _TINY = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class PoseGoal(Goal):
-    """A frame is at a position, and if `rotation` is given has that orientation, in the root frame.
+    """A frame is at a position, and has an orientation if one is given.
 
     A turn by θ from the orientation is measured as 2 sin(θ/2) times its axis, which is smooth and
     grows with θ. With the frame's axes e and the target's t, ½ Σ t × e is sin θ times the axis,
     and 1 + Σ t · e is 4 cos²(θ/2).
     """
 
-    frame: str
-    position: Array
-    rotation: Array | None = None
+    frame: MovingFrame
+    """A link or a joint of the arm."""
+    position: Position
+    """Where the frame's origin has to be."""
+    rotation: Annotated[Array | None, NotAKey()] = None
+    orientation: InitVar[Quaternion | None] = None
+    """A unit quaternion x, y, z, w. Without it or `rpy`, the planner chooses the orientation."""
+    rpy: InitVar[RollPitchYaw | None] = None
+    """Roll, pitch and yaw as in a URDF, in place of `orientation`."""
+    relative_to: InitVar[FixedFrame | None] = None
+    """The frame that the pose is given in, which may not move. Without it, the root link."""
 
     name = "pose"
+
+    def __post_init__(
+        self, orientation: Array | None, rpy: Array | None, relative_to: pin.SE3 | None
+    ) -> None:
+        """Turn a request's keys into `position` and `rotation` (3 × 3), both in the root frame."""
+        if (rotation := either(orientation, rpy)) is None:
+            rotation = self.rotation
+        if relative_to is not None:
+            object.__setattr__(self, "position", relative_to.act(self.position))
+            rotation = None if rotation is None else relative_to.rotation @ rotation
+        object.__setattr__(self, "rotation", rotation)
 
     def bound(self, state: State) -> Bound:
         frame = state.frame(self.frame)

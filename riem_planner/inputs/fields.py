@@ -52,14 +52,12 @@ def positive(most: float = LARGEST) -> Read:
     return Read(partial(values.positive, most=most), number_form(exclusiveMinimum=0, maximum=most))
 
 
-def between(least: float, most: float, cure: str = "") -> Read:
-    """Make the reader of a number from `least` to `most`. `cure` ends the message for another."""
+def between(least: float, most: float) -> Read:
+    """Make the reader of a number from `least` to `most`."""
 
     def read(value: object, what: str) -> float:
         if not least <= (result := values.number(value, what)) <= most:
-            raise PlannerError(
-                f"{what} must be from {least:g} to {most:g}{cure}, not {quote(value)}."
-            )
+            raise PlannerError(f"{what} must be from {least:g} to {most:g}, not {quote(value)}.")
         return result
 
     return Read(read, number_form(minimum=least, maximum=most))

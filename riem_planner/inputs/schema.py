@@ -16,12 +16,13 @@ ends the reading, and its message is in our own words.
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import MISSING, InitVar, dataclass, is_dataclass
 from functools import cache
-from inspect import isfunction
+from inspect import getdoc, isfunction
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, cast, get_origin, get_type_hints
 
-from pydantic import ConfigDict, GetCoreSchemaHandler, GetJsonSchemaHandler, TypeAdapter
+from pydantic import ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit, core_schema
+from typing_extensions import TypedDict
 
 from riem_planner.inputs.values import blaming, record
 
@@ -141,9 +142,38 @@ def json_schema(form: Any) -> JsonSchema:
     return TypeAdapter(Annotated[Any, nothing]).json_schema(schema_generator=_Generator)
 
 
+def parts_of(kind: Any) -> list[Any]:
+    """List the TypedDicts from which one inherits its keys, each with keys of its own only."""
+    bases = [base for base in kind.__orig_bases__ if hasattr(base, "__required_keys__")]
+    return [part for base in bases for part in parts_of(base)] or [kind]
+
+
+def summary(kind: type) -> str:
+    """Give the first paragraph of a class's docstring, on one line."""
+    return " ".join((getdoc(kind) or "").partition("\n\n")[0].split())
+
+
+def named_terms(
+    title: str, registry: Mapping[str, type], forms: Mapping[str, Any] | None = None
+) -> Any:
+    """Make the form of a mapping whose keys are names in a registry.
+
+    A name's value has the form of its class, or else that which `forms` gives it.
+    """
+    keys = {
+        name: Annotated[(forms or registry)[name], Field(description=summary(kind))]
+        for name, kind in registry.items()
+    }
+    return cast(Any, TypedDict)(title, keys, total=False)
+
+
 class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def nullable_schema(self, schema: Any) -> JsonSchema:
+        """None is how a field says that its key is absent, and no form of its value."""
+        return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: Any) -> JsonSchema:
         """Mention only the defaults that tell something: not None, and nothing empty."""

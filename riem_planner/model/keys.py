@@ -54,7 +54,7 @@ class SharedKeys(TypedDict, total=False):
     payload: Annotated[Mapping[str, Any] | None, as_given(Payload)]
     """A load with no shape that the arm carries. One given to `plan` adds to the robot's own."""
     units: Annotated[
-        Literal["radians", "degrees"] | str | None,
+        Literal["radians", "degrees"] | None,
         one_of(("radians", "degrees")),
         Field(default="radians"),
     ]

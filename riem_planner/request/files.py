@@ -1,4 +1,7 @@
-"""Requests as files and as text, and their split into a robot and a motion."""
+"""Reading requests from files and from text, and splitting them into a robot and a motion.
+
+request/keys.py is imported late. It loads SciPy and Numba, which a batch's parent never needs.
+"""
 
 import os
 from collections.abc import Callable, Mapping
@@ -8,11 +11,11 @@ from typing import Any
 
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, read_text
+from riem_planner.inputs.schema import check_keys
 from riem_planner.inputs.values import blaming, mapping, quote, record
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.keys import ROBOT_KEYWORDS
 from riem_planner.model.robot import Robot
-from riem_planner.request.keywords import PLAN_KEYWORDS
 
 FILE_KEYS = ("urdf", "srdf", "limits")
 MAX_OPTIONS_LENGTH = 2**16
@@ -20,13 +23,13 @@ _KEPT_ROBOTS = 16
 
 
 def read_request(path: Path) -> dict[str, Any]:
-    """The keys of a YAML or JSON request file, not yet checked."""
+    """Read a YAML or JSON request file. Its keys are not yet checked."""
     with blaming(path):
         return parse_request(read_text(path))
 
 
 def parse_request(text: str) -> dict[str, Any]:
-    """The keys of a YAML or JSON request, not yet checked."""
+    """Parse the text of a YAML or JSON request. Its keys are not yet checked."""
     document = parse_yaml(text)
     if document is None:
         raise PlannerError("the request is empty. It needs at least urdf, start and goal.")
@@ -34,11 +37,13 @@ def parse_request(text: str) -> dict[str, Any]:
 
 
 def parse_options(text: str) -> dict[str, Any]:
-    """Keywords for `plan`, perhaps with `start` and `goal`, from YAML sent by another process.
+    """Parse YAML from another process into keywords for `plan`, perhaps with start and goal.
 
     They can neither name a file nor change which joints are planned. Nor can a scene in them move
     the other joints, which the ROS node measures.
     """
+    from riem_planner.request.keys import PLAN_KEYWORDS
+
     with blaming("options"):
         if len(text) > MAX_OPTIONS_LENGTH:
             raise PlannerError(f"the text is longer than {MAX_OPTIONS_LENGTH} characters.")
@@ -61,7 +66,7 @@ def parse_options(text: str) -> dict[str, Any]:
 
 
 def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    """A request's keywords, with `change` applied to each name of a scene's or a mesh's file."""
+    """Copy a request's keywords, with `change` applied to each name of a scene's or mesh's file."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, list):
@@ -98,10 +103,10 @@ class RequestSplitter:
         self._robots: dict[str, Robot] = {}
 
     def split(self, request: object) -> tuple[Robot, dict[str, Any]]:
-        """The robot, and the rest for `plan(robot, **rest)`. Paths start from the folder."""
-        keywords = record(
-            request, "request", ("urdf", "start", "goal"), (*ROBOT_KEYWORDS, *PLAN_KEYWORDS)
-        )
+        """Give the robot, and the other keys for `plan(robot, **keys)` with their files found."""
+        from riem_planner.request.keys import Request
+
+        keywords = check_keys(Request, request, "request")
         wanted = {key: keywords.pop(key) for key in ("urdf", *ROBOT_KEYWORDS) if key in keywords}
         if "locked" in wanted:
             wanted["units"] = keywords.get("units")

@@ -1,124 +1,122 @@
-"""The keywords of a request → a checked Task."""
+"""Reading the keywords of a request into a checked Task. request/keys.py declares them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
-from riem_planner.constraints.constraint import Constraint
-from riem_planner.constraints.tool_speed import ToolSpeed
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.values import (
-    blaming,
-    choice,
-    flag,
-    in_degrees,
-    number,
-    positive,
-    quote,
-    record,
-    sequence,
-)
+from riem_planner.inputs.schema import check_keys, keys_of, read_fields
+from riem_planner.inputs.values import quote
+from riem_planner.model.joint_values import JointReader
 from riem_planner.model.keys import ROBOT_KEYWORDS
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
-from riem_planner.request.costs import read_objective
-from riem_planner.request.joint_values import JointReader
-from riem_planner.request.targets import moving_frame, read_target
+from riem_planner.request.costs import make_objective
+from riem_planner.request.goals import GOAL
+from riem_planner.request.keys import MotionKeys, PlanKeywords, SettingKeys
+from riem_planner.request.scene.keys import SceneKeys
 from riem_planner.task import Phase, Task
 
-MAX_VIA_POINTS = 200
-MAX_STARTS = 1000
-DURATIONS = (1e-3, 3600.0)
-MAX_TIME_BUDGET = 86_400.0
-
 _SCALINGS = {f"{kind}_scaling": kind for kind in ("velocity", "acceleration", "jerk", "effort")}
-SCENE_KEYS = ("scene", "attached", "allowed_contacts", "clearance")
-PLAN_KEYWORDS = (
-    *("start_velocity", "start_acceleration", "goal_velocity", "via", "duration"),
-    *("cost", "terminal_cost", *_SCALINGS, "tool_speed", "keep", "payload", *SCENE_KEYS, "ignore"),
-    *("shortest_way", "starts", "time_budget", "method", "units", "id", "notes"),
-)
+_SCENE_KEYS = frozenset(keys_of(SceneKeys).all)
 
 
 def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Task:
     """Check the form of a request. Whether it can be carried out is for the planner to find."""
-    if not isinstance(robot, Robot):
-        raise PlannerError(f"the robot must come from Robot.from_urdf, and is {quote(robot)}.")
-    for key in ("urdf", *ROBOT_KEYWORDS):
-        if key in keywords:
-            raise PlannerError(f"{key!r} describes the robot. Give it to Robot.from_urdf.")
-    for what, value in (("start", start), ("goal", goal)):
-        if value is None:
-            raise PlannerError(f"the request needs {what!r}.")
-    given = record(keywords, "request", (), PLAN_KEYWORDS)
-    ignored = _ignored(given.get("ignore", ()))
+    _check_arguments(robot, start, goal, keywords)
+    given = check_keys(PlanKeywords, keywords, "request")
+    settings: Mapping[str, Any] = read_fields(SettingKeys, given)
+    ignored = settings.get("ignore", ())
     if "friction" in ignored:
         robot = robot.without_friction()
-    robot = robot.with_payload(given.get("payload"))
-    reader = JointReader(robot, in_degrees(given.get("units")))
-    if "scene" in given:
-        from riem_planner.request.scene.joint_state import posed_by_scene
-        from riem_planner.request.scene.reading import (
-            whole_scene,  # Coal and Numba are slow to import
-        )
-
-        given["scene"] = whole_scene(given["scene"])
-        robot, reader.warnings = posed_by_scene(robot, given["scene"])
-        reader.robot = robot
-    origin = reader.positions(start, "start")
-    scene = Scene()
-    if any(key in given for key in SCENE_KEYS):
-        from riem_planner.request.scene.reading import read_scene
-
-        robot, scene, notes = read_scene(robot, origin, given)
-        reader.warnings += notes
-    if "collisions" in ignored and (scene.solids or scene.clearance):
-        reader.warnings.append(
-            "collisions are ignored, so the motion is not checked against the scene's objects, "
-            "and keeps no clearance."
-        )
-    acceleration = given.get("start_acceleration")
-    limits = _limits(reader, given, "limits" in ignored)
-    last = read_target(reader, goal, "goal", origin, free=True)
-    via = [
-        read_target(reader, point, f"via point {index}", origin)
-        for index, point in enumerate(sequence(given.get("via", ()), "via", MAX_VIA_POINTS), 1)
-    ]
-    speed = _tool_speed(robot, given.get("tool_speed"), "limits" in ignored)
-    constraints = (*_kept(given.get("keep", ())), *([] if speed is None else [speed]))
-    scene = Scene() if "collisions" in ignored else scene
+    reader = JointReader(robot.with_payload(given.get("payload")), settings["units"] == "degrees")
+    origin, scene = _start_and_scene(reader, start, given)
+    if "collisions" in ignored:
+        scene = _without_obstacles(reader, scene)
+    robot, reader.start = reader.robot, origin
+    end = GOAL(goal, "goal", reader)
+    motion: Mapping[str, Any] = read_fields(MotionKeys, given, reader)
+    constraints = _constraints(motion, "limits" in ignored)
+    limits = _limits(reader, motion, "limits" in ignored)
     return Task(
-        phases=tuple(Phase(robot, target, scene, constraints) for target in (*via, last)),
+        phases=tuple(Phase(robot, to, scene, constraints) for to in (*motion.get("via", ()), end)),
         limits=limits,
         start=origin,
-        start_velocity=reader.rates(given.get("start_velocity"), "start_velocity"),
-        start_acceleration=(
-            None if acceleration is None else reader.rates(acceleration, "start_acceleration")
-        ),
-        goal_velocity=reader.rates(given.get("goal_velocity"), "goal_velocity", free=True),
-        objective=read_objective(reader, given.get("cost"), given.get("terminal_cost")),
+        start_velocity=motion.get("start_velocity", np.zeros(len(origin))),
+        start_acceleration=motion.get("start_acceleration"),
+        goal_velocity=motion.get("goal_velocity", np.zeros(len(origin))),
+        duration=motion.get("duration"),
+        objective=make_objective(robot, motion.get("cost"), motion.get("terminal_cost")),
         stops=() if "limits" in ignored else robot.stops,
+        shortest_way=motion["shortest_way"],
         check_limits="limits" not in ignored,
         check_collisions="collisions" not in ignored,
-        **{key: read(given[key]) for key, read in _OPTIONS.items() if key in given},
+        method=motion["method"],
+        starts=motion["starts"],
+        time_budget=motion["time_budget"],
         warnings=tuple(reader.warnings),
     )
 
 
-def _ignored(value: object) -> set[str]:
-    if isinstance(value, str):
-        value = [value]
-    items = list(value) if isinstance(value, (set, frozenset)) else sequence(value, "ignore")
-    return {choice(item, ("limits", "friction", "collisions"), "'ignore' entry") for item in items}
+def _check_arguments(robot: object, start: object, goal: object, keywords: dict[str, Any]) -> None:
+    if not isinstance(robot, Robot):
+        raise PlannerError(f"the robot must come from Robot.from_urdf, and is {quote(robot)}.")
+    for key in keywords:
+        if key == "urdf" or key in ROBOT_KEYWORDS:
+            raise PlannerError(f"{key!r} describes the robot. Give it to Robot.from_urdf.")
+    if start is None or goal is None:
+        raise PlannerError(f"the request needs {'start' if start is None else 'goal'!r}.")
 
 
-def _limits(reader: JointReader, given: dict[str, Any], ignored: bool) -> Limits:
+def _start_and_scene(
+    reader: JointReader, start: object, given: dict[str, Any]
+) -> tuple[Array, Scene]:
+    """Read both, and give the reader the robot as the scene poses and loads it.
+
+    They depend on each other: the scene places the locked joints, which the start may name, and
+    carried objects are picked up at the start.
+    """
+    if _SCENE_KEYS.isdisjoint(given):
+        return reader.positions(start, "start"), Scene()
+    # Coal and Numba are slow to import.
+    from riem_planner.request.scene.joint_state import posed_by_scene
+    from riem_planner.request.scene.reading import read_scene, whole_scene
+
+    if "scene" in given:
+        given = given | {"scene": whole_scene(given["scene"])}
+        reader.robot, reader.warnings = posed_by_scene(reader.robot, given["scene"])
+    origin = reader.positions(start, "start")
+    reader.robot, scene, warnings = read_scene(reader.robot, origin, given)
+    reader.warnings += warnings
+    return origin, scene
+
+
+def _without_obstacles(reader: JointReader, scene: Scene) -> Scene:
+    if scene.solids or scene.clearance:
+        reader.warnings.append(
+            "collisions are ignored, so the motion is not checked against the scene's objects, "
+            "and keeps no clearance."
+        )
+    return Scene()
+
+
+def _constraints(motion: Mapping[str, Any], limits_ignored: bool) -> tuple[Any, ...]:
+    if "tool_speed" not in motion:
+        return tuple(motion.get("keep", ()))
+    if limits_ignored:
+        raise PlannerError("tool_speed is a limit, and limits are ignored. Remove one of the two.")
+    return *motion.get("keep", ()), motion["tool_speed"]
+
+
+def _limits(reader: JointReader, motion: Mapping[str, Any], ignored: bool) -> Limits:
     robot = reader.robot
     limits = Limits.unbounded(len(robot.angular)) if ignored else robot.limits
     for key, kind in _SCALINGS.items():
-        if key not in given or (factor := positive(given[key], key, most=1.0)) == 1:
+        if (factor := motion[key]) == 1:
             continue
         values = getattr(limits, kind)
         limits = replace(limits, **{kind: factor * values})
@@ -127,47 +125,3 @@ def _limits(reader: JointReader, given: dict[str, Any], ignored: bool) -> Limits
                 f"{key} has no effect on {', '.join(unlimited)}: there is no {kind} limit to scale."
             )
     return limits
-
-
-def _kept(value: object) -> list[Constraint]:
-    entries = sequence(value, "keep")
-    for entry in entries:
-        if not isinstance(entry, Constraint):
-            raise PlannerError(f"an entry of keep must be a constraint, not {quote(entry)}.")
-    return entries
-
-
-def _tool_speed(robot: Robot, value: object, limits_ignored: bool) -> ToolSpeed | None:
-    if value is None:
-        return None
-    if limits_ignored:
-        raise PlannerError("tool_speed is a limit, and limits are ignored. Remove one of the two.")
-    given = record(value, "tool_speed", ("frame", "limit"))
-    with blaming("tool_speed"):
-        return ToolSpeed(moving_frame(robot, given["frame"]), positive(given["limit"], "limit"))
-
-
-def _duration(value: object) -> float:
-    seconds = number(value, "duration")
-    if not DURATIONS[0] <= seconds <= DURATIONS[1]:
-        raise PlannerError(
-            f"duration must be from {DURATIONS[0]:g} to {DURATIONS[1]:g} seconds, not "
-            f"{quote(value)}. Leave it out to let the planner choose."
-        )
-    return seconds
-
-
-def _starts(value: object) -> int:
-    count = positive(value, "starts", MAX_STARTS)
-    if not count.is_integer():
-        raise PlannerError(f"starts must be a whole number, not {quote(value)}.")
-    return int(count)
-
-
-_OPTIONS: dict[str, Any] = {
-    "duration": _duration,
-    "starts": _starts,
-    "shortest_way": lambda value: flag(value, "shortest_way"),
-    "method": lambda value: choice(value, ("weak", "strong"), "method"),
-    "time_budget": lambda value: positive(value, "time_budget", MAX_TIME_BUDGET),
-}

@@ -13,7 +13,8 @@ from robots import joint, link, two_link, urdf
 from riem_planner.collision.scene import Scene
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
-from riem_planner.request.keywords import PLAN_KEYWORDS, make_task
+from riem_planner.request.keys import PLAN_KEYWORDS
+from riem_planner.request.keywords import make_task
 from riem_planner.signals.measured import Measurements
 
 SRDF = urdf(

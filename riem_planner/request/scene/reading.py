@@ -14,15 +14,14 @@ from riem_planner.collision.shapes.solids import Solid, size_warnings
 from riem_planner.collision.shapes.tally import Tally
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.schema import check_keys, read_fields
-from riem_planner.inputs.values import blaming, choice, in_degrees, non_negative, quote, sequence
+from riem_planner.inputs.values import blaming, choice, in_degrees, quote, sequence
 from riem_planner.model.robot import Robot
 from riem_planner.request.scene.joint_state import planned_positions
+from riem_planner.request.scene.keys import SceneKeys, read_clearance
 from riem_planner.request.scene.messages import MAX_SHAPES, AttachedObject, object_name
 from riem_planner.request.scene.objects import read_object, read_pose, uniform_inertia
 from riem_planner.request.scene.planning_scene import PlanningScene, read_planning_scene
 from riem_planner.request.scene.warnings import unused_parts
-
-MAX_CLEARANCE = 1.0
 
 
 def whole_scene(value: object) -> PlanningScene:
@@ -45,6 +44,7 @@ def read_scene(
     The robot's unplanned joints are taken as they are: see `posed_by_scene`.
     """
     stated = whole_scene(given.get("scene", ()))
+    keys: Mapping[str, Any] = read_fields(SceneKeys, given)
     reader = _SceneReader(robot, stated, in_degrees(given.get("units")))
     with blaming(stated.source):
         for item in stated.objects:
@@ -59,13 +59,9 @@ def read_scene(
     names = [*reader.objects, *robot.description.links]
     allowed = reader.allowed | stated.allowed(names)
     with blaming("allowed_contacts"):
-        for pair in sequence(given.get("allowed_contacts", ()), "the value"):
-            if isinstance(pair, str) or len(sides := sequence(pair, "each entry")) != 2:
-                raise PlannerError(f"give pairs, such as [[part, table]], not {quote(pair)}.")
-            allowed.add(frozenset(choice(object_name(s), names, "link or object") for s in sides))
-    clearance = non_negative(given.get("clearance", stated.padding), "clearance")
-    if clearance > MAX_CLEARANCE:
-        raise PlannerError(f"clearance is in metres, at most {MAX_CLEARANCE:g}, not {clearance:g}.")
+        for pair in keys.get("allowed_contacts", ()):
+            allowed.add(frozenset(choice(object_name(s), names, "link or object") for s in pair))
+    clearance = keys["clearance"] if "clearance" in keys else read_clearance(stated.padding)
     solids = tuple(solid for some in reader.objects.values() for solid in some)
     reader.tally.keep_meshes()
     warnings = [*reader.warnings, *size_warnings(solids), *unused_parts(robot, stated, clearance)]

@@ -1,4 +1,4 @@
-"""One value per joint, from a list, from joints by name, or from an SRDF state."""
+"""Reading one value for each joint, from a list, from joints by name, or from an SRDF state."""
 
 import math
 from collections.abc import Mapping
@@ -30,16 +30,26 @@ def _is_free(value: object) -> bool:
 
 @dataclass
 class JointReader:
-    """Reads a request's vectors for one robot, and gathers the request's warnings."""
+    """Reads a request's vectors for one robot. It is the context in which all fields are read.
+
+    Attributes:
+        degrees: Whether angles that state no unit are in degrees.
+        warnings: The request's warnings so far. Readers add to it.
+        start: The joint positions at the start, once they have been read.
+    """
 
     robot: Robot
     degrees: bool
     warnings: list[str] = field(default_factory=list)
+    start: Array | None = None
 
     def positions(
         self, value: object, what: str, *, free: bool = False, others: Array | None = None
     ) -> Array:
-        """Positions. With `free`, that word gives NaN. `others` completes a partial SRDF state."""
+        """Read joint positions, in rad or m.
+
+        With `free`, that word gives NaN. `others` gives the joints that an SRDF state leaves out.
+        """
         if isinstance(value, str) and not (free and value == FREE):
             return self._named_state(value, what, others)
         if isinstance(value, Mapping):
@@ -51,13 +61,13 @@ class JointReader:
         return self._coordinates(value, what, free, None)
 
     def rates(self, value: object, what: str, *, free: bool = False) -> Array:
-        """Velocities or accelerations. Joints that are not named are at rest."""
+        """Read velocities or accelerations. Joints that are not named get 0, as all do for None."""
         if value is None:
             return np.zeros(len(self.robot.angular))
         return self._coordinates(value, what, free, 0.0)
 
     def weights(self, value: object, what: str) -> Array:
-        """One weight for all joints, or one each."""
+        """Read one weight for all joints, or one each, and give one for each joint."""
         if isinstance(value, (Mapping, list, tuple)) or getattr(value, "shape", ()) != ():
             named = zip(self.robot.joint_names, self._items(value, what, None), strict=True)
             return np.array([non_negative(item, f"{what} of {name!r}") for name, item in named])

@@ -1,0 +1,155 @@
+"""The keys of a request, each declared once with its type, reader, unit, default and meaning.
+
+The reader, the JSON Schema, the keywords of `plan` and the manual's tables all come from here, from
+model/keys.py and scene/keys.py, and from the terms in costs/, constraints/ and goals/. A key's
+Python type is what a caller may pass. Its reader gives the checked value, in SI units.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from riem_planner.constraints.constraint import Constraint
+from riem_planner.constraints.tool_speed import ToolSpeed
+from riem_planner.errors import PlannerError
+from riem_planner.goals.goal import Goal
+from riem_planner.inputs.fields import (
+    FLAG,
+    TEXT,
+    Unread,
+    as_given,
+    count,
+    list_of,
+    nested,
+    number_form,
+    one_of,
+    positive,
+)
+from riem_planner.inputs.files import FileName
+from riem_planner.inputs.schema import Read, Unit, keys_of
+from riem_planner.inputs.values import choice, number, quote, sequence
+from riem_planner.model.fields import FREE_RATES, POSITIONS, RATES
+from riem_planner.model.keys import RobotKeys, SharedKeys
+from riem_planner.request.constraints import KEEP
+from riem_planner.request.costs import COST, TERMINAL_COST
+from riem_planner.request.goals import GOAL, VIA_POINT
+from riem_planner.request.scene.keys import SceneKeys
+
+DURATIONS = (1e-3, 3600.0)
+"""The shortest and the longest motion, in s."""
+_IGNORABLE = ("limits", "friction", "collisions")
+
+JointValues = Sequence[Any] | np.ndarray | Mapping[str, Any] | str
+"""One value for each planned joint, in order or by name; or a word, such as an SRDF state."""
+_Scaling = Annotated[float | str | None, positive(most=1.0), Field(default=1.0)]
+
+
+def _duration(value: object, what: str) -> float:
+    seconds = number(value, what)
+    if not DURATIONS[0] <= seconds <= DURATIONS[1]:
+        raise PlannerError(
+            f"{what} must be from {DURATIONS[0]:g} to {DURATIONS[1]:g} seconds, not "
+            f"{quote(value)}. Leave it out to let the planner choose."
+        )
+    return seconds
+
+
+def _ignored(value: object, what: str) -> set[str]:
+    if isinstance(value, str):
+        value = [value]
+    items = list(value) if isinstance(value, (set, frozenset)) else sequence(value, what)
+    return {choice(item, _IGNORABLE, f"{what!r} entry") for item in items}
+
+
+class RequiredKeys(TypedDict):
+    """The keys that every request has. From Python they are the positional arguments."""
+
+    urdf: Annotated[FileName, TEXT]
+    """The robot's URDF or xacro file: a path, or a `package://` or `file://` URI."""
+    start: Annotated[JointValues, POSITIONS, Unit("rad or m")]
+    """The joint positions at the start."""
+    goal: Annotated[JointValues | Goal, GOAL, Unit("rad or m")]
+    """The joint positions at the end, which may be `free`, or a goal such as a pose."""
+
+
+class MotionKeys(TypedDict, total=False):
+    """How the arm is to move. They are read last, for the robot that the other keys give."""
+
+    via: Annotated[
+        Sequence[Any] | np.ndarray | None,
+        list_of(VIA_POINT, "via point {}", most=200),
+        Unit("rad or m"),
+    ]
+    """Up to 200 positions or poses, passed in order without stopping."""
+    start_velocity: Annotated[JointValues | None, RATES, Unit("rad/s or m/s")]
+    """A list, or joint → value, where other joints get 0. Without it, the arm starts at rest."""
+    start_acceleration: Annotated[JointValues | None, RATES, Unit("rad/s² or m/s²")]
+    """The acceleration at the start, in the same forms as `start_velocity`."""
+    goal_velocity: Annotated[JointValues | None, FREE_RATES, Unit("rad/s or m/s")]
+    """In the same forms as `start_velocity`, or `free`. Without it, the arm ends at rest."""
+    duration: Annotated[
+        float | str | None,
+        Read(_duration, number_form(minimum=DURATIONS[0], maximum=DURATIONS[1])),
+        Unit("s"),
+    ]
+    """How long the motion takes, from 0.001 to 3,600. Without it, the planner chooses."""
+    cost: Annotated[str | Callable[..., Any] | Mapping[Any, Any] | None, COST]
+    """What to minimise: a cost's name, or name → weight. Without it, the default motion."""
+    terminal_cost: Annotated[Callable[..., Any] | Mapping[str, Any] | None, TERMINAL_COST]
+    """A cost on the final position and velocity, which matters where the goal is `free`."""
+    keep: Annotated[Sequence[Mapping[str, Any] | Constraint] | None, KEEP]
+    """A list of constraints that hold at every instant, such as `upright`."""
+    tool_speed: Annotated[Mapping[str, Any] | None, nested(ToolSpeed)]
+    """A limit on the speed of a frame's origin."""
+    velocity_scaling: _Scaling
+    """A factor on the joints' velocity limits, above 0 and at most 1."""
+    acceleration_scaling: _Scaling
+    """A factor on the joints' acceleration limits, above 0 and at most 1."""
+    jerk_scaling: _Scaling
+    """A factor on the joints' jerk limits, above 0 and at most 1."""
+    effort_scaling: _Scaling
+    """A factor on the joints' effort limits, above 0 and at most 1."""
+    shortest_way: Annotated[bool | str | None, FLAG, Field(default=True)]
+    """Whether continuous joints take the shortest way round."""
+    starts: Annotated[int | str | None, count(most=1000), Field(default=1)]
+    """How many seeds to search for a lower minimum, up to 1,000."""
+    time_budget: Annotated[float | str | None, positive(86_400.0), Unit("s"), Field(default=60.0)]
+    """How long planning may take, up to 86,400."""
+    method: Annotated[
+        Literal["weak", "strong"] | None, one_of(("weak", "strong")), Field(default="weak")
+    ]
+    """`weak` or `strong`: the form in which the conditions of optimality are solved."""
+
+
+_IGNORE_FORM = {
+    "anyOf": [{"enum": list(_IGNORABLE)}, {"type": "array", "items": {"enum": list(_IGNORABLE)}}]
+}
+
+
+class GeneralKeys(TypedDict, total=False):
+    """The keys that bear on the request as a whole."""
+
+    ignore: Annotated[str | Collection[str] | None, Read(_ignored, _IGNORE_FORM)]
+    """Any of `limits`, `friction` and `collisions`, to plan as if there were none."""
+    id: Annotated[str | float | None, as_given({"type": ["string", "number"]})]
+    """Text or a number, which a plan file echoes."""
+    notes: Unread
+    """Anything. It is never read."""
+
+
+class SettingKeys(SharedKeys, GeneralKeys):
+    """The keys that are read first, since they change the robot or how other keys are read."""
+
+
+class PlanKeywords(MotionKeys, SceneKeys, SettingKeys):
+    """The keywords of `plan`."""
+
+
+class Request(RequiredKeys, RobotKeys, PlanKeywords):
+    """All the keys of a request file."""
+
+
+PLAN_KEYWORDS = tuple(keys_of(PlanKeywords).all)
