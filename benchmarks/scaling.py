@@ -7,8 +7,10 @@ import numpy as np
 from arms import arm
 
 from riem_planner import Robot, plan
-from riem_planner.planning.default_motion import default_objective
-from riem_planner.planning.seeding import Seeding, grid
+from riem_planner.planning.default_motion import brisk_speeds, default_objective
+from riem_planner.planning.formulation import formulate
+from riem_planner.planning.grids import grid
+from riem_planner.planning.seeds.quintics import quintics
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.request.keywords import make_task
 from riem_planner.solver.interior_point import InteriorPoint, Schedule
@@ -34,9 +36,10 @@ def chain(joints):
 
 def per_iteration(joints=7, segments=16, phases=1):
     """Milliseconds per iteration of the default motion under all limits, and the peak in MB."""
-    route = 0.8 * np.sin(np.outer(np.arange(phases + 1), np.linspace(0.9, 1.7, joints)))
-    task = make_task(chain(joints), route[0], route[-1], via=route[1:-1], **FREE)
-    problem, seed = Seeding(task, default_objective(task), None).direct(route, grid(segments, 0.0))
+    postures = 0.8 * np.sin(np.outer(np.arange(phases + 1), np.linspace(0.9, 1.7, joints)))
+    task = make_task(chain(joints), postures[0], postures[-1], via=postures[1:-1], **FREE)
+    problem = formulate(task, postures, default_objective(task), None)
+    seed = quintics(problem, postures, brisk_speeds(task), grid(segments))
 
     def iterate():
         solver = InteriorPoint(Program(problem, seed), Schedule(1e-2, 1e-9, 0.0, ITERATIONS))

@@ -11,15 +11,19 @@ from riem_planner.collision.warm_up import prepare
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import positive
 from riem_planner.model.robot import Robot
+from riem_planner.planning.branch import Branch
 from riem_planner.planning.checks import check_task, usable_effort
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.formulation import formulate
+from riem_planner.planning.in_hand import Found
 from riem_planner.planning.near_stops import admit_stops
 from riem_planner.planning.optimum import strong_optimum, weak_optimum
+from riem_planner.planning.postures import find_branches
 from riem_planner.planning.refinement import Result
-from riem_planner.planning.routes import find_routes, without_repeats
+from riem_planner.planning.repeats import without_repeats
 from riem_planner.planning.search import Search
 from riem_planner.planning.start_state import admit_start
+from riem_planner.planning.tidying import tidied
 from riem_planner.planning.timing import duration_of
 from riem_planner.planning.warm_start import Memory, replan
 from riem_planner.planning.warm_up import warm_up
@@ -91,7 +95,9 @@ def _plan(
     _load(robot, task)
     began += clock() - loading
     watch.stage = "seeding"
-    result, worlds = _replanned(task, warm_start, watch) or _searched(task, watch)
+    task, (result, branch, seed) = _replanned(task, warm_start, watch) or _searched(task, watch)
+    worlds, problem = branch.worlds, result.solution.program.problem
+    result = _tidied(task, result, worlds, watch)
     strong = task.method == "strong"
     optimum = strong_optimum(task, result, worlds, watch) if strong else weak_optimum(task, result)
     spline = optimum.spline
@@ -105,10 +111,11 @@ def _plan(
         "costate_residual": optimum.costate_residual,
         "hamiltonian_drift": optimum.hamiltonian_drift,
         "method": task.method,
+        "seed": seed,
         "iterations": watch.iterations,
     }
     warnings = (*task.robot.warnings, *task.warnings, *(() if worlds is None else worlds.warnings))
-    warnings += tuple(cautions(task, optimum, result.solution.solver.size))
+    warnings += tuple(cautions(task, optimum, result.solution.solver.size, watch.spent))
     seconds = clock() - began
     return Trajectory(
         optimum.cost,
@@ -116,7 +123,7 @@ def _plan(
         certificate,
         warnings,
         task,
-        Memory.of(result),
+        replace(Memory.of(result), problem=problem),
         spline,
         optimum.adjoint,
         None if worlds is None else worlds.of(0).leeway,
@@ -133,19 +140,39 @@ def _load(robot: Robot, task: Task) -> None:
         prepare(task.robot)
 
 
-def _searched(task: Task, watch: Watch) -> tuple[Result, Worlds | None]:
-    routes, worlds = find_routes(task, watch)
-    objective, duration = (
-        task.objective or default_objective(task),
-        duration_of(task, routes, worlds, watch),
-    )
-    result = Search(task, routes, worlds, objective, duration, watch).best()
-    if duration is None and result.solution.spline.duration < DURATIONS[0]:
-        result = Search(task, routes, worlds, objective, DURATIONS[0], watch).best()
-    if not task.settle and not _can_stay(task, result):
+def _searched(task: Task, watch: Watch) -> tuple[Task, Found]:
+    """The best motion, and the task that it solves, in which a goal may have been rounded."""
+    task, branches = find_branches(task, watch)
+    found = _best(task, branches, watch)
+    if not task.settle and not _can_stay(task, found.result):
         # With no final acceleration, the torque limit at the end is the condition for holding.
-        return _searched(replace(task, settle=True), watch)
-    return result, worlds
+        found = _best(replace(task, settle=True), branches, watch)
+    return task, found
+
+
+def _best(task: Task, branches: list[Branch], watch: Watch) -> Found:
+    objective = task.objective or default_objective(task)
+    duration, default_motion = duration_of(task, branches, watch)
+    search = Search(task, branches, objective, duration, watch)
+    if default_motion is not None:
+        search.offer(default_motion)
+    found = search.best()
+    if duration is None and found.result.solution.spline.duration < DURATIONS[0]:
+        found = Search(task, branches, objective, DURATIONS[0], watch).best()
+    return found
+
+
+def _tidied(task: Task, result: Result, worlds: Worlds | None, watch: Watch) -> Result:
+    """A plan is in hand, so the budget may cut this short without harm."""
+    if watch.spent or not result.usable or task.method == "strong":
+        return result
+    try:
+        with watched_by(watch):
+            return tidied(task, result, worlds, watch)
+    except PlannerError:
+        if watch.cancelled:
+            raise
+        return result
 
 
 def _can_stay(task: Task, result: Result) -> bool:
@@ -159,7 +186,7 @@ def _can_stay(task: Task, result: Result) -> bool:
     )
 
 
-def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Result, Worlds | None] | None:
+def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Task, Found] | None:
     if earlier is None:
         return None
     if not isinstance(earlier, Trajectory) or earlier.joint_names != task.robot.joint_names:
@@ -167,11 +194,11 @@ def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Result, World
     memory = earlier._memory
     if (hints := memory.waypoints_for(task)) is None or task.starts > 1:
         return None
-    routes, worlds = find_routes(task, watch, hints)
-    objective, duration = (
-        task.objective or default_objective(task),
-        duration_of(task, routes, worlds, watch),
-    )
-    problem = formulate(task, routes[0], objective, duration)
-    result = replan(task, problem, routes[0], worlds, memory, watch)
-    return None if result is None or not _can_stay(task, result) else (result, worlds)
+    task, branches = find_branches(task, watch, hints)
+    objective = task.objective or default_objective(task)
+    branch, duration = branches[0], duration_of(task, branches, watch)[0]
+    problem = formulate(task, branch.postures, objective, duration)
+    result = replan(task, problem, branch.postures, branch.worlds, memory, watch)
+    if result is None or not _can_stay(task, result):
+        return None
+    return task, Found(result, branch, "warm_start")

@@ -1,11 +1,12 @@
 """A short path of straight edges among the obstacles: RRT-Connect, then shortcuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.trees import Forest, Space, grow
+from riem_planner.collision.withdrawals import TIGHT, ways_out
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 
@@ -17,29 +18,57 @@ ROUNDS = (
     (4e-4, np.inf, 120_000),
 )
 """The margin above the required distance (m), how far beyond the ends to sample, and how often."""
+QUICK_ROUNDS = 3
+"""A quick search ends after this many of the rounds."""
 _BATCH = 40
 _STEP = 0.08
 """Of the diagonal of the sampled box."""
 _END_SHARE = 0.6
-_SHORTCUTS = 60
+"""Of the room that a pair has at the ends, how much the margin may take."""
+_GROWTH = 4
+"""By this factor the trees' arrays grow when they are full."""
+_SHORTCUTS = 20
+"""How many random stretches are tried in one pass."""
+_PASSES = 3
+_LOOK_AHEAD = 24
+"""The most corners that one edge may skip."""
+_OVERHANG = 0.1
+"""A stretch is drawn from this share beyond each end, so that it often begins right at one."""
+_JOINT_SHARE = 0.4
+"""The chance that a joint takes part in a partial shortcut."""
+_LEAST_SAVING = 0.005
+"""The share of the path that a shortcut has to save to be worth checking."""
+_PULLED_JOINTS = 4
+_PULLS = (1.0, 0.5, 0.2)
+"""The shares of the way to the straight line by which a corner's joint is drawn."""
+_LEAST_PULL = 0.02
+_PUSHES = (0.0, 0.15, 0.4)
+"""How far out the merger of two corners may lie, as shares of the edge between them."""
 _CORNER = 0.04
 """A path may grow by this fraction to lose a corner."""
 
 
 def find_path(
-    world: World, start: Array, goals: Array, watch: Callable[[], None], attempt: int = 0
+    world: World,
+    start: Array,
+    goals: Array,
+    watch: Callable[[], None],
+    attempt: int = 0,
+    quick: bool = False,
 ) -> Array:
     """Rows of joint positions from the start to one of the goals, all ends of the world.
 
     Along the straight edges between rows, every pair keeps more than its required distance. The
     same arguments give the same path, and each `attempt` another, unless a single edge will do.
+    A `quick` search gives up after a twelfth of the samples, and shortens its path only
+    roughly: the optimum next to a shorter path is seldom any better.
 
     Raises:
         PlannerError: NO_ROUTE, when the samples or the time budget run out first.
     """
     search = PathSearch(world, np.asarray(start, float), np.atleast_2d(goals), watch, attempt)
     try:
-        path = search.connect()
+        path = search.connect(ROUNDS[:QUICK_ROUNDS] if quick else ROUNDS)
     except PlannerError as error:
         if error.status != Status.TIME_BUDGET_SPENT:
             raise
@@ -48,7 +77,7 @@ def find_path(
             "raise 'time_budget', lower 'clearance', or lead the way by 'via' points.",
             Status.NO_ROUTE,
         ) from None
-    return search.shorten(path)
+    return search.shorten(path, quick)
 
 
 class PathSearch:
@@ -86,42 +115,81 @@ class PathSearch:
             self._rooms = self._rooms_at_ends()
             self._set_margin(ROUNDS[0][0])
 
-    def connect(self) -> Array:
-        """Any path."""
+    def connect(self, rounds: Sequence[tuple[float, float, int]]) -> Array:
+        """Any path. `rounds` are some of `ROUNDS`."""
         start, goals = self._ends[0], self._ends[1:]
         nearest = goals[np.argsort(self._length(goals - start), kind="stable")]
         for goal in nearest:
             if not self._world.pair_count or self._free(start, goal):
                 return np.array([start, goal])
-        for margin, beyond, count in ROUNDS:
+        for index, (margin, beyond, count) in enumerate(rounds):
+            if index == 1:  # the easy ways have failed
+                self._set_margin(ROUNDS[-1][0])
+                if self._free(start, nearest[0]):
+                    return np.array([start, nearest[0]])
+                self._withdraw(0, 0)
+                for root in range(len(goals)):
+                    self._withdraw(1, root)
             low = np.maximum(self._lowest, self._ends.min(axis=0) - beyond)
             high = np.minimum(self._highest, self._ends.max(axis=0) + beyond)
             self._set_margin(margin)
             self._forest.radii[:] = np.inf
             for _ in range(count // _BATCH):
                 self._watch()
-                if (needed := self._forest.sizes.max() + _BATCH) > len(self._forest.squares):
-                    self._forest = self._plant(4 * needed, self._forest)
+                self._make_room(_BATCH)
                 samples = self._random.uniform(low, high, (_BATCH, len(start)))
                 if grow(*self._packed, self._space, self._forest, samples, self._step):
                     return np.array([*self._branch(0)[::-1], *self._branch(1)[1:]])
         raise PlannerError(
-            f"no route round the obstacles was found in {sum(n for *_, n in ROUNDS)} samples, so "
+            f"no route round the obstacles was found in {sum(n for *_, n in rounds)} samples, so "
             "there is probably none. Lower 'clearance', or lead the way by 'via' points.",
             Status.NO_ROUTE,
         )
 
-    def shorten(self, path: Array) -> Array:
+    def shorten(self, path: Array, quick: bool) -> Array:
         """A path with the same ends that is no longer, or hardly so and with fewer corners."""
-        for _ in range(3):
+        for _ in range(1 if quick else _PASSES):
             path = self._skip_corners(path)
             if len(path) == 2:
                 return path
-            for trial in range(_SHORTCUTS // 3):
+            for trial in range(_SHORTCUTS):
                 self._watch()
                 path = self._shortcut(path, whole=trial % 2 == 0)
-            path = self._tighten(self._merge_corners(self._skip_corners(path)))
+            if not quick:
+                path = self._tighten(self._merge_corners(self._skip_corners(path)))
         return self._merge_corners(self._skip_corners(path))
+
+    def _withdraw(self, tree: int, root: int) -> None:
+        """Add to a tree the straight ways out of a tight end that lead into the open."""
+        end = self._forest.nodes[tree, :, root].copy()
+        for way in ways_out(self._world, end):
+            postures = [end]
+            for posture in way:
+                self._watch()
+                if not self._free(postures[-1], posture):
+                    break
+                postures.append(posture)
+                if self._in_the_open(posture):
+                    self._graft(tree, root, self._skip_corners(np.array(postures))[1:])
+                    break
+
+    def _in_the_open(self, posture: Array) -> bool:
+        """Whether no pair is tight, apart from links that are tight at an end too."""
+        near = self._world.rooms(posture[None], TIGHT)
+        tight = near.pair[near.distance < TIGHT]
+        return bool((self._world.internal[tight] & (self._rooms[tight, 0] < TIGHT)).all())
+
+    def _graft(self, tree: int, parent: int, postures: Array) -> None:
+        self._make_room(len(postures))
+        forest = self._forest
+        for posture in postures:
+            node = forest.sizes[tree]
+            forest.nodes[tree, :, node], forest.parents[tree, node] = posture, parent
+            forest.sizes[tree], parent = node + 1, node
+
+    def _make_room(self, nodes: int) -> None:
+        if (needed := self._forest.sizes.max() + nodes) > len(self._forest.squares):
+            self._forest = self._plant(_GROWTH * needed, self._forest)
 
     def _length(self, steps: Array) -> Array:
         return np.asarray(np.sqrt(np.square(steps * self._weights).sum(axis=-1)))[()]
@@ -177,14 +245,14 @@ class PathSearch:
         kept = [0]
         while (here := kept[-1]) < len(path) - 1:
             self._watch()
-            later = range(min(len(path) - 1, here + 24), here + 1, -1)
+            later = range(min(len(path) - 1, here + _LOOK_AHEAD), here + 1, -1)
             kept.append(next((to for to in later if self._free(path[here], path[to])), here + 1))
         return path[kept]
 
     def _shortcut(self, path: Array, *, whole: bool) -> Array:
         """Straighten a random stretch, in all joints or in some."""
         along = np.r_[0.0, np.cumsum(self._length(np.diff(path, axis=0)))]
-        cuts = np.sort(self._random.uniform(-0.1, 1.1, 2).clip(0, 1)) * along[-1]
+        cuts = np.sort(self._random.uniform(-_OVERHANG, 1 + _OVERHANG, 2).clip(0, 1)) * along[-1]
         first, last = np.searchsorted(along, cuts, "right").clip(1, len(path) - 1)
         if first == last:
             return path
@@ -194,11 +262,11 @@ class PathSearch:
             inner = inner[:0]
         else:
             shares = (along[first:last, None] - cuts[0]) / (cuts[1] - cuts[0])
-            chosen = self._random.random(len(begin)) < 0.4
+            chosen = self._random.random(len(begin)) < _JOINT_SHARE
             inner = np.where(chosen, begin + shares * (end - begin), inner)
         stretch = np.vstack([begin, inner, end])
         saved = cuts[1] - cuts[0] - self._length(np.diff(stretch, axis=0)).sum()
-        if saved < 0.005 * along[-1] or not self._free(*stretch):
+        if saved < _LEAST_SAVING * along[-1] or not self._free(*stretch):
             return path
         joined = np.vstack([path[:first], stretch, path[last:]])
         return np.asarray(joined[np.r_[True, np.diff(joined, axis=0).any(axis=1)]])
@@ -211,8 +279,8 @@ class PathSearch:
             before, after = path[corner - 1], path[corner + 1]
             lengths = self._length(np.diff(path[corner - 1 : corner + 2], axis=0))
             pull = before + (after - before) * lengths[0] / lengths.sum() - path[corner]
-            for joint in np.argsort(-abs(pull * self._weights))[:4]:
-                for share in (1.0, 0.5, 0.2) if abs(pull[joint]) > 0.02 else ():
+            for joint in np.argsort(-abs(pull * self._weights))[:_PULLED_JOINTS]:
+                for share in _PULLS if abs(pull[joint]) > _LEAST_PULL else ():
                     moved = path[corner].copy()
                     moved[joint] += share * pull[joint]
                     if self._free(moved, after) and self._free(moved, before):
@@ -228,7 +296,7 @@ class PathSearch:
             a, b, c, d = four = path[corner - 1 : corner + 3]
             lengths = self._length(np.diff(four, axis=0))
             outward = (b - a) / lengths[0] + (c - d) / lengths[2]
-            for share in (0.0, 0.15, 0.4):
+            for share in _PUSHES:
                 point = ((b + c) / 2 + share * lengths[1] * outward).clip(
                     self._lowest, self._highest
                 )

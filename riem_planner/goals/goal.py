@@ -22,6 +22,8 @@ class Goal:
 
     name = "target"
     """Its sensitivities are called `goal_<name>`, `via_1_<name>` and so on."""
+    movable = True
+    """Whether the solver may move the posture within the bound."""
 
     def joints(self, count: int) -> Array:
         """[joint]: the positions that it fixes outright, and NaN for the other joints."""
@@ -42,6 +44,22 @@ class Goal:
         values = measured.values(bound.entries)[0]
         excess = np.maximum(bound.range[0] - values, values - bound.range[1]).max()
         return None if excess <= TOLERANCE else f"{excess:.4g}"
+
+    def rounding(self) -> Array | None:
+        """[entry]: about how far each entry may be off, if no posture meets the goal exactly.
+
+        None if it has to be exact. Otherwise `miss_beyond_rounding` has the last word.
+        """
+        return None
+
+    def miss_beyond_rounding(self, robot: Robot, position: Array) -> str | None:
+        """As `miss`, but it forgives what people round off when they write the goal down."""
+        return self.miss(robot, position)
+
+    def shortfall(self, robot: Robot, position: Array) -> tuple[str, str]:
+        """For messages: how near the nearest posture came, and what to do about it."""
+        miss = self.miss(robot, position) or f"less than {TOLERANCE:g}"
+        return f"the arm came no closer than {miss}", "Choose another."
 
     def parameters(self) -> Iterator[tuple[str, float]]:
         """For its sensitivities: the name and the value of what shifts each entry of the bound."""

@@ -17,6 +17,8 @@ from riem_planner.model.robot import Robot
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.state import State, cross
 
+ROUNDING = (1e-4, 1e-3)
+"""In m and rad: by how much a pose may be missed, if no posture meets it exactly."""
 _AXES = ("x", "y", "z", "rx", "ry", "rz")
 _TINY = 1e-12
 """Keeps the formula finite at a half turn from the orientation."""
@@ -67,13 +69,21 @@ class PoseGoal(Goal):
         return Bound([*shift, *turn], 0.0, 0.0)
 
     def miss(self, robot: Robot, position: Array) -> str | None:
-        actual = robot.frame_pose(position, self.frame)
-        if (distance := np.linalg.norm(actual.translation - self.position)) > TOLERANCE:
-            return f"{1e3 * distance:.4g} mm"
+        return self._miss(robot, position, TOLERANCE, TOLERANCE)
+
+    def rounding(self) -> Array:
+        return np.repeat(ROUNDING[: 1 if self.rotation is None else 2], 3)
+
+    def miss_beyond_rounding(self, robot: Robot, position: Array) -> str | None:
+        return self._miss(robot, position, *ROUNDING)
+
+    def shortfall(self, robot: Robot, position: Array) -> tuple[str, str]:
+        distance, angle = self._gaps(robot, position)
+        gap = f"{self.frame!r} came no closer than {1e3 * distance:.4g} mm"
         if self.rotation is None:
-            return None
-        angle = np.linalg.norm(pin.log3(actual.rotation @ self.rotation.T))
-        return f"{np.degrees(angle):.4g}°" if angle > TOLERANCE else None
+            return gap, "Move the pose closer."
+        advice = "Move the pose closer, or leave out its orientation."
+        return f"{gap} and {np.degrees(angle):.4g}°", advice
 
     def parameters(self) -> Iterator[tuple[str, float]]:
         turns = () if self.rotation is None else (0.0, 0.0, 0.0)
@@ -86,3 +96,17 @@ class PoseGoal(Goal):
         if self.rotation is None or other.rotation is None:
             return shift if self.rotation is other.rotation else np.inf
         return max(shift, float(abs(self.rotation - other.rotation).max()))
+
+    def _miss(self, robot: Robot, position: Array, metres: float, radians: float) -> str | None:
+        distance, angle = self._gaps(robot, position)
+        if not distance <= metres:
+            return f"{1e3 * distance:.4g} mm"
+        return None if angle <= radians else f"{np.degrees(angle):.4g}°"
+
+    def _gaps(self, robot: Robot, position: Array) -> tuple[float, float]:
+        """The distance and the angle from the pose, by Pinocchio."""
+        actual = robot.frame_pose(position, self.frame)
+        distance = float(np.linalg.norm(actual.translation - self.position))
+        if self.rotation is None:
+            return distance, 0.0
+        return distance, float(np.linalg.norm(pin.log3(actual.rotation @ self.rotation.T)))

@@ -1,4 +1,4 @@
-"""From a task and a route to the problem that the solver takes."""
+"""From a task and its postures to the problem that the solver takes."""
 
 from dataclasses import replace
 
@@ -28,16 +28,20 @@ def end_accelerations(task: Task) -> tuple[Array, Array]:
 
 
 def formulate(
-    task: Task, route: Array, objective: Objective, duration: float | None, pinned: bool = False
+    task: Task, postures: Array, objective: Objective, duration: float | None, pinned: bool = False
 ) -> Problem:
-    """The problem of following a route. The postures chosen for goals bind only if `pinned`."""
-    waypoints, goals = np.full((*route.shape, 3), np.nan), {}
-    waypoints[..., 0] = route
+    """The problem of passing through postures. Those chosen for goals bind only if `pinned`."""
+    waypoints, goals = np.full((*postures.shape, 3), np.nan), {}
+    waypoints[..., 0] = postures
     waypoints[0, :, 1], waypoints[-1, :, 1] = task.start_velocity, task.goal_velocity
     waypoints[0, :, 2], waypoints[-1, :, 2] = end_accelerations(task)
     for index, phase in enumerate(task.phases, 1):
         if goal_formulas(phase.robot, phase.goal) is not None:
-            if pinned or not _leaves_a_choice(phase, *route[index - 1 : index + 1]):
+            if (
+                pinned
+                or not phase.goal.movable
+                or not _leaves_a_choice(phase, *postures[index - 1 : index + 1])
+            ):
                 continue
             goals[index] = phase.goal
         waypoints[index, np.isnan(task.waypoints[index]), 0] = np.nan

@@ -35,6 +35,15 @@ def keep_constraints(task: Task, index: int, postures: Array) -> Mask:
     return kept
 
 
+def broken_constraints(task: Task, index: int, posture: Array) -> list[str]:
+    """What to call the constraints that a posture for a waypoint breaks."""
+    return [
+        constraint.describe(task.robot, int(broken[0].argmax()))
+        for constraint, _, broken in _measured(task, index, posture[None])
+        if broken.any()
+    ]
+
+
 def _measured(task: Task, index: int, postures: Array) -> Iterator[tuple[Constraint, Array, Mask]]:
     """Each constraint of the phases that meet at a waypoint, its excess, and where that counts.
 

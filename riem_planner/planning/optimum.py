@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
@@ -38,8 +40,13 @@ class VerifiedOptimum:
 
 def weak_optimum(task: Task, result: Result) -> VerifiedOptimum:
     solution, spline = result.solution, result.solution.spline
-    adjoint, smoothing = Adjoint.of(solution), solution.program.smoothing_cost()
-    error = result.error + solution.solver.gap + smoothing
+    solver, smoothing = solution.solver, solution.program.smoothing_cost()
+    error = result.error + solver.gap + smoothing
+    if not solution.converged:  # its costates are those of the solver's last guess of multipliers
+        error = solver.size
+        solution.program.linearise(solver.z, np.zeros_like(solver.z), solver.y, 0.0)
+        solution.program.gradient(solver.z, solver.y)
+    adjoint = Adjoint.of(solution)
     return VerifiedOptimum(
         spline=spline,
         cost=solution.cost - smoothing,

@@ -1,234 +1,373 @@
-"""The best verified solution of a task: seeds compared, and other ways tried when one fails."""
+"""The best verified motion of a task, over its branches and from several seeds."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.budget import watched_by
 from riem_planner.costs.objective import Objective
-from riem_planner.costs.time import Time
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning import diagnosis
-from riem_planner.planning.checks import usable_effort
-from riem_planner.planning.default_motion import default_objective
-from riem_planner.planning.refinement import Result, refine, solve_first
-from riem_planner.planning.seeding import Seeded, Seeding, grid
+from riem_planner.planning.branch import Branch
+from riem_planner.planning.estimates import Estimator
+from riem_planner.planning.in_hand import Found, InHand
+from riem_planner.planning.refinement import Result, refine
+from riem_planner.planning.seeding import Seeding
+from riem_planner.planning.seeds import catalogue
+from riem_planner.planning.seeds.detour import find_routes
+from riem_planner.planning.seeds.seed import Seed
 from riem_planner.planning.watch import Watch
-from riem_planner.solver.clearance import SHARES, Clearance
-from riem_planner.solver.problem import Problem
-from riem_planner.solver.program import cost_of
-from riem_planner.solver.screening import SCREENED, relaxed
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
-from riem_planner.worlds import Worlds
+from riem_planner.verification.verdict import Verdict
 
-_QUICK_ITERATIONS = 30
-_FINALISTS = 3
-_RESCUES = 6
-_STRAIN = 0.85
+BRANCHES = 6
+"""How many branches are compared at a time."""
+CLEARLY = 0.03
+"""The share of the cost that a branch has to save, if it is awkward."""
+_WORTH_A_TRY = 0.02
+"""The share of the cost that a blocked or failed branch must be able to save."""
+_SAME_COST = 1e-3
+_RUNNERS_UP = 2
+"""How many solutions are refined although they cost more on their first grid than the best did."""
+_DETOURS = 3
+"""How many blocked branches are optimised, once one has a plan."""
+_LONGER_ROUTE = 1.3
+"""A blocked branch is passed over if its estimates are this multiple of the best motion's."""
+_TRAVEL_SAMPLES = 16
+_REFUSALS = (Status.NO_ROUTE, Status.DURATION_TOO_SHORT, Status.COLLISION, Status.GOAL_IN_COLLISION)
+"""These end one branch, and not the search."""
 
 
 class Search:
-    """One objective and duration, over all of a task's routes."""
+    """The search for one objective and one duration.
+
+    1. Each branch is solved without obstacles, on a coarse grid. That bounds its cost from below.
+    2. In that order, the branches that could still win get their first seeds. Of those that are
+       blocked, the ones with the shortest routes are optimised.
+    3. A branch that could win, but has failed, gets the rescues.
+    4. The best branch gets the rivals, and all branches share any further starts.
+
+    `seeds.catalogue` lists the seeds of each step. With `rivals` false, there are none of those.
+    """
 
     def __init__(
         self,
         task: Task,
-        routes: list[Array],
-        worlds: Worlds | None,
+        branches: Sequence[Branch],
         objective: Objective,
         duration: float | None,
         watch: Watch,
+        rivals: bool = True,
     ) -> None:
-        self._task, self._routes, self._duration, self._watch = task, routes, duration, watch
-        self._worlds = worlds
-        self._clearance = (
-            Clearance(worlds, 0.0) if worlds is not None and worlds.pair_count else None
-        )
-        self._seeding = Seeding(task, objective, duration)
-        self._failures: list[Result] = []
-        self._too_short: PlannerError | None = None
+        self._task, self._watch, self._rivals = task, watch, rivals
+        related = partial(_search_related, watch)
+        self._seedings = [
+            Seeding(task, branch, objective, duration, watch, related) for branch in branches
+        ]
+        self._best: Found | None = None
+        self._in_hand = InHand()
+        self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
+        self._bounds: dict[Seeding, float] = {}
+        self._tried: list[Seeding] = []
+        self._ended: set[Seeding] = set()
+        self._refined: list[float] = []
+        self._first_cost = self._bar = math.inf
+        self._runners_up = self._failures = 0
+        self._closest: tuple[float, Verdict | None] = math.inf, None
 
-    def best(self) -> Result:
-        """The verified result of least cost. Raises if there is none."""
-        for solutions in self._attempts():
-            if result := self._least(solutions):
-                return result
-        if self._too_short is None and (result := self._unrefined()):
-            return result
-        raise self._too_short or diagnosis.not_converged(self._task, self._failures)
+    def offer(self, found: Found) -> None:
+        """Keep in hand a motion of the same task and duration, which another search has found."""
+        seeding = next(one for one in self._seedings if one.branch is found.branch)
+        self._in_hand.add_seed(seeding, found.seed, found.result.solution.spline)
 
-    def _unrefined(self) -> Result | None:
-        """The best verified motion round obstacles whose finer grids all failed.
+    def best(self) -> Found:
+        """The verified motion of least cost. It is no optimum if its result is not `usable`.
 
-        In a tight passage the solver jams on the distances' kinks. The error is then unknown, and
-        is given as the whole cost.
+        Raises:
+            PlannerError: if there is none, or on a cancel.
         """
-        safe = [one for one in self._failures if one.verdict.safe and one.solution.converged]
-        if not (safe and self._blocked):
-            return None
-        best = min(safe, key=lambda one: one.solution.cost)
-        return replace(best, error=best.solution.solver.size)
+        try:
+            with watched_by(self._watch):
+                self._explore()
+                found = self._or_in_hand()
+        except PlannerError:
+            if self._watch.cancelled or not self._watch.spent or not (found := self._salvage()):
+                raise
+        if found is None:
+            raise self._refusal()
+        return found
 
-    def _attempts(self) -> Iterator[list[Solution]]:
-        """From the quickest way to the most patient."""
-        seeding, routes = self._seeding, self._routes
-        if not self._beyond_the_speed_limits():
-            if (
-                seeding.tame
-                and self._duration
-                and self._task.starts == len(routes) == 1
-                and not self._blocked
-            ):
-                problem, seed = seeding.direct(routes[0], grid(2, 0.0))
-                yield [
-                    solve_first(relaxed(problem, SCREENED), seed, self._watch, _QUICK_ITERATIONS)
-                ]
-            if not self._blocked:
-                pairs = [seeding.direct(route) for route in routes]
-                more = islice(seeding.others(routes), self._task.starts - 1)
-                yield [self._solve(*pair) for pair in chain(pairs, self._by_way_of_default(), more)]
-            if self._blocked:
-                starts = range(self._task.starts)
-                yield [
-                    self._round_obstacles(route, i) for route in routes[:_FINALISTS] for i in starts
-                ]
-            else:
-                fine = seeding.direct(
-                    routes[0], grid(24 if len(routes[0]) < 10 else 6, 0.95), pinned=True
-                )
-                yield [solve_first(*fine, self._watch, barrier=1e-1)]
-        if self._duration is not None and self._task.check_limits:
-            yield from self._by_way_of_fastest(self._duration)
-        others = seeding.others(routes)
-        for rescue in range(_RESCUES):
-            if self._blocked:
-                route, attempt = routes[rescue // 2 % len(routes)], self._task.starts + rescue
-                yield [self._round_obstacles(route, attempt, pinned=rescue % 2 == 1)]
-            else:
-                yield [solve_first(*next(others), self._watch)]
+    def _explore(self) -> None:
+        first, waiting = self._seedings[:BRANCHES], self._seedings[BRANCHES:]
+        self._compare(first)
+        if waiting := [one for one in waiting if self._is_short(one.branch.lines, 1.0)]:
+            self._compare(waiting)
+        self._rescue()
+        if self._best is not None:
+            if self._rivals:
+                self._try_rivals()
+            self._try_more_starts()
 
-    @property
-    def _blocked(self) -> bool:
-        """Whether something is in the way of the straight route, or of an optimum found."""
-        return self._straight_is_blocked or any(one.verdict.collision for one in self._failures)
+    def _compare(self, seedings: list[Seeding]) -> None:
+        """Give the first seeds to those branches that could win."""
+        if len(self._seedings) == 1 and not self._may_swerve(seedings[0]):
+            self._try_first_seeds(seedings[0])
+            return
+        direct = {one: self._solve_direct(one) for one in seedings if not one.too_hurried}
+        self._tried += [one for one in seedings if one.too_hurried]
+        blocked: list[Seeding] = []
+        for seeding in sorted(direct, key=lambda one: _ranked(one, self._bounds[one])):
+            solution = direct[seeding]
+            if not self._could_win(seeding, 0.0):
+                self._in_hand.discard(solution)
+                continue
+            with self._on(seeding):
+                if not seeding.branch.looks_clear(solution.spline):
+                    seeding.collided = True
+                    self._in_hand.discard(solution)
+                elif self._consider(seeding, catalogue.DIRECT, solution):
+                    continue
+                if seeding.blocked:
+                    blocked.append(seeding)
+                else:
+                    self._tried.append(seeding)
+        self._compare_blocked(blocked)
 
-    @cached_property
-    def _straight_is_blocked(self) -> bool:
-        if self._clearance is None:
-            return False
-        route = self._routes[0]
-        lines = np.linspace(route[:-1], route[1:], 40, axis=1)
-        return not all(self._clearance.rooms(line, k).min() > 0 for k, line in enumerate(lines))
+    def _may_swerve(self, seeding: Seeding) -> bool:
+        """Whether the optimum may be clear although the straight lines are not."""
+        return len(seeding.postures) > 2 and seeding.blocked
 
-    def _round_obstacles(self, route: Array, attempt: int, pinned: bool = False) -> Solution:
-        assert self._clearance is not None
-        problem, seed = self._seeding.detour(route, self._clearance, self._watch, attempt, pinned)
-        if self._seeding.bounded and self._duration is None:
-            problem = relaxed(problem, ["effort"])
-        return self._keeping_clear(problem, seed)
-
-    def _keeping_clear(self, problem: Problem, seed: Spline, barrier: float = 1e-2) -> Solution:
-        """A strong barrier lets a seed slide far along obstacles; a weak one then lets it in."""
-        assert self._clearance is not None
-        cost = cost_of(replace(problem, clearance=None), seed)
-        for share in SHARES:
-            clearance = replace(self._clearance, weight=share * abs(cost) + 1e-14)
-            solution = solve_first(
-                replace(problem, clearance=clearance), seed, self._watch, 100, barrier
-            )
-            problem = solution.program.problem
-            seed, cost, barrier = solution.spline, solution.cost, min(barrier, 1e-3)
+    def _solve_direct(self, seeding: Seeding) -> Solution:
+        spline = next(catalogue.DIRECT.splines(seeding))
+        self._in_hand.add_seed(seeding, catalogue.DIRECT.name, spline)
+        solution = catalogue.DIRECT.solve(seeding, spline)
+        self._bounds[seeding] = solution.cost
+        self._in_hand.add_solution(seeding, catalogue.DIRECT.name, solution)
         return solution
 
-    @cached_property
-    def _strained(self) -> bool:
-        """Whether gravity takes most of some torque on the way, so that a detour may be quicker."""
-        task, route = self._task, self._routes[0]
-        line = np.linspace(route[:-1], route[1:], 4).reshape(-1, route.shape[1])
-        return bool((abs(task.robot.gravity_torque(line)) > _STRAIN * usable_effort(task)).any())
+    def _compare_blocked(self, seedings: list[Seeding]) -> None:
+        """Optimise the branches with the shortest routes. Routes are searched for only as needed.
 
-    def _by_way_of_default(self) -> Iterator[Seeded]:
-        """A strained arm creeps along the straight line; the default motion finds a way round."""
-        if self._seeding.bounded or self._duration is not None or not self._strained:
-            return
-        seeding = Seeding(self._task, default_objective(self._task), None)
-        for pair in chain(
-            [seeding.direct(self._routes[0])], islice(seeding.others(self._routes), 2)
-        ):
-            problem = replace(pair[0], objective=self._seeding.objective)
-            yield self._seeding.smoothed(problem, solve_first(*pair, self._watch).spline)
-
-    def _solve(self, problem: Problem, seed: Spline) -> Solution:
-        """A swing runs into limits, and a strong barrier keeps it from sticking to the first."""
-        barrier = 1e-1 if self._seeding.swinging else 1e-2
-        return solve_first(self._seeding.screened(problem), seed, self._watch, barrier=barrier)
-
-    def _least(self, solutions: list[Solution]) -> Result | None:
-        """Refine the best few: a coarse grid ranks them only roughly."""
-        results: list[Result] = []
-        tried: list[float] = []
-        bar = math.inf
-        for solution in sorted(solutions, key=lambda one: (not one.converged, one.cost)):
-            if results and (
-                len(tried) >= _FINALISTS or not solution.converged or solution.cost > bar
-            ):
-                break
-            if any(math.isclose(solution.cost, cost, rel_tol=1e-3) for cost in tried):
+        A branch is ranked by its bound, times how much its route adds to the straight lines.
+        """
+        estimate = Estimator(self._task)
+        ranks = {one: _ranked(one, self._bounds[one]) for one in seedings}
+        routes: dict[Seeding, list[Array]] = {}
+        optimised = 0
+        while ranks and (self._best is None or optimised < _DETOURS):
+            seeding = min(ranks, key=ranks.__getitem__)
+            rank = ranks.pop(seeding)
+            lines = seeding.branch.lines
+            if not (self._could_win(seeding) and self._is_short(routes.get(seeding, lines))):
                 continue
-            result = refine(self._task, solution, self._worlds, self._watch)
-            tried.append(solution.cost)
-            if result.usable and not results:
-                bar = solution.cost + 2 * abs(solution.cost - result.solution.cost)
-            (results if result.usable else self._failures).append(result)
-        return min(results, key=lambda result: result.solution.cost, default=None)
+            if seeding in routes or len(seedings) == 1:
+                self._try_first_seeds(seeding)
+                optimised += 1
+                continue
+            with self._on(seeding):
+                if found := _quick_routes(seeding):
+                    routes[seeding] = found
+                    longer = estimate.of_paths(found)[0] / (estimate.of_paths(lines)[0] + 1e-9)
+                    ranks[seeding] = rank + abs(rank) * (longer - 1)
+                else:
+                    self._tried.append(seeding)
 
-    def _beyond_the_speed_limits(self) -> bool:
-        """Whether they alone rule the duration out, so that only the fastest motion is of use."""
-        task, route = self._task, self._routes[0]
-        if self._duration is None or not task.check_limits or len(self._routes) > 1:
+    def _try_first_seeds(self, seeding: Seeding) -> None:
+        self._tried.append(seeding)
+        for seed in catalogue.FIRST:
+            if self._try(seeding, seed):
+                self._tried.remove(seeding)
+                return
+
+    def _rescue(self) -> None:
+        for seed in catalogue.RESCUES:
+            tries = seed.rescues if self._best is None else 1
+            turns = list(self._tried)
+            while tries and turns and not self._has_settled():
+                seeding = turns.pop(0)
+                if not self._could_win(seeding) or seeding not in self._tried:
+                    continue
+                outcome = self._try(seeding, seed)
+                if outcome:
+                    self._tried.remove(seeding)
+                if outcome is not None or seeding in self._ended:
+                    tries -= 1
+                    turns.append(seeding)
+
+    def _has_settled(self) -> bool:
+        """Whether two seeds have led to safe motions of one cost. More would do no better."""
+        costs = self._in_hand.verified_costs
+        return len(costs) > 1 and math.isclose(costs[0], costs[1], rel_tol=_WORTH_A_TRY)
+
+    def _try_rivals(self) -> None:
+        assert self._best is not None
+        seeding = next(one for one in self._seedings if one.branch is self._best.branch)
+        for seed in catalogue.RIVALS:
+            if seed.applies(seeding) and seed.may_beat(seeding):
+                self._try(seeding, seed)
+
+    def _try_more_starts(self) -> None:
+        """Each start is refined or dropped at once, so many take no more memory than one."""
+        left = self._task.starts - 1
+        seedings = sorted(self._bounds, key=self._bounds.__getitem__) or self._seedings
+        turns = [(seeding, seed) for seeding in seedings for seed in catalogue.STARTS]
+        while left and turns:
+            seeding, seed = turns.pop(0)
+            if self._try(seeding, seed) is not None:
+                left -= 1
+                turns.append((seeding, seed))
+
+    def _try(self, seeding: Seeding, seed: Seed) -> bool | None:
+        """Solve from a seed's next spline. False if that fails, and None if it has none to give."""
+        if seeding in self._ended:
+            return None
+        with self._on(seeding):
+            if not seed.applies(seeding):
+                return None
+            self._watch()
+            splines = self._splines.setdefault((seeding, seed), seed.splines(seeding))
+            if (spline := next(splines, None)) is None:
+                return None
+            self._in_hand.add_seed(seeding, seed.name, spline)
+            solution = seed.solve(seeding, spline)
+            self._in_hand.add_solution(seeding, seed.name, solution)
+            return self._consider(seeding, seed, solution)
+        return None
+
+    def _consider(self, seeding: Seeding, seed: Seed, solution: Solution) -> bool:
+        """Refine a solution if it could be the best. True if it is an optimum, even a poor one."""
+        first_cost = _ranked(seeding, solution.cost)
+        if self._best is not None and not self._is_worth_refining(solution, first_cost):
+            if solution.converged:
+                self._in_hand.discard(solution)
+            return solution.converged
+        result = refine(self._task, solution, seeding.branch.worlds, self._watch)
+        if result.usable or result.verdict.collision or result.solution is solution:
+            self._in_hand.discard(solution)
+        if not result.usable:
+            self._note_failure(seeding, seed, result)
             return False
-        travel = abs(route[1:] - route[:-1]) / task.limits.velocity
-        return bool(travel.max(axis=1).sum() >= self._duration)
+        self._refined.append(first_cost)
+        if _ranked(seeding, result.solution.cost) < self._best_cost:
+            self._best, seeding.best = Found(result, seeding.branch, seed.name), result
+            self._first_cost = first_cost
+            self._bar = first_cost + 2 * abs(solution.cost - result.solution.cost)
+        return True
 
-    def _by_way_of_fastest(self, duration: float) -> Iterator[list[Solution]]:
-        """The fastest motion either shows that the duration is too short, or gives a safe seed."""
+    def _is_worth_refining(self, solution: Solution, first_cost: float) -> bool:
+        """A first grid ranks solutions only roughly, to about twice what refining gains."""
+        if not solution.converged or first_cost > self._bar:
+            return False
+        if any(math.isclose(first_cost, cost, rel_tol=_SAME_COST) for cost in self._refined):
+            return False
+        if first_cost > self._first_cost:
+            self._runners_up += 1
+            return self._runners_up <= _RUNNERS_UP
+        return True
+
+    def _note_failure(self, seeding: Seeding, seed: Seed, result: Result) -> None:
+        self._failures += 1
+        if result.verdict.collision:
+            seeding.collided = True
+        if result.solution.program.problem.clearance or not seeding.blocked:
+            seeding.failed = True
+        if result.verdict.safe:
+            self._in_hand.add_result(seeding, seed.name, result)
+        if not (violation := result.solution.solver.violation) >= self._closest[0]:
+            self._closest = violation, result.verdict
+
+    @property
+    def _best_cost(self) -> float:
+        if self._best is None:
+            return math.inf
+        return _handicapped(self._best.branch, self._best.result.solution.cost)
+
+    def _could_win(self, seeding: Seeding, saving: float = _WORTH_A_TRY) -> bool:
+        """Whether a branch's bound leaves room to save this share of the best cost."""
+        if seeding in self._ended:
+            return False
+        if self._best is None:
+            return True
+        bound = _ranked(seeding, self._bounds.get(seeding, math.inf))
+        return bound + saving * abs(bound) < (self._best_cost if saving else self._bar)
+
+    def _is_short(self, paths: Sequence[Array], ratio: float = _LONGER_ROUTE) -> bool:
+        """Whether a path for each phase is shorter than this multiple of the best motion's."""
+        if self._best is None:
+            return True
+        spline, estimate = self._best.result.solution.spline, Estimator(self._task)
+        stops = spline.times[spline.waypoints]
+        times = np.linspace(stops[:-1], stops[1:], _TRAVEL_SAMPLES).T
+        travelled = estimate.of_paths([spline(row) for row in times])
+        return bool((estimate.of_paths(list(paths)) < ratio * travelled).any())
+
+    @contextmanager
+    def _on(self, seeding: Seeding) -> Iterator[None]:
+        """Work on one branch. If that is refused, the others carry on."""
         try:
-            task = replace(self._task, duration=None)
-            search = Search(
-                task,
-                self._routes,
-                self._worlds,
-                Objective(task.robot, (Time(),)),
-                None,
-                self._watch,
-            )
-            fastest = search.best().solution
+            yield
         except PlannerError as error:
-            if error.status != Status.NOT_CONVERGED:
+            if self._watch.stopped or error.status not in (*_REFUSALS, Status.NOT_CONVERGED):
                 raise
-            return
-        if fastest.spline.duration > duration:
-            self._too_short = diagnosis.too_short(self._task, duration, fastest)
-            if self._beyond_the_speed_limits() or not self._strained:
-                raise self._too_short
-            return
-        objective = self._seeding.objective
-        problem = replace(
-            fastest.program.problem,
-            objective=objective,
-            duration=duration,
-            smoothing=None,
-            clearance=None,
+            if error.status in _REFUSALS:
+                seeding.refusal = error
+                self._ended.add(seeding)
+
+    def _or_in_hand(self) -> Found | None:
+        """The best optimum, unless there is none or a motion in hand is clearly better."""
+        if self._best is None:
+            return self._in_hand.best(math.inf)
+        cost = self._best.result.solution.cost
+        return (
+            self._in_hand.best(cost - CLEARLY * self._best.result.solution.solver.size)
+            or self._best
         )
-        pair = self._seeding.smoothed(problem, fastest.spline.retimed(duration))
-        for barrier in (1e-3, 1e-1):
-            if self._blocked:
-                yield [self._keeping_clear(*pair, barrier)]
-            else:
-                yield [solve_first(*pair, self._watch, barrier=barrier)]
+
+    def _salvage(self) -> Found | None:
+        """What there is when the budget is spent."""
+        self._watch.allow_overtime()
+        try:
+            with watched_by(self._watch):
+                return self._or_in_hand()
+        except PlannerError:
+            if self._watch.cancelled:
+                raise
+            return self._best or self._in_hand.best_verified()
+
+    def _refusal(self) -> PlannerError:
+        refusals = [one.refusal for one in self._seedings if one.refusal is not None]
+        if refusals:
+            refusal = diagnosis.likeliest(refusals)
+            open_ended = any(one.refusal is None and one.failed for one in self._seedings)
+            if refusal.status == Status.DURATION_TOO_SHORT or not open_ended:
+                return refusal
+        return diagnosis.not_converged(self._task, self._closest[1], self._failures)
+
+
+def _search_related(
+    watch: Watch, task: Task, branch: Branch, objective: Objective, duration: float | None
+) -> Result:
+    return Search(task, [branch], objective, duration, watch, rivals=False).best().result
+
+
+def _quick_routes(seeding: Seeding) -> list[Array] | None:
+    try:
+        return find_routes(seeding, 0, quick=True)
+    except PlannerError as error:
+        if seeding.watch.stopped or error.status != Status.NO_ROUTE:
+            raise
+        return None
+
+
+def _handicapped(branch: Branch, cost: float) -> float:
+    return cost + CLEARLY * abs(cost) if branch.awkward else cost
+
+
+def _ranked(seeding: Seeding, cost: float) -> float:
+    return _handicapped(seeding.branch, cost)

@@ -1,113 +1,169 @@
-"""The problems and seeds from which the search for one objective and duration starts."""
+"""What a seed needs to know of the problem that it starts, and the solves that it can ask for."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
-from itertools import cycle
+from functools import cached_property
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.costs.objective import Objective
 from riem_planner.curves.spline import Spline
-from riem_planner.planning.checks import bounds_acceleration
+from riem_planner.errors import PlannerError
+from riem_planner.planning.branch import Branch
+from riem_planner.planning.checks import bounds_acceleration, usable_effort
 from riem_planner.planning.default_motion import brisk_speeds
 from riem_planner.planning.formulation import formulate
-from riem_planner.planning.seeds.detours import detour
+from riem_planner.planning.grids import usual_grid
+from riem_planner.planning.refinement import Result, solve_first
 from riem_planner.planning.seeds.quintics import quintics
-from riem_planner.planning.seeds.swings import FreeSwings, swung
 from riem_planner.planning.watch import Watch
-from riem_planner.solver.clearance import Clearance
-from riem_planner.solver.kernel.lanes import LANES
+from riem_planner.solver.clearance import SHARES
 from riem_planner.solver.problem import SMOOTHING, Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.screening import relaxed
+from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
 
-Seeded = tuple[Problem, Spline]
+STRONG_BARRIER, USUAL_BARRIER, WEAK_BARRIER = 1e-1, 1e-2, 1e-3
+"""With which the limits' barrier begins, as shares of the cost. A weak one stays near the seed."""
+_ITERATIONS_AMONG_OBSTACLES = 100
+_ITERATIONS_UNPINNED = 25
+_GAIN_UNPINNED = 0.99
+_LEAST_WEIGHT = 1e-14
+_STRAIN = 0.85
+"""The share of a torque limit above which gravity leaves the arm little to move with."""
+_STRAIN_SAMPLES = 4
+_WITHIN_SEGMENTS = np.array([[0.21], [0.79]])
+"""Where accelerations are sampled. A move from rest to rest has none at its ends and middle."""
+_LEAST_SQUARES = 1e-3
 
-_SWING_RESOLUTION = 8
-"""Segments per second, to tell apart the swings of an arm that gravity drives."""
-_ONE_SWING = 2.5
-"""Up to this many seconds, a coarser grid leads from the direct seed to the same swing."""
-_SWITCHES = (0.5, 0.85, 0.15, 0.7, 0.3)
-
-
-@cache
-def grid(segments: int, grading: float) -> Array:
-    """Nodes from 0 to 1. The end segments are shorter than the mean by about `grading` of it."""
-    even = np.linspace(0, 1, segments + 1)
-    return np.asarray(even - grading * np.sin(2 * np.pi * even) / (2 * np.pi))
+Subsearch = Callable[[Task, Branch, Objective, float | None], Result]
+"""Searches one branch of a related task, with an objective and a duration."""
 
 
 class Seeding:
-    """Pairs of a problem and a seed.
+    """One branch of a task, with one objective and one duration.
 
     Attributes:
         bounded: whether the cost has a minimum without limits.
         tame: bounded, and not swinging.
+        collided: whether an optimum that ignored the obstacles ran into one.
+        failed: whether the solver has given up on this branch.
+        refusal: why this branch seems to have no plan, if a seed has found that out.
+        best: the best verified optimum on this branch so far.
     """
 
-    def __init__(self, task: Task, objective: Objective, duration: float | None) -> None:
-        self.task, self.objective, self.duration = task, objective, duration
-        self._speeds = brisk_speeds(task)
+    def __init__(
+        self,
+        task: Task,
+        branch: Branch,
+        objective: Objective,
+        duration: float | None,
+        watch: Watch,
+        search: Subsearch,
+    ) -> None:
+        self.task, self.branch, self.objective, self.duration = task, branch, objective, duration
+        self.postures, self.watch, self.search = branch.postures, watch, search
+        self.speeds = brisk_speeds(task)
         self.bounded = bool(bounds_acceleration(objective, len(task.start)).all())
         self.swinging = objective.swinging
         self.tame = self.bounded and not self.swinging
+        self.collided = self.failed = False
+        self.refusal: PlannerError | None = None
+        self.best: Result | None = None
 
-    def direct(self, route: Array, nodes: Array | None = None, pinned: bool = False) -> Seeded:
-        """Quintics through a route, by default on the grid that suits the problem."""
-        problem = formulate(self.task, route, self.objective, self.duration, pinned)
-        nodes = self._usual_grid(route) if nodes is None else nodes
-        return self.smoothed(problem, quintics(problem, route, self._speeds, nodes))
+    @cached_property
+    def problem(self) -> Problem:
+        """The problem without obstacles. The solver may move the postures that were chosen."""
+        return formulate(self.task, self.postures, self.objective, self.duration, False)
 
-    def detour(
-        self, route: Array, clearance: Clearance, watch: Watch, attempt: int, pinned: bool
-    ) -> Seeded:
-        """A way round the obstacles; each attempt gives another."""
-        problem = formulate(self.task, route, self.objective, self.duration, pinned)
-        return self.smoothed(
-            problem, detour(problem, route, clearance, self._speeds, watch, attempt)
-        )
+    @cached_property
+    def pinned(self) -> Problem:
+        """The same with the chosen postures fixed, which is easier to solve."""
+        return formulate(self.task, self.postures, self.objective, self.duration, True)
 
-    def others(self, routes: list[Array]) -> Iterator[Seeded]:
-        """Without end: free swings, if the cost may favour them, in turn with random ones."""
-        random = np.random.default_rng(0)
-        count = 2 * (len(self._usual_grid(routes[0], coarse=False)) - 1)
-        pairs = [self.direct(route, grid(count, 0.5)) for route in routes]
-        swings = FreeSwings(*pairs[0])
-        switches = iter(_SWITCHES if self.swinging and len(self.task.phases) == 1 else ())
-        for problem, seed in cycle(pairs):
-            if (switch := next(switches, None)) is not None:
-                yield pairs[0][0], swings.blend(switch)
-            yield problem, swung(problem, seed, random)
+    @property
+    def blocked(self) -> bool:
+        """Whether something is in the way of the straight lines, or of an optimum found."""
+        return self.collided or self.branch.line_is_blocked
 
-    def screened(self, problem: Problem) -> Problem:
-        """Without the limits that such a cost seldom reaches.
+    @cached_property
+    def strained(self) -> bool:
+        """Whether gravity takes most of some torque on the way, so that a detour may be quicker."""
+        line = np.linspace(self.postures[:-1], self.postures[1:], _STRAIN_SAMPLES)
+        phases = zip(self.task.phases, line.swapaxes(0, 1), strict=True)
+        torques = np.array([phase.robot.gravity_torque(rows) for phase, rows in phases])
+        return bool((abs(torques) > _STRAIN * usable_effort(self.task)).any())
 
-        A cost on torque also leads a seed that needs too much of it toward the limits by itself,
-        in fewer steps than the barrier would, and to the minimum next to the seed.
+    @cached_property
+    def least_duration(self) -> float:
+        """What the speed limits alone need for the straight lines; 0 if limits are ignored."""
+        travel = abs(self.postures[1:] - self.postures[:-1]) / self.task.limits.velocity
+        return float(travel.max(axis=1).sum())
+
+    @property
+    def too_hurried(self) -> bool:
+        """Whether the speed limits alone rule the duration out, for these very postures."""
+        return self.duration is not None and self.least_duration >= self.duration
+
+    def grid(self, coarse: bool = True) -> Array:
+        """The nodes, from 0 to 1, with which each phase usually begins."""
+        return usual_grid(len(self.postures) - 1, self.duration, self.swinging, coarse)
+
+    def quintics(self, nodes: Array) -> Spline:
+        """Quintics through the postures, on a grid."""
+        return quintics(self.problem, self.postures, self.speeds, nodes)
+
+    def solve(self, problem: Problem, seed: Spline, barrier: float = USUAL_BARRIER) -> Solution:
+        """The optimum next to a seed, on the seed's grid. It heeds obstacles if they block it."""
+        problem = self.smoothed(problem, seed)
+        if self.blocked:
+            return self._keeping_clear(problem, seed, barrier)
+        return solve_first(problem, seed, self.watch, barrier=barrier)
+
+    def solve_screened(self, seed: Spline) -> Solution:
+        """The same without obstacles, and at first without the limits that are seldom reached.
+
+        A cost on torque leads a seed that needs too much of it toward the limits by itself, in
+        fewer steps than the barrier would, and to the minimum next to the seed. But a swing runs
+        into the other limits, and a strong barrier keeps it from sticking to the first.
         """
-        if not self.bounded:
-            return problem
-        direct = self.tame and not problem.goals
-        return relaxed(problem, ["effort", "position"] if direct else ["effort"])
-
-    def smoothed(self, problem: Problem, seed: Spline) -> Seeded:
-        """Where the cost leaves some accelerations open, prefer small ones."""
+        problem = self.smoothed(self.problem, seed)
         if self.bounded:
-            return problem, seed
-        cost = abs(cost_of(problem, seed))
-        squares = ((seed.knots[..., 2] / self._speeds) ** 2).sum(axis=1).mean() * seed.duration
-        weight = SMOOTHING * cost / max(squares, 1e-3 / seed.duration)
-        return replace(problem, smoothing=weight / self._speeds**2), seed
+            direct = self.tame and not problem.goals
+            problem = relaxed(problem, ["effort", "position"] if direct else ["effort"])
+        barrier = STRONG_BARRIER if self.swinging else USUAL_BARRIER
+        return solve_first(problem, seed, self.watch, barrier=barrier)
 
-    def _usual_grid(self, route: Array, coarse: bool = True) -> Array:
-        """Graded, since limits and gravity make thin layers at the ends."""
-        if len(route) > 2:
-            return grid(4 if len(route) < 10 else 2, 0.0)
-        if self.duration is None or (coarse and self.swinging and self.duration <= _ONE_SWING):
-            return grid(8, 0.8)
-        blocks = math.ceil(self.swinging * self.duration * _SWING_RESOLUTION / LANES)
-        return grid(min(max(LANES * blocks, 12), 96), 0.8)
+    def unpinned(self, pinned: Solution) -> Solution:
+        """A solution of `pinned` with its postures set free, if the solver gains by that."""
+        if not (pinned.converged and self.problem.goals):
+            return pinned
+        problem = replace(
+            pinned.program.problem, waypoints=self.problem.waypoints, goals=self.problem.goals
+        )
+        free = solve_first(problem, pinned.spline, self.watch, _ITERATIONS_UNPINNED, WEAK_BARRIER)
+        return free if free.converged and free.cost < _GAIN_UNPINNED * pinned.cost else pinned
+
+    def smoothed(self, problem: Problem, seed: Spline) -> Problem:
+        """The problem with a term that prefers small accelerations, where the cost does not."""
+        if self.bounded:
+            return problem
+        cost = abs(cost_of(problem, seed))
+        times = (seed.times[:-1] + _WITHIN_SEGMENTS * seed.lengths).ravel()
+        squares = ((seed(times, 2) / self.speeds) ** 2).sum(axis=1).reshape(2, -1).mean(axis=0)
+        weight = SMOOTHING * cost / max(squares @ seed.lengths, _LEAST_SQUARES / seed.duration)
+        return replace(problem, smoothing=weight / self.speeds**2)
+
+    def _keeping_clear(self, problem: Problem, seed: Spline, barrier: float) -> Solution:
+        """A strong barrier lets a seed slide far along obstacles; a weak one then lets it in."""
+        assert self.branch.clearance is not None
+        cost = cost_of(problem, seed)
+        for share in SHARES:
+            clearance = replace(self.branch.clearance, weight=share * abs(cost) + _LEAST_WEIGHT)
+            problem = replace(problem, clearance=clearance)
+            solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
+            problem = solution.program.problem
+            seed, cost, barrier = solution.spline, solution.cost, min(barrier, WEAK_BARRIER)
+        return solution

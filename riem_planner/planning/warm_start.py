@@ -61,7 +61,12 @@ class Memory:
 
 
 def replan(
-    task: Task, problem: Problem, route: Array, worlds: Worlds | None, memory: Memory, watch: Watch
+    task: Task,
+    problem: Problem,
+    postures: Array,
+    worlds: Worlds | None,
+    memory: Memory,
+    watch: Watch,
 ) -> Result | None:
     """The verified optimum next to the earlier one, or None."""
     earlier = memory.problem
@@ -69,8 +74,8 @@ def replan(
         earlier.clearance and not (worlds and worlds.pair_count)
     ):
         return None
-    rest = _remainder(memory.spline, problem, len(route))
-    seed = _bent(rest.retimed(problem.duration) if problem.duration else rest, problem, route)
+    rest = _remainder(memory.spline, problem, len(postures))
+    seed = _bent(rest.retimed(problem.duration) if problem.duration else rest, problem, postures)
     if not memory.drift + _distance(rest, seed) <= MOST_DRIFT:
         return None
     if _fingerprint(problem.limits) != _fingerprint(earlier.reserve or earlier.limits):
@@ -135,12 +140,12 @@ def _remainder(spline: Spline, problem: Problem, waypoints: int) -> Spline:
     return spline
 
 
-def _bent(spline: Spline, problem: Problem, route: Array) -> Spline:
+def _bent(spline: Spline, problem: Problem, postures: Array) -> Spline:
     """The spline plus the quintics that take it through the new waypoints."""
     stops = spline.waypoints
     misses = np.where(np.isnan(problem.waypoints), 0.0, problem.waypoints - spline.knots[stops])
     for index in problem.goals:
-        misses[index, :, 0] = route[index] - spline.knots[stops[index], :, 0]
+        misses[index, :, 0] = postures[index] - spline.knots[stops[index], :, 0]
     correction = Spline(spline.times[stops], misses, np.arange(len(stops))).states(spline.times)
     return Spline(spline.times, spline.knots + correction, stops)
 

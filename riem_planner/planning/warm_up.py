@@ -11,6 +11,7 @@ from riem_planner.budget import off_the_clock
 from riem_planner.collision import warm_up as collision
 from riem_planner.kernel_cache import cache_folder
 from riem_planner.model.robot import Robot
+from riem_planner.planning.branch import Branch
 from riem_planner.planning.optimum import weak_optimum
 from riem_planner.planning.search import Search
 from riem_planner.planning.watch import Watch
@@ -49,9 +50,8 @@ def _run_every_kernel() -> None:
     # The effort limit is active, so that the constraints' kernels run too.
     task = make_task(Robot.from_urdf(_SLIDE), [0], [1], cost="acceleration", duration=0.5)
     assert task.objective is not None
-    result = Search(
-        task, [task.waypoints], None, task.objective, task.duration, Watch(np.inf)
-    ).best()
+    branches = [Branch(task.waypoints, lambda: None)]
+    result = Search(task, branches, task.objective, task.duration, Watch(np.inf)).best().result
     weak_optimum(task, result)
     program, none, empty = result.solution.program, np.zeros(0, np.int64), np.zeros((0, 6))
     program.factorise(1.0)

@@ -6,6 +6,10 @@ from typing import NamedTuple
 from riem_planner.budget import clock
 from riem_planner.errors import PlannerError, Status
 
+_OVERTIME_SHARE = 0.1
+_LEAST_OVERTIME, _MOST_OVERTIME = 0.1, 1.0
+"""In seconds."""
+
 
 class Progress(NamedTuple):
     """What the planner is doing. The cost is NaN until there is a motion to measure."""
@@ -16,19 +20,42 @@ class Progress(NamedTuple):
 
 
 class Watch:
-    """Called at every iteration. Raises when the budget is spent."""
+    """Called at every iteration. Raises when the budget is spent.
+
+    Attributes:
+        stage, iterations: what it reports.
+        spent: whether it has raised because the budget is spent.
+        cancelled: whether the function that it reports to has raised.
+    """
 
     def __init__(self, budget: float, report: Callable[[Progress], None] | None = None) -> None:
         self._budget, self._report, self._began = budget, report, clock()
         self.stage, self.iterations, self._cost = "seeding", 0, float("nan")
+        self.spent = self.cancelled = False
+        self._allowed = budget
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it has raised. No handler may then carry on with the search."""
+        return self.spent or self.cancelled
+
+    def allow_overtime(self) -> None:
+        """Allow a little more time, once, in which to verify a motion that is in hand."""
+        overtime = min(max(_OVERTIME_SHARE * self._budget, _LEAST_OVERTIME), _MOST_OVERTIME)
+        self._allowed = self._budget + overtime
 
     def __call__(self, cost: float | None = None) -> None:
         """With a cost, this counts as one of the solver's iterations."""
         if cost is not None:
             self.iterations, self._cost = self.iterations + 1, cost
         if self._report is not None:
-            self._report(Progress(self.stage, self.iterations, self._cost))
-        if clock() - self._began > self._budget:
+            try:
+                self._report(Progress(self.stage, self.iterations, self._cost))
+            except BaseException:
+                self.cancelled = True
+                raise
+        if clock() - self._began > self._allowed:
+            self.spent = True
             raise PlannerError(
                 f"the time budget of {self._budget:g} s was spent while {self.stage}, after "
                 f"{self.iterations} iterations. A plan may still exist: raise 'time_budget'.",

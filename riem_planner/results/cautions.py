@@ -17,9 +17,15 @@ _REACTION_TIME = 0.01
 """The least that it takes a joint to stop, if it has no acceleration limit."""
 
 
-def cautions(task: Task, optimum: VerifiedOptimum, size: float) -> Iterator[str]:
-    """`size` is that of the cost."""
-    if (share := optimum.cost_error / size) >= 1:
+def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool) -> Iterator[str]:
+    """`size` is that of the cost, and `cut_short` says whether the budget ended the search."""
+    share = optimum.cost_error / size
+    if cut_short:
+        yield (
+            f"the plan is safe, but not optimal{'' if share >= 1 else ', or only locally so'}: "
+            f"the time budget of {task.time_budget:g} s ended the search. Raise 'time_budget'."
+        )
+    elif share >= 1:
         yield "the plan is safe, but not optimal: the solver could not refine it."
     elif share > _ROUGH:
         yield f"the plan is safe, but its cost may be {share:.0%} above the optimum."

@@ -111,7 +111,8 @@ def test_the_shortest_duration_is_the_closed_form():
 @pytest.mark.parametrize("request_", [{}, {"duration": 2.0, "cost": "covariant"}], ids=str)
 def test_a_solver_that_gives_up_does_not_call_the_problem_infeasible(arm, monkeypatch, request_):
     monkeypatch.setattr(InteriorPoint, "run", lambda self, watch: False)
-    status, message = refusal(arm, **request_)
+    # No seed keeps the limits, since the arm has to swing to get up.
+    status, message = refusal(arm, start=[-1.5, 0], goal=[1.5, 0], effort_scaling=0.2, **request_)
     assert status == Status.NOT_CONVERGED
     assert "does not show that there is no plan" in message
 

@@ -74,8 +74,8 @@ def test_it_vetoes_a_lost_clearance_and_a_start_within_a_mesh(monkeypatch):
         ((0, 1, 1), "the start by 0.01 m/s in 'y'"),
         ((0, 1, 2), "the start by 0.01 m/s² in 'y'"),
         ((1, 2, 0), "via point 1 by 0.01 m in 'z'"),
-        ((2, 0, 0), "the goal by 0.01 m in 'x'"),
-        ((2, 0, 1), "the goal by 0.01 m/s in 'x'"),
+        ((-1, 0, 0), "the goal by 0.01 m in 'x'"),
+        ((-1, 0, 1), "the goal by 0.01 m/s in 'x'"),
     ],
 )
 def test_a_waypoint_that_the_solver_was_given_wrongly_is_noticed(monkeypatch, where, words):
