@@ -10,6 +10,7 @@ import pinocchio as pin
 from riem_planner.arrays import Array, Mask
 from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import Posture
+from riem_planner.collision.proxies import Indices
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
@@ -69,7 +70,7 @@ class _Ways:
 
     def __init__(self, robot: Robot, limits: Limits, start: Array, point: Solid) -> None:
         self._robot, self._limits, self._start, self._point = robot, limits, start, point
-        self._origin, jacobian = self._placed(start)
+        (self._origin,), (jacobian,) = self._placed(start[None])
         self._lines = np.vstack([_AXES, _AXES @ self._origin.rotation.T, _DIAGONALS])
         speeds = np.maximum(np.linalg.norm(jacobian, axis=0), _TURN_WEIGHT)
         self._turns = np.vstack([np.diag(1 / speeds), np.diag(-1 / speeds)])
@@ -82,8 +83,11 @@ class _Ways:
             if most == wanted.sum() or not ways:
                 break
             checkpoint()
-            for length, way in itertools.product(_LENGTHS[first : first + _BATCH], ways):
-                ways[way].append(self._step(way, ways[way][-1], length))
+            for length in _LENGTHS[first : first + _BATCH]:
+                previous = np.array([path[-1] for path in ways.values()])
+                reached = self._step(np.array(list(ways)), previous, length)
+                for path, q in zip(ways.values(), reached, strict=True):
+                    path.append(q)
             rows = list(itertools.product(range(first + 1, first + 1 + _BATCH), ways))
             judged = judge(np.array([ways[way][step] for step, way in rows]))
             for (step, way), allowed, clear in zip(rows, *judged, strict=True):
@@ -93,28 +97,41 @@ class _Ways:
                     best, most = ways[way][1 : step + 1], clear[wanted].sum()
         return best
 
-    def _step(self, way: int, q: Array, length: float) -> Array:
-        """The position `length` along a way, from the one before it."""
-        if way >= len(self._lines):
-            q = self._start + length * self._turns[way - len(self._lines)]
-            return np.asarray(q.clip(self._limits.lower, self._limits.upper))
-        target = self._origin.translation + length * self._lines[way]
-        for _ in range(1 if length < 0.05 else 2):
-            pose, jacobian = self._placed(q)
-            turn = _TURN_WEIGHT * pin.log3(self._origin.rotation @ pose.rotation.T)
-            miss = np.concatenate([target - pose.translation, turn])
-            step = np.linalg.solve(jacobian @ jacobian.T + 1e-5 * np.eye(6), miss) @ jacobian
-            step *= _LONGEST_STEP / max(abs(step).max(), _LONGEST_STEP)
-            q = (q + step).clip(self._limits.lower, self._limits.upper)
-        return q
+    def _step(self, ways: Indices, previous: Array, length: float) -> Array:
+        """[way, joint]: the positions `length` along some ways, from the ones before them."""
+        reached, straight = np.empty_like(previous), ways < len(self._lines)
+        reached[~straight] = self._start + length * self._turns[ways[~straight] - len(self._lines)]
+        if straight.any():
+            q = previous[straight]
+            targets = self._origin.translation + length * self._lines[ways[straight]]
+            for _ in range(1 if length < 0.05 else 2):
+                q = self._toward(targets, q).clip(self._limits.lower, self._limits.upper)
+            reached[straight] = q
+        return np.asarray(reached.clip(self._limits.lower, self._limits.upper))
 
-    def _placed(self, q: Array) -> tuple[pin.SE3, Array]:
-        """The speck's pose, and its Jacobian with the turns weighted."""
-        robot, point = self._robot, self._point
+    def _toward(self, targets: Array, positions: Array) -> Array:
+        """One damped Newton step for each row, toward its target at the first orientation."""
+        poses, jacobians = self._placed(positions)
+        upright = self._origin.rotation
+        turns = np.array([pin.log3(upright @ pose.rotation.T) for pose in poses])
+        misses = np.hstack([targets - [pose.translation for pose in poses], _TURN_WEIGHT * turns])
+        transposed = jacobians.swapaxes(1, 2)
+        pulls = np.linalg.solve(jacobians @ transposed + 1e-5 * np.eye(6), misses[..., None])
+        steps = (transposed @ pulls)[..., 0]
+        longest = np.maximum(abs(steps).max(axis=1, keepdims=True), _LONGEST_STEP)
+        return np.asarray(positions + steps * (_LONGEST_STEP / longest))
+
+    def _placed(self, positions: Array) -> tuple[list[pin.SE3], Array]:
+        """For each row, the speck's pose, and its Jacobian with the turns weighted."""
+        robot, body, placement = self._robot, self._point.body, self._point.placement
         model, data = robot.model, robot.tree.data
-        pin.computeJointJacobians(model, data, robot.coupling @ q + robot.offset)
-        jacobian = pin.getFrameJacobian(
-            model, data, point.body, point.placement, pin.LOCAL_WORLD_ALIGNED
-        ).reshape(6, -1)
-        jacobian[3:] *= _TURN_WEIGHT
-        return data.oMi[point.body] * point.placement, jacobian @ robot.coupling
+        poses, jacobians = [], []
+        for q in positions @ robot.coupling.T + robot.offset:
+            pin.computeJointJacobians(model, data, q)
+            poses.append(data.oMi[body] * placement)
+            jacobians.append(
+                pin.getFrameJacobian(model, data, body, placement, pin.LOCAL_WORLD_ALIGNED)
+            )
+        weighted = np.reshape(jacobians, (len(positions), 6, -1)) @ robot.coupling
+        weighted[:, 3:] *= _TURN_WEIGHT
+        return poses, weighted

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.collision.recent import remembered
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.pieces import CORNERS
 from riem_planner.collision.shapes.solids import Solid
@@ -60,14 +61,17 @@ def out_of_reach(
     drivers = np.flatnonzero(robot.coupling[slides].any(axis=0)).tolist()
     if not np.isfinite((highest - lowest)[drivers]).all():
         return nothing
-    centres, radii = _swept_balls(robot, moving, lowest, highest)
+    ranges = {joint: (lowest[joint], highest[joint]) for joint in drivers}
+    key = "swept balls", *moving, *ranges.values()
+    centres, radii = remembered(
+        robot.tree, key, lambda: _swept_balls(robot, moving, lowest, highest)
+    )
     lows, highs = np.array([solid.bounds for solid in fixed]).swapaxes(0, 1)
     apart = np.maximum(lows - centres.max(axis=0), centres.min(axis=0) - highs).clip(0)
     gaps = np.linalg.norm(apart, axis=1) - radii.max()
     far = [index for index in np.argsort(gaps) if gaps[index] > 2 * scene.clearance + _MARGIN]
     if not far:
         return nothing
-    ranges = {joint: (lowest[joint], highest[joint]) for joint in drivers}
     return OutOfReach([fixed[index] for index in far], gaps[far], moving, ranges)
 
 

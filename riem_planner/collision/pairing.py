@@ -9,6 +9,7 @@ from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import Posture, joints_between, reach
 from riem_planner.collision.pairs import checked_pairs
 from riem_planner.collision.proxies import Indices
+from riem_planner.collision.recent import remembered
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.supports import GRAZE, stand_ins
@@ -109,8 +110,8 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
             every.sunk[names] = max(found.depth, every.sunk.get(names, 0.0))
         parts = [found.carried]
         if any(end.hull_distance(carried, support) < _NEAR for end in ends):
-            parts += found.carried.corners()  # the distance of two flat faces shows no tilt
-        levers = reach(robot.tree, found.carried, support.body)
+            parts += found.carried.corners  # the distance of two flat faces shows no tilt
+        levers = _reach(robot, found.carried, support.body)
         # So much apart, the true shapes do not overlap. Near the ends a zone lowers it.
         distance = found.distance + (found.depth if found.depth > _SLIDING else 0.0)
         added += [(part, found.support, levers, distance) for part in parts]
@@ -121,6 +122,11 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
     every.levers = np.vstack([every.levers[kept], *(row[2] for row in added)])
     every.skins = np.concatenate([every.skins[kept], [row[3] for row in added]])
     return every
+
+
+def _reach(robot: Robot, carried: Solid, body: int) -> Array:
+    key = "reach", carried, body
+    return remembered(robot.tree, key, lambda: reach(robot.tree, carried, body))
 
 
 def _in_one_hand(robot: Robot, carried: Solid, link: Solid) -> bool:
@@ -151,7 +157,7 @@ def _all_pairs(robot: Robot, scene: Scene) -> Pairing:
         reaches = []
         for index, body in carried:
             checkpoint()
-            reaches.append(reach(robot.tree, solids[index], int(body)))
+            reaches.append(_reach(robot, solids[index], int(body)))
         levers[~linked] = np.array(reaches)[kind]
     pairs = np.vstack([own.indices, added])
     return Pairing(solids, pairs, np.vstack([own.levers, levers]), np.zeros(len(pairs)))

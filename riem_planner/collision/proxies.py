@@ -8,7 +8,7 @@ import numpy as np
 import pinocchio as pin
 from numpy.typing import NDArray
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.budget import checkpoint
 from riem_planner.collision.kernel.gjk import Shapes
 from riem_planner.collision.kernel.queries import Chain, find_contacts
@@ -71,6 +71,10 @@ class Proxies:
         first, second = self._paired[index]
         return self._solids[first], self._solids[second]
 
+    def among(self, chosen: Mask) -> "Proxies":
+        """The same pieces, in only some of the pairs of solids."""
+        return Proxies(self._tree, self._solids, self.covers, self._paired[chosen])
+
     def cut(self, pieces: set[int]) -> "Proxies":
         """These proxies, with some pieces of meshes cut in two."""
         finer: Covers = {solid: [] for solid in self.covers}
@@ -94,7 +98,11 @@ class Proxies:
 
     def distances(self, positions: Array, pairs: Indices) -> Array:
         """The distance of one pair for each row of positions."""
-        return self._find(positions, np.array(pairs, np.int64), np.inf).distance
+        return self.measure(positions, pairs).distance
+
+    def measure(self, positions: Array, pairs: Indices) -> Contacts:
+        """The distance and its gradient, of one pair for each row of positions."""
+        return self._find(positions, np.array(pairs, np.int64), np.inf)
 
     @cached_property
     def packed(self) -> tuple[Chain, Shapes]:

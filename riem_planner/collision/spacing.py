@@ -1,5 +1,6 @@
 """The distance that each pair has to keep, which is lowered near an end that has less."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,9 @@ from riem_planner.collision.kernel.trees import SLOPE, Zones
 from riem_planner.collision.proxies import Indices, Proxies
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.tree import Tree
+
+Separations = Callable[[Indices, Indices], Array]
+"""From rows of positions, and a zone for each, to how far that zone's specks are apart there."""
 
 
 @dataclass(frozen=True)
@@ -54,32 +58,49 @@ class Spacing:
         self.zones = [zone for zone in zones if np.isfinite(zone.radius)]
         numbers = {names: at for at, names in enumerate(dict.fromkeys(z.names for z in self.zones))}
         self._zone_groups = np.array([1 + numbers[zone.names] for zone in self.zones], np.int64)
+        self._radii = np.array([zone.radius for zone in self.zones])
+        self._floors = np.array([zone.distance for zone in self.zones])
         self._count = 1 + len(numbers)
+        links = np.array([solid.link for solid in solids], object)
         for names in {zone.names for zone in zones}:
-            first, second = (
-                np.array([one.link == name for one in solids])[pairs] for name in names
-            )
-            members = first.any(axis=1) & second.any(axis=1)
+            first, second = (np.asarray(links == name)[pairs] for name in names)
+            members = np.flatnonzero(first.any(axis=1) & second.any(axis=1))
             self.groups[members] = 1 + numbers.get(names, -1)
             for zone in (zone for zone in zones if zone.names == names):
-                for values in (self.least,) if zone in self.zones else (self.least, self.most):
-                    values[members] = np.minimum(values[members], zone.distance)
+                self.least[members] = np.minimum(self.least[members], zone.distance)
+                if np.isinf(zone.radius):
+                    self.most[members] = np.minimum(self.most[members], zone.distance)
 
-    def required(self, separations: Array, rows: Indices, pairs: Indices) -> tuple[Array, Indices]:
-        """What pairs have to keep at some rows of `separations`, [row, zone], of the specks.
+    def required(
+        self, separations: Separations, rows: Indices, pairs: Indices
+    ) -> tuple[Array, Indices]:
+        """What each pair has to keep at its row, in metres, and on which zone's slope it lies.
 
-        Also returns, for each, the zone on whose slope it lies, or −1.
+        The zone is −1 for a pair on no slope. `separations` is asked only about the zones of these
+        pairs, at their rows.
         """
-        radii, floors = np.array([(zone.radius, zone.distance) for zone in self.zones]).T
-        asked = floors + SLOPE * np.maximum(separations - radii, 0.0)
-        deciding = np.zeros((len(asked), self._count), np.int64)
-        for group in range(1, self._count):
-            own = np.flatnonzero(self._zone_groups == group)
-            deciding[:, group] = own[asked[:, own].argmin(axis=1)]
-        zone, most = deciding[rows, self.groups[pairs]], self.most[pairs]
-        lowered = (self.groups[pairs] > 0) & (asked[rows, zone] < most)
-        sloping = lowered & (separations[rows, zone] > radii[zone])
-        return np.where(lowered, asked[rows, zone], most), np.where(sloping, zone, -1)
+        required, sloping = self.most[pairs], np.full(len(pairs), -1)
+        grouped = np.flatnonzero(self.groups[pairs])
+        if not len(grouped):
+            return required, sloping
+        # Many pairs of pieces share a row and a group.
+        keys = rows[grouped] * self._count + self.groups[pairs[grouped]]
+        keys, shared = np.unique(keys, return_inverse=True)
+        zones = self._zones_of_groups[keys % self._count - 1]
+        apart = separations(np.repeat(keys // self._count, zones.shape[1]), zones.ravel())
+        beyond = np.maximum(apart.reshape(zones.shape) - self._radii[zones], 0.0)
+        asked = self._floors[zones] + SLOPE * beyond
+        deciding = shared, asked.argmin(axis=1)[shared]
+        on_slope = (asked[deciding] < required[grouped]) & (beyond[deciding] > 0)
+        required[grouped] = np.minimum(required[grouped], asked[deciding])
+        sloping[grouped[on_slope]] = zones[deciding][on_slope]
+        return required, sloping
+
+    @cached_property
+    def _zones_of_groups(self) -> Indices:
+        """[group − 1, k]: its zones. A group with fewer than the others repeats some."""
+        own = [np.flatnonzero(self._zone_groups == group) for group in range(1, self._count)]
+        return np.array([np.resize(zones, max(map(len, own))) for zones in own])
 
     @cached_property
     def levers(self) -> Array:

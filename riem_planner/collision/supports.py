@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pinocchio as pin
@@ -34,6 +35,7 @@ _LATTICE = np.array([step for step in itertools.product((-1.0, 0.0, 1.0), repeat
 _LATTICE /= np.linalg.norm(_LATTICE, axis=1, keepdims=True)
 _SQUEEZES = _LATTICE[(_LATTICE >= 0).all(axis=1)]
 """Along one, two or all three of a solid's axes."""
+_SKINNED: WeakKeyDictionary[Solid, Solid] = WeakKeyDictionary()
 
 
 class StandIns(NamedTuple):
@@ -79,7 +81,14 @@ def _grazing(plain: StandIns) -> Iterator[StandIns]:
         distance = max(float(solid.skins(_SKIN).min()) - _ROOM, CONTACT)
         depth = math.hypot(*solid.skins(_SKIN)) - distance
         if solid.mesh is None or side == "carried":
-            yield _with(plain, side, solid.shrunk(_SKIN), depth)._replace(distance=distance)
+            yield _with(plain, side, _skinned(solid), depth)._replace(distance=distance)
+
+
+def _skinned(solid: Solid) -> Solid:
+    """The solid less `_SKIN`. Every world of a request gets the same one, and so its caches."""
+    if solid not in _SKINNED:
+        _SKINNED[solid] = solid.shrunk(_SKIN)
+    return _SKINNED[solid]
 
 
 def _apart(pair: StandIns, ends: list[Posture]) -> bool:

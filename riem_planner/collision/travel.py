@@ -32,13 +32,16 @@ class Travel:
             steps[1:] += abs(curve(cells[:-1], order)) * (widths**order / math.factorial(order - 1))
         if not np.isfinite(positions + steps).all():
             raise PlannerError("the motion is not finite, so it cannot be checked for collisions.")
-        self._travelled = np.cumsum(steps, axis=0)
+        self._steps, self._travelled = steps, np.cumsum(steps, axis=0)
         spread = steps.max(axis=0)
         self.corners = positions.min(axis=0) - spread, positions.max(axis=0) + spread
 
     def until(self, times: Array) -> Array:
         """[time, joint]: the difference of two rows bounds the travel between their times."""
-        return np.column_stack([np.interp(times, self._cells, one) for one in self._travelled.T])
+        places = np.interp(times, self._cells, np.arange(len(self._cells)))
+        cells = np.minimum(places.astype(np.int64), len(self._cells) - 2)
+        gained = (places - cells)[:, None] * self._steps.take(cells + 1, axis=0)
+        return np.asarray(self._travelled.take(cells, axis=0) + gained)
 
     def even_times(self, levers: Array, step: float, most: int) -> Array:
         """Times from 0 to the end, between which a point with these levers moves about `step`."""

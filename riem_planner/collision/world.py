@@ -17,6 +17,7 @@ from riem_planner.collision.out_of_reach import out_of_reach
 from riem_planner.collision.pairing import pair_up
 from riem_planner.collision.pairs import checked_pairs, sample_positions
 from riem_planner.collision.proxies import Contacts, Indices, Proxies
+from riem_planner.collision.recent import remembered
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.spacing import Spacing, Zone
@@ -140,17 +141,16 @@ class World:
         pairs = self.proxies.parents[near.pair]
         if not spacing.zones:
             return near._replace(distance=near.distance - spacing.most[pairs])
-        separations, slopes = self._separations(positions)
-        required, zone = spacing.required(separations, near.sample, pairs)
-        gradient = near.gradient - SLOPE * (zone >= 0)[:, None] * slopes[near.sample, zone]
-        return near._replace(distance=near.distance - required, gradient=gradient)
+        positions = np.atleast_2d(positions)
+        required, zones = self._required(positions, near.sample, pairs)
+        sloping = np.flatnonzero(zones >= 0)
+        parting = spacing.specks.measure(positions[near.sample[sloping]], zones[sloping])
+        near.gradient[sloping] -= SLOPE * parting.gradient
+        return near._replace(distance=near.distance - required)
 
     def required_at(self, positions: Array, pairs: Indices) -> Array:
         """The distance that one pair has to keep for each row of positions."""
-        spacing, pairs = self.spacing, self.proxies.parents[pairs]
-        if not spacing.zones:
-            return np.asarray(spacing.most[pairs])
-        return spacing.required(self._separations(positions)[0], np.arange(len(pairs)), pairs)[0]
+        return self._required(positions, np.arange(len(pairs)), self.proxies.parents[pairs])[0]
 
     def levers(self, lowest: Array, highest: Array) -> Array:
         """[pair, joint]: a bound on |∂ room / ∂ joint| between two corners of joint space."""
@@ -230,13 +230,13 @@ class World:
             Status.COLLISION,
         )
 
-    def _separations(self, positions: Array) -> tuple[Array, Array]:
-        """[row, zone]: how far apart its specks are; and the gradients of that."""
-        found, shape = (
-            self.spacing.specks.contacts(positions, np.inf),
-            (-1, len(self.spacing.zones)),
-        )
-        return found.distance.reshape(shape), found.gradient.reshape(*shape, self.ends.shape[1])
+    def _required(self, positions: Array, rows: Indices, pairs: Indices) -> tuple[Array, Indices]:
+        """`Spacing.required` for pairs of solids, with the specks measured by the kernels."""
+
+        def separations(rows: Indices, zones: Indices) -> Array:
+            return self.spacing.specks.distances(positions[rows], zones)
+
+        return self.spacing.required(separations, rows, pairs)
 
     def _refuse(self, names: tuple[str, str], what: str) -> None:
         start = what == "the start"
@@ -270,11 +270,25 @@ class World:
         """[pair of solids]: the distance to keep, before the ends are looked at."""
         pairing, clearance = self.pairing, self._scene.clearance
         wanted = np.full(len(pairing.pairs), clearance)
-        own = self._own_pairs()
-        if clearance and own.any():  # links that are built close together cannot keep it
-            positions = sample_positions(self.robot)
-            found = self.contacts(positions, 2 * clearance)
-            gaps = np.full((len(wanted), len(positions)), 2 * clearance)
-            np.minimum.at(gaps, (self.proxies.parents[found.pair], found.sample), found.distance)
-            wanted[own] = np.median(gaps[own], axis=1).clip(0) / 2
+        own = self._own_pairs() & (pairing.skins == 0)
+        if clearance and own.any():
+            pairs = pairing.pairs[own]
+            solids = [pairing.solids[index] for index in np.unique(pairs)]
+            key = "own clearances", clearance, pairs.tobytes(), *solids
+            wanted[own] = remembered(self.robot.tree, key, lambda: self._own_clearances(own))
         return np.where(pairing.skins > 0, pairing.skins, wanted + CONTACT)
+
+    def _own_clearances(self, own: NDArray[np.bool_]) -> Array:
+        """For these pairs of the arm's own solids: the clearance, or half their median distance.
+
+        Links that are built close together cannot keep the whole clearance.
+        """
+        clearance, positions = self._scene.clearance, sample_positions(self.robot)
+        among = self.proxies.among(own)
+        found = among.contacts(positions, 2 * clearance)
+        close, rows = np.unique(among.parents[found.pair], return_inverse=True)
+        gaps = np.full((len(close), len(positions)), 2 * clearance)
+        np.minimum.at(gaps, (rows, found.sample), found.distance)
+        clearances = np.full(np.count_nonzero(own), clearance)
+        clearances[close] = np.median(gaps, axis=1).clip(0) / 2
+        return clearances

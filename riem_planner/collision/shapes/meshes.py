@@ -103,7 +103,8 @@ class Mesh:
     def split(self, patch: Patch) -> list[Patch]:
         """Two patches that cover this one more closely."""
         patch.hollow = patch.hollow or self._hollow(patch, 0.0)
-        return _split(patch, *patch.hollow[1:])
+        patch.halves = patch.halves or _split(patch, *patch.hollow[1:])
+        return patch.halves
 
     def _hollow(self, patch: Patch, tolerance: float) -> tuple[float, Array, Array]:
         """How far the hull is seen to stand out from the solid, where, and the point below."""
@@ -134,11 +135,13 @@ class Mesh:
         tails, heads = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
         graph = coo_array((np.ones(len(tails)), (tails, heads)), (size, size))
         count, labels = connected_components(graph, directed=False)
+        checkpoint()
         keys = np.minimum(tails, heads) * size + np.maximum(tails, heads)
         edges, edge = np.unique(keys, return_inverse=True)
         owner, shells = labels[edges // size], labels[faces[:, 0]].astype(np.int64)
         closed = np.bincount(owner, np.bincount(edge, tails != heads) % 2, count) == 0
         oriented = np.bincount(owner, abs(np.bincount(edge, np.sign(tails - heads))), count) == 0
+        checkpoint()
         volumes = np.bincount(shells, np.linalg.det(self.triangles), count) * (closed & oriented)
         signs = closed.astype(float)
         if -volumes.min() < volumes.max():
@@ -227,6 +230,7 @@ def _split(patch: Patch, above: Array, below: Array) -> list[Patch]:
     options, triangles = [], patch.triangles
     stride = 1 + len(triangles) // _TRIAL_TRIANGLES
     for normal, point, preference in planes:
+        checkpoint()
         heights = (triangles - point) @ normal
         if heights.min() < -_ON_PLANE and heights.max() > _ON_PLANE:
             sizes = np.ptp(heights, axis=1)

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,7 @@ class Piece:
     graph: NDArray[np.int64]
 
 
+@lru_cache(maxsize=4096)
 def primitive_piece(kind: str, size: tuple[float, ...]) -> Piece:
     """A box, sphere, cylinder or capsule, exactly. Sizes are as in a URDF."""
     radius, length = (*size, 0.0)[:2]
@@ -59,11 +60,14 @@ class Patch:
         self.triangles = triangles
         corners = triangles.reshape(-1, 3)
         hull = convex_hull(corners[_distinct(corners)])
+        checkpoint()
         used, faces = np.unique(hull.simplices.ravel(), return_inverse=True)
         self.points: Array = hull.points[used]
         self.faces = faces.reshape(-1, 3)
         self.hollow: tuple[float, Array, Array] | None = None
         """What its mesh has found: how far the hull stands out, where, and the point below."""
+        self.halves: list[Patch] = []
+        """What its mesh has cut it into, if a request needed it finer."""
 
     @cached_property
     def axes(self) -> Array:

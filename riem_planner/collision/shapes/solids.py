@@ -1,5 +1,6 @@
 """The true shapes of links, obstacles and carried objects."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -87,8 +88,12 @@ class Solid:
     @cached_property
     def ball(self) -> tuple[Array, float]:
         """The centre, in the body's frame, and the radius of a ball round the solid."""
+        if self.mesh is None:
+            if self.kind == "box":
+                return self.placement.translation.copy(), math.hypot(*self.size) / 2
+            return self.placement.translation.copy(), self.size[0] + sum(self.size[1:]) / 2
         centre = (self.points.min(axis=0) + self.points.max(axis=0)) / 2
-        return centre, float(np.linalg.norm(self.points - centre, axis=1).max()) + self.padding
+        return centre, float(np.linalg.norm(self.points - centre, axis=1).max())
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -106,15 +111,17 @@ class Solid:
         The first four columns take a point of the body's frame to the box's centre and axes. The
         last holds its half sides.
         """
-        if self.mesh:
-            axes = self.mesh.whole.axes
-            along = self.mesh.whole.points @ axes.T
-            centre, half = (along.min(axis=0) + along.max(axis=0)) / 2, np.ptp(along, axis=0) / 2
-        else:
-            axes, centre, half = np.eye(3), np.zeros(3), self._sides / 2
-        into = axes @ self.placement.inverse().homogeneous[:3]
-        into[:, 3] -= centre
-        return np.column_stack([into, half])
+        box = np.empty((3, 5))
+        box[:, :4] = self.placement.inverse().homogeneous[:3]
+        if self.mesh is None:
+            box[:, 4] = self._sides / 2
+            return box
+        axes = self.mesh.whole.axes
+        along = self.mesh.whole.points @ axes.T
+        box[:, :4] = axes @ box[:, :4]
+        box[:, 3] -= (along.min(axis=0) + along.max(axis=0)) / 2
+        box[:, 4] = np.ptp(along, axis=0) / 2
+        return box
 
     @cached_property
     def _sides(self) -> Array:
@@ -137,6 +144,7 @@ class Solid:
         """A tiny ball of the same name and body, at a point of the body's frame."""
         return Solid(self.link, self.body, pin.SE3(np.eye(3), point), "sphere", (_SPECK,))
 
+    @cached_property
     def corners(self) -> list["Solid"]:
         """Specks at its farthest points along the eight diagonals; none if it is round."""
         if self.mesh:

@@ -1,6 +1,7 @@
 """Distances between the true shapes at many positions, by Coal. It uses none of the kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import coal
@@ -21,7 +22,8 @@ _TERMS: WeakKeyDictionary[Tree, Array] = WeakKeyDictionary()
 def body_poses(robot: Robot, positions: Array) -> Array:
     """[row, body, 4, 4]: where the model's bodies are, for all rows of positions at once."""
     values = robot.coupling @ positions.T + robot.offset[:, None]
-    factors = np.stack([np.ones_like(values), values, np.sin(values), 1 - np.cos(values)], axis=2)
+    factors = np.ones((*values.shape, 4))
+    factors[..., 1], factors[..., 2], factors[..., 3] = values, np.sin(values), 1 - np.cos(values)
     poses = np.empty((len(values) + 1, len(positions), 4, 4))
     poses[0] = np.eye(4)
     local = (factors @ _joint_terms(robot.tree)).reshape(poses[1:].shape)
@@ -61,16 +63,18 @@ class Gauge:
 
     def rough(self, poses: Array, rows: Indices, pairs: Indices) -> Array:
         """A lower bound, from a ball round the smaller solid and a box round the larger."""
-        small, large = self._by_size[pairs].T
-        centres = np.einsum("kij,kj->ki", poses[rows, self._bodies[small]], self._centres[small])
-        frames = poses[rows, self._bodies[large]]
-        centres[:, :3] = np.einsum(
-            "ki,kij->kj", centres[:, :3] - frames[:, :3, 3], frames[:, :3, :3]
-        )
-        boxes = self._boxes[large]
-        outside = np.maximum(
-            abs(np.einsum("kij,kj->ki", boxes[..., :4], centres)) - boxes[..., 4], 0
-        )
+        small, large = self._by_size.take(pairs, axis=0).T
+        # A ball's centre goes from its body's frame to the root's, and on to the box's.
+        by_body, count = poses.swapaxes(0, 1).reshape(-1, 4, 4), len(poses)
+        frames = by_body.take(self._bodies.take(small) * count + rows, axis=0)
+        centres = np.einsum("kij,kj->ki", frames, self._centres.take(small, axis=0))
+        moving = np.flatnonzero(self._bodies.take(large))
+        frames = by_body.take(self._bodies.take(large[moving]) * count + rows[moving], axis=0)
+        shifted = centres[moving, :3] - frames[:, :3, 3]
+        centres[moving, :3] = np.einsum("ki,kij->kj", shifted, frames[:, :3, :3])
+        boxes = self._boxes.take(large, axis=0)
+        outside = abs(np.einsum("kij,kj->ki", boxes[..., :4], centres)) - boxes[..., 4]
+        outside = np.maximum(outside, 0.0)
         return np.asarray(np.sqrt(np.einsum("ki,ki->k", outside, outside)) - self._radii[small])
 
     def distances(self, poses: Array, rows: Indices, pairs: Indices, enough: Array) -> Array:
@@ -78,22 +82,36 @@ class Gauge:
         if not len(pairs):
             return np.zeros(0)
         sides = self._pairs[pairs]
-        placed = poses[rows[:, None], self._bodies[sides]] @ self._placements[sides]
-        rotations = list(placed[..., :3, :3].reshape(-1, 3, 3).copy())
-        frames = list(map(coal.Transform3s, rotations, placed[..., :3, 3].reshape(-1, 3).copy()))
+        frames = self._frames(poses, rows, sides)
         request, result = coal.DistanceRequest(), coal.DistanceResult()
         request.enable_signed_distance = False
 
-        def measure(index: int, first: object, second: object) -> float:
-            result.clear()
-            here, there = frames[2 * index : 2 * index + 2]
-            return float(coal.distance(first, here, second, there, request, result))
+        def measure(shapes: Iterable[Any], which: list[int]) -> list[float]:
+            """`shapes` has two of Coal's shapes for each pair in `which`, one after the other."""
+            found, both = [], iter(shapes)
+            for index, first, second in zip(which, both, both, strict=True):
+                result.clear()
+                here, there = frames[2 * index], frames[2 * index + 1]
+                found.append(coal.distance(first, here, second, there, request, result))
+            return found
 
-        solids = [(self._solids[first], self._solids[second]) for first, second in sides.tolist()]
-        found = np.array([measure(at, a.hull, b.hull) for at, (a, b) in enumerate(solids)])
+        solids = self._solids
+        hulls = [solids[index].hull for index in sides.ravel().tolist()]
+        found = np.array(measure(hulls, list(range(len(pairs)))))
         doubtful = np.flatnonzero(self._meshes[sides].any(axis=1) & ~(found > enough))
-        for count, index in enumerate(doubtful.tolist(), 1):
-            if count % _WATCH_EVERY == 0:
+        for first in range(0, len(doubtful), _WATCH_EVERY):
+            if first:
                 self._watch()
-            found[index] = measure(index, *(solid.exact for solid in solids[index]))
+            some = doubtful[first : first + _WATCH_EVERY]
+            found[some] = measure([solids[i].exact for i in sides[some].flat], some.tolist())
         return found
+
+    def _frames(self, poses: Array, rows: Indices, sides: Indices) -> list[Any]:
+        """Coal's pose of each solid of each pair. Equal ones are shared, as making one is slow."""
+        count = len(self._solids)
+        keys = np.where(self._bodies[sides] > 0, rows[:, None], 0) * count + sides
+        distinct, places = np.unique(keys.ravel(), return_inverse=True)
+        rows, solids = np.divmod(distinct, count)
+        placed = poses[rows, self._bodies[solids]] @ self._placements[solids]
+        frames = list(map(coal.Transform3s, placed[:, :3, :3].copy(), placed[:, :3, 3].copy()))
+        return [frames[place] for place in places.tolist()]

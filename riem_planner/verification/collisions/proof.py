@@ -107,11 +107,12 @@ class Proof:
         pairs, starts, ends = spans
         middles = (starts + ends) / 2
         # Many pairs share a span, and so its travel and its posture.
-        _, one, rows = np.unique(middles + 1j * starts, return_index=True, return_inverse=True)
+        one, rows = _shared(starts, ends)
         bounds = np.concatenate([starts[one], middles[one], ends[one]])
         before, middle, after = self._travel.until(bounds).reshape(3, len(one), -1)
         steps = np.maximum(middle - before, after - middle)
-        needed = np.einsum("kj,kj->k", self._levers[pairs], steps[rows]) - SLACK
+        needed = np.einsum("kj,kj->k", self._levers.take(pairs, 0), steps.take(rows, 0))
+        needed -= SLACK
         poses = body_poses(self._world.robot, self._curve(middles[one]))
         required = self._required(poses, rows, pairs)
         gaps = self._gauge.rough(poses, rows, pairs)
@@ -136,11 +137,27 @@ class Proof:
         spacing = self._world.spacing
         if not spacing.zones:
             return np.asarray(spacing.most[pairs])
-        specks = [speck for zone in spacing.zones for speck in (zone.point, zone.anchor)]
-        centres = np.array([speck.placement.homogeneous[:, 3] for speck in specks])
-        places = np.einsum("rsij,sj->rsi", poses[:, [speck.body for speck in specks]], centres)
-        separations = np.linalg.norm(places[:, ::2] - places[:, 1::2], axis=2)
+        specks = [(zone.point, zone.anchor) for zone in spacing.zones]
+        bodies = np.array([[speck.body for speck in both] for both in specks])
+        centres = np.array([[(*speck.ball[0], 1.0) for speck in both] for both in specks])
+
+        def separations(rows: Indices, zones: Indices) -> Array:
+            frames = poses[rows[:, None], bodies[zones]]
+            places = np.einsum("ksij,ksj->ksi", frames, centres[zones])
+            return np.asarray(np.linalg.norm(places[:, 0] - places[:, 1], axis=1))
+
         return spacing.required(separations, rows, pairs)[0]
+
+
+def _shared(starts: Array, ends: Array) -> tuple[Indices, Indices]:
+    """One index for each distinct span, and for every span the place of its like among those."""
+    order = np.argsort(starts + ends)
+    starts, ends = starts[order], ends[order]
+    fresh = np.ones(len(order), bool)
+    fresh[1:] = (starts[1:] != starts[:-1]) | (ends[1:] != ends[:-1])
+    rows = np.empty(len(order), np.int64)
+    rows[order] = np.cumsum(fresh) - 1
+    return order[fresh], rows
 
 
 def _divided(spans: _Spans, shortfall: Array) -> _Spans:
