@@ -35,7 +35,7 @@ setup(
         "numpy>=1.26",
         "pin>=3",
         "pycollada",
-        "pydantic>=2.7",
+        "pydantic>=2.12",
         "pyyaml",
         "rosbags>=0.11",
         "scipy>=1.11",

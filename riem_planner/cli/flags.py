@@ -100,10 +100,10 @@ def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
 
 
 def replaced_parts(request: dict[str, Any], flagged: dict[str, Any]) -> list[str]:
-    """Warnings about a request's obstacles, limits and loads that its flags have put aside."""
+    """Warnings about a request's obstacles, limits, loads and constraints that flags put aside."""
     warnings = [
         f"a flag replaces the request's {key!r}, which therefore does not apply."
-        for key in ("scene", "attached", "limits", "payload")
+        for key in ("scene", "attached", "limits", "payload", "keep")
         if request.get(key) and flagged.get(key) != request[key]
     ]
     before, after = request.get("locked"), flagged.get("locked") or {}

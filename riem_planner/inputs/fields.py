@@ -118,10 +118,15 @@ TEXT = as_given({"type": "string"})
 """A name that is checked later, against what it names."""
 
 Number = Annotated[float, NUMBER]
+"""Any finite number, or its text."""
 Positive = Annotated[float, POSITIVE]
+"""A number above 0."""
 Weight = Annotated[float, NON_NEGATIVE]
+"""A number that is 0 or more. Every cost has a field `weight`, of this type or JointWeights."""
 Flag = Annotated[bool, FLAG]
+"""True or false."""
 Position = Annotated[np.ndarray, VECTOR, Unit("m")]
+"""A point x, y, z, from a list or a mapping."""
 Direction = Annotated[tuple[float, float, float], Read(_direction, vector_form("xyz"))]
 """Any vector but zero. It is scaled to length 1."""
 Unread = Annotated[Any, as_given({})]

@@ -28,7 +28,7 @@ from riem_planner.inputs.values import blaming, record
 
 JsonSchema = dict[str, Any]
 _Record = TypeVar("_Record")
-_DESCRIBING = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+_DESCRIBING = ConfigDict(use_attribute_docstrings=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,9 +79,19 @@ class Robot:
 
         Args:
             urdf: A path, a package:// or file:// URI, or the URDF itself as text.
-            **keywords: The keys of a request that describe the robot: `srdf`, `limits`,
-                `xacro_args`, `joints`, `group`, `locked`, `armature`, `payload` and `units`.
-                `RobotKeywords` and docs/robots.md give the meaning and the unit of each.
+            **keywords: The keys of a request that describe the robot. `RobotKeywords` declares
+                them, and docs/robots.md has the formats.
+
+        Keyword Args:
+            srdf: An SRDF, given like `urdf`.
+            limits: A MoveIt joint_limits.yaml, or its content.
+            xacro_args: Name → value, for the URDF and the SRDF.
+            joints: The names of the n joints to plan, in the order of all vectors.
+            group: An SRDF group, in place of `joints`.
+            locked: Joint → position in rad or m, for joints that are not planned.
+            armature: Joint → rotor inertia as seen at the joint, in kg·m² or kg.
+            payload: A load that is always carried, as for `with_payload`.
+            units: "degrees" if the angles in `locked` are in degrees.
 
         Raises:
             PlannerError: If a file cannot be read, or describes no robot that can be planned.

@@ -30,7 +30,8 @@ def request_schema() -> JsonSchema:
 
 
 def _finish(record: JsonSchema) -> None:
-    """Let optional keys be null, which counts as absent, and put units where editors show them."""
+    """Forbid unknown keys, let optional ones be null, and put units where editors show them."""
+    record["additionalProperties"] = False
     for key, form in record["properties"].items():
         notes = {note: form.pop(note) for note in ("description", "default") if note in form}
         if "description" in notes:

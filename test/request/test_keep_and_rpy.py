@@ -103,6 +103,7 @@ def test_keep_means_the_same_from_every_source(tmp_path):
     ]
     assert max(map(tilt, records)) <= np.radians(2) + 1e-6 < tilt(command(tmp_path / "plain.json"))
     assert_allclose([record["cost"] for record in records], records[0]["cost"])
+    assert warned(command(tmp_path / "kept.json", "--set", "keep=[]")["warnings"], "'keep'")
 
 
 @pytest.mark.parametrize(

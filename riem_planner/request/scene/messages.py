@@ -26,7 +26,7 @@ from riem_planner.inputs.fields import (
     vector_form,
 )
 from riem_planner.inputs.rotations import RPY_FORM, either, read_quaternion, read_rpy
-from riem_planner.inputs.schema import Read, ReadInContext, Unit
+from riem_planner.inputs.schema import Read, ReadInContext, Unit, read_record
 from riem_planner.inputs.values import components, flag, mapping, number, quote, record, sequence
 
 MAX_SHAPES = 2000
@@ -238,11 +238,17 @@ class JointState:
     header: Unread = None
 
 
+def _transforms(value: object, what: str) -> list[Transform]:
+    """Read a list of transforms. Any empty value, such as {} or "", stands for none."""
+    items = sequence(value, what) if isinstance(value, np.ndarray) or value else []
+    return [read_record(Transform, item, "transform") for item in items]
+
+
 @dataclass(frozen=True)
 class BaseState:
     """Where a mobile base is. Only a base that has not moved is accepted."""
 
-    transforms: Annotated[Sequence[Transform], list_of(nested(Transform), "transform")] = ()
+    transforms: Annotated[Sequence[Transform], Read(_transforms, list[Transform])] = ()
     header: Unread = None
     joint_names: Unread = None
     twist: Unread = None
