@@ -211,6 +211,12 @@ def test_a_registered_constraint_is_kept(registered):
     assert highest(keep=NEW_TERMS["keep"]) <= 0.35 + 1e-6 < highest(cost="acceleration")
 
 
+def test_a_registered_goal_is_reached(registered):
+    robot = Robot.from_urdf(two_link())
+    end = plan(robot, [0, 0], duration=2, **NEW_TERMS).sample(2).positions
+    assert robot.frame_pose(end, "tool").translation[2] == pytest.approx(0.3, abs=1e-6)
+
+
 def test_a_registered_term_is_in_the_schema_and_the_manual(validator, registered):
     extended = Draft7Validator(request_schema())
     for key, value in NEW_TERMS.items():
