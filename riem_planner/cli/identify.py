@@ -11,7 +11,7 @@ from riem_planner.cli.terminal import table
 from riem_planner.errors import PlannerError
 
 if TYPE_CHECKING:
-    from riem_planner.analysis.motions.estimation import Estimator
+    from riem_planner.analysis.motions.estimation import RateFilter
 
 RESULT_FORMAT = 1
 LEAST_CONSTANT = 0.05
@@ -54,7 +54,7 @@ def identify(bags: tuple[str, ...], check: tuple[str, ...], **flags: Any) -> Non
         }
         model = Robot.from_description(fitted_urdf(first, fit, Path()), **keywords)
         if not check:  # the score is settled, so the result may learn from everything
-            fitted = identification.Samples(fitted.pieces + left_out.pieces)
+            fitted = identification.Excerpts(fitted.pieces + left_out.pieces)
             fit = identification.identify(robot, fitted, parts, flags["payload"])
         if stream is not None:
             stream.write(fitted_urdf(first, fit, Path(flags["output"]).absolute().parent))
@@ -88,16 +88,16 @@ def identify(bags: tuple[str, ...], check: tuple[str, ...], **flags: Any) -> Non
     answer(result, _summary(result), flags["as_json"])
 
 
-def _estimators(session: Session, bags: list[str]) -> list["Estimator"]:
+def _estimators(session: Session, bags: list[str]) -> list["RateFilter"]:
     """One for each bag. Torque constants that are fitted come from the first."""
     from riem_planner.analysis.identification.fitting import LEAST_WINDOW
     from riem_planner.analysis.motions.efforts import PLAUSIBLE, calibrate
-    from riem_planner.analysis.motions.estimation import Estimator
+    from riem_planner.analysis.motions.estimation import RateFilter
 
-    estimators: list[Estimator] = []
+    estimators: list[RateFilter] = []
     constants = session.constants
     for bag in bags:
-        estimator = Estimator(session.read(bag), session.smoothing, LEAST_WINDOW)
+        estimator = RateFilter(session.read(bag), session.smoothing, LEAST_WINDOW)
         estimators.append(estimator)
         joints = estimator.recording.joints
         if joints != estimators[0].recording.joints:

@@ -27,7 +27,7 @@ from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 
 
-class Request(Protocol):
+class Setting(Protocol):
     """The part of a task that a world needs."""
 
     @property
@@ -67,7 +67,7 @@ class World:
     """
 
     def __init__(
-        self, task: Request, ends: Iterable[Array] = (), earlier: Leeway | None = None
+        self, task: Setting, ends: Iterable[Array] = (), earlier: Leeway | None = None
     ) -> None:
         self.robot, self.limits, self._scene = task.robot, task.limits, task.scene
         self._sinkings: dict[bytes, float] = {}

@@ -10,6 +10,10 @@ from riem_planner.model.robot import Robot
 from riem_planner.signals.bound import Bound, sizes_of
 from riem_planner.signals.enclosures import Enclosure, Enclosures
 from riem_planner.signals.state import State
+from riem_planner.signals.subdivision import enclose
+
+_SMOOTH_DEGREE = 2
+"""Up to this degree a formula is as smooth as its signals, and hides no peak between samples."""
 
 
 class Excess(NamedTuple):
@@ -53,7 +57,7 @@ class Limit(ABC):
 class Constraint(Limit):
     """A limit that is a formula of the state. A subclass gives `name` and `bound`.
 
-    The rest has defaults. `unit`, `subject` and `reading` make its messages better.
+    The rest has defaults. `unit`, `subject`, `quantity` and `reading` make its messages better.
     """
 
     unit = ""
@@ -68,6 +72,11 @@ class Constraint(Limit):
         """The frame or joint that it is about, if any."""
         return ""
 
+    @property
+    def quantity(self) -> str:
+        """What it limits, as in the advice "10% more tool speed saves 40 ms"."""
+        return self.name.replace("_", " ")
+
     def reading(self, values: Array) -> Array:
         """From values of the formula to the user's own quantity, in SI units. It has to increase.
 
@@ -78,14 +87,17 @@ class Constraint(Limit):
     def measure(self, motion: Enclosures) -> Excess:
         with np.errstate(all="ignore"):
             bound = self.bound(motion.measurements.state)
-        return self.excess(motion.of_formula(bound.value), bound.range)
+            if all(getattr(entry, "degree", 0) <= _SMOOTH_DEGREE for entry in bound.entries):
+                return self.excess(motion.of_formula(bound.entries), bound.range)
+            return self.excess(enclose(motion, self.bound), bound.range)
 
     def excess(self, enclosure: Enclosure, ends: Array) -> Excess:
         """By how much an enclosure of the formula leaves its range [2, entry]."""
         (points, spread), (least, most) = enclosure, self.readings(ends)
         above = self.reading(points.max(axis=0) + spread) - most
         below = least - self.reading(points.min(axis=0) - spread)
-        profile = np.maximum(points - ends[1], ends[0] - points)
+        above[:, np.isinf(most)] = below[:, np.isinf(least)] = -np.inf
+        profile = np.fmax(points - ends[1], ends[0] - points)
         return Excess(np.maximum(above, below), sizes_of(np.array([least, most])), profile)
 
     def readings(self, ends: Array) -> Array:

@@ -28,6 +28,7 @@ class Upright(Constraint):
     """The direction, in that frame, that has to point up."""
 
     name = "upright"
+    quantity = "tilt"
     unit = "rad"
 
     @property

@@ -13,6 +13,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.request.costs import read_objective
 
 SPACING, MOST_STEPS = 0.04, 100
+_FLAT = 1e-14
 _RIGID = 1e8
 """The weight, over the cost's own, that holds the end of a pure neighbouring optimum in place."""
 
@@ -54,10 +55,14 @@ def read_cost(robot: Robot, cost: object) -> Objective:
     terms = read_objective(robot, cost)
     if terms is None or terms.jerk is not None:
         raise PlannerError("Riccati gains need a cost with no jerk in it, such as covariant.")
-    at_rest = _hessians(robot, terms, np.zeros((1, len(robot.angular), 3)))[0]
-    if not terms.bounds_acceleration.all() or not np.isfinite(at_rest).all():
+    if not terms.bounds_acceleration.all():
         raise PlannerError("Riccati gains need a cost that weighs every joint's torque.")
     return terms
+
+
+def load_kernels(robot: Robot, terms: Objective) -> None:
+    """Compile the kernels that the gains need, or load them, so that no motion waits for that."""
+    _hessians(robot, terms, np.zeros((1, len(robot.angular), 3)))
 
 
 def riccati_gains(
@@ -72,6 +77,10 @@ def riccati_gains(
     hessians = _hessians(robot, terms, np.array([np.transpose(reference.state(t)) for t in times]))
     for t, hessian in zip(times[::-1], hessians[::-1], strict=True):
         by_x, mixed, by_a = hessian[:-n, :-n], hessian[-n:, :-n], hessian[-n:, -n:]
+        if not np.linalg.eigvalsh(by_a)[0] > _FLAT * abs(hessians[:, -n:, -n:]).max():
+            raise PlannerError(
+                f"the cost does not resist every acceleration at {t:.3g} s.", Status.NOT_CONVERGED
+            )
         if curvature is None:
             steady = [[9 * omega**3, 3 * omega**2], [3 * omega**2, 3 * omega]]
             curvature = np.kron(steady if omega else _RIGID * np.eye(2), by_a)

@@ -22,7 +22,7 @@ _LOOKS = 4
 """How often in each step of the clock the points' curve is compared with the path."""
 
 
-class _Motion(NamedTuple):
+class _ExactStop(NamedTuple):
     """The exact stop at some times, one row each."""
 
     times: Array
@@ -80,7 +80,7 @@ def _unsafe(task: Task, points: Reference) -> NDArray[np.bool_]:
     return check_limits(task, spline).unsafe
 
 
-def _motion(reference: Reference, steps: Array, times: Array) -> _Motion:
+def _motion(reference: Reference, steps: Array, times: Array) -> _ExactStop:
     step = (np.searchsorted(steps[:, 0], times, "right") - 1).clip(0, len(steps) - 2)
     began, place, rate, change = steps[step].T
     t = times - began
@@ -88,7 +88,7 @@ def _motion(reference: Reference, steps: Array, times: Array) -> _Motion:
     place = place + t * (rate + t * (2 * change + now) / 6)
     rate = (rate + t * (change + now) / 2)[:, None]
     q, v, a = (reference.curve(place, order) for order in range(3))
-    return _Motion(times, q, rate * v, rate**2 * a + now[:, None] * v, abs(v))
+    return _ExactStop(times, q, rate * v, rate**2 * a + now[:, None] * v, abs(v))
 
 
 def _task(robot: Robot, q: Array, v: Array) -> Task:
@@ -103,7 +103,7 @@ def _task(robot: Robot, q: Array, v: Array) -> Task:
     return Task((Phase(robot, JointGoal(q[-1])),), limits, q[0], v[0], None, v[-1])
 
 
-def _strays(points: Reference, exact: _Motion) -> NDArray[np.bool_]:
+def _strays(points: Reference, exact: _ExactStop) -> NDArray[np.bool_]:
     """From each of the exact stop's times to the next: whether the curve is off, or too fast."""
     q, v = points.curve(exact.times), points.curve(exact.times, 1)
     off, drift = abs(q - exact.positions).max(axis=1), abs(v - exact.velocities).max(axis=1)

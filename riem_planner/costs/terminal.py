@@ -7,7 +7,7 @@ from riem_planner.arrays import Array
 from riem_planner.signals.state import State
 
 
-class Spring(NamedTuple):
+class Attraction(NamedTuple):
     """A target and a weight for each joint."""
 
     target: Array
@@ -18,8 +18,8 @@ class Spring(NamedTuple):
 class QuadraticTerminalCost:
     """½ Σ weight · (x − target)², for the final position and the final velocity."""
 
-    position: Spring | None = None
-    velocity: Spring | None = None
+    position: Attraction | None = None
+    velocity: Attraction | None = None
 
     def __call__(self, state: State) -> Any:
         """The cost of ending in this state."""

@@ -9,7 +9,7 @@ from scipy.interpolate import PPoly, make_interp_spline
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import mapping, non_negative, record, sequence
-from riem_planner.mechanisms.formulas import Formulas
+from riem_planner.mechanisms.formulas import DualReader
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def polynomial(*coefficients: Array) -> Curve:
     return Curve(np.array(coefficients)[:, None], np.array([0.0, 1.0]))
 
 
-def read_effort(given: object, formulas: Formulas) -> Curve:
+def read_effort(given: object, formulas: DualReader) -> Curve:
     """A constant, or straight lines between values, so that bounds on those bound the curve."""
     if not isinstance(given, dict):
         return polynomial(formulas.scalar(given, "effort"))
@@ -46,7 +46,7 @@ def read_effort(given: object, formulas: Formulas) -> Curve:
     return Curve(np.array([rates, values[:-1]]), times, times[-1])
 
 
-def read_motion(given: object, formulas: Formulas, *, angular: bool) -> Curve:
+def read_motion(given: object, formulas: DualReader, *, angular: bool) -> Curve:
     """A steady speed, or the quintic spline through values, from rest to rest."""
     if "speed" in mapping(given, "motion"):
         steady = record(given, "motion", ("start", "speed"))
@@ -63,7 +63,7 @@ def read_motion(given: object, formulas: Formulas, *, angular: bool) -> Curve:
     return Curve(np.array(taylor), times, times[-1])
 
 
-def _table(given: object, what: str, formulas: Formulas, *, angular: bool) -> tuple[Array, Array]:
+def _table(given: object, what: str, formulas: DualReader, *, angular: bool) -> tuple[Array, Array]:
     table = record(given, what, ("times", "values"))
     times = np.array([non_negative(time, "times") for time in sequence(table["times"], "times")])
     if len(times) < 2 or np.diff(times).min() < 1e-9:

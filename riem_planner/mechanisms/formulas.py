@@ -45,7 +45,7 @@ def check_name(name: object) -> str:
     return name
 
 
-class Formulas:
+class DualReader:
     """Reads duals at given values of the parameters, and notes which of those it met."""
 
     def __init__(self, parameters: Mapping[str, float]) -> None:

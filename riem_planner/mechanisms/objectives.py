@@ -6,11 +6,11 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.mechanisms.linearization import Chunk
-from riem_planner.mechanisms.parts import DesignObjective, Signal
+from riem_planner.mechanisms.parts import DesignObjective, Observable
 from riem_planner.mechanisms.reading import MOTION
 
 
-def measure(chunk: Chunk, signal: Signal) -> Array:
+def measure(chunk: Chunk, signal: Observable) -> Array:
     """A signal's values [time, component]."""
     linkage, index = chunk.linkage, signal.index
     if signal.source == "joint":
@@ -99,7 +99,7 @@ class _Sum:
         by_v, by_a = self._motion[1:, :, linkage.joints]
         self.by_state = np.hstack([by_q, np.zeros_like(by_q), by_v, by_a, self._multipliers])
 
-    def _add(self, signal: Signal, pull: Array) -> None:
+    def _add(self, signal: Observable, pull: Array) -> None:
         chunk, linkage, index = self.chunk, self.chunk.linkage, signal.index
         if signal.source == "joint":
             self._motion[MOTION.index(signal.quantity), :, linkage.joints[index]] += pull[:, 0]

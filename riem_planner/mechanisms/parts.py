@@ -66,7 +66,7 @@ class Motor:
 
 
 @dataclass(frozen=True)
-class Signal:
+class Observable:
     """A quantity of a joint, marker, closure, drive or motor, which is given by its index."""
 
     quantity: str
@@ -82,7 +82,7 @@ class Signal:
 class DesignObjective:
     """weight · |signals − target|², integrated over the run or taken at its end."""
 
-    signals: tuple[Signal, ...]
+    signals: tuple[Observable, ...]
     target: Array
     weight: float
     final: bool
@@ -118,6 +118,6 @@ class Parts:
     springs: list[Spring] = field(default_factory=list)
     drives: list[Drive] = field(default_factory=list)
     motors: list[Motor] = field(default_factory=list)
-    actuators: dict[str, Signal] = field(default_factory=dict)
+    actuators: dict[str, Observable] = field(default_factory=dict)
     objectives: dict[str, DesignObjective] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)

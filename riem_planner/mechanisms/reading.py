@@ -12,7 +12,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs import values
 from riem_planner.inputs.values import blaming, choice, mapping, record
 from riem_planner.mechanisms import curves
-from riem_planner.mechanisms.formulas import Formulas
+from riem_planner.mechanisms.formulas import DualReader
 from riem_planner.mechanisms.parts import (
     Body,
     Closure,
@@ -20,8 +20,8 @@ from riem_planner.mechanisms.parts import (
     Drive,
     Marker,
     Motor,
+    Observable,
     Parts,
-    Signal,
     Spring,
     Start,
 )
@@ -46,7 +46,7 @@ class _MechanismReader:
     def __init__(
         self, document: Mapping[str, Any], description: Description, parameters: Mapping[str, float]
     ) -> None:
-        self.document, self.formulas = document, Formulas(parameters)
+        self.document, self.formulas = document, DualReader(parameters)
         self.movable = description.movable
         self.indices = {name: index for index, name in enumerate(self.movable)}
         springs = [(0.0, 0.0, joint.damping) for joint in self.movable.values()]
@@ -202,14 +202,14 @@ class _MechanismReader:
         if len(given) != 2:
             raise PlannerError("give either 'effort' or 'motion'.")
         if "effort" in given:
-            parts.actuators[name] = Signal("effort", "motor", len(parts.motors))
+            parts.actuators[name] = Observable("effort", "motor", len(parts.motors))
             parts.motors.append(Motor(joint, curves.read_effort(given["effort"], self.formulas)))
             return
         if other := next((drive for drive in parts.drives if drive.joint == joint), None):
             raise PlannerError(f"{other.label} already sets this joint's motion.")
         angular = self.movable[given["joint"]].angular
         curve = curves.read_motion(given["motion"], self.formulas, angular=angular)
-        parts.actuators[name] = Signal("effort", "drive", len(parts.drives))
+        parts.actuators[name] = Observable("effort", "drive", len(parts.drives))
         gearing = np.eye(len(self.movable))[joint]
         parts.drives.append(Drive(f"the motion of actuator {name!r}", joint, gearing, curve))
         if joint not in parts.position.held:
@@ -237,12 +237,12 @@ class _MechanismReader:
             choice(given.get("when", "integral"), ("integral", "final"), "'when'") == "final",
         )
 
-    def _signal(self, quantity: str, subject: object) -> Signal:
+    def _signal(self, quantity: str, subject: object) -> Observable:
         if quantity == "effort":
             return self.parts.actuators[choice(subject, self.parts.actuators, "actuator")]
         if quantity not in MOTION:
             names = [closure.name for closure in self.parts.closures]
-            return Signal(quantity, "closure", names.index(choice(subject, names, "closure")))
+            return Observable(quantity, "closure", names.index(choice(subject, names, "closure")))
         if isinstance(subject, Mapping):
-            return Signal(quantity, "marker", self._place(subject, quantity)[0])
-        return Signal(quantity, "joint", self._index(subject))
+            return Observable(quantity, "marker", self._place(subject, quantity)[0])
+        return Observable(quantity, "joint", self._index(subject))

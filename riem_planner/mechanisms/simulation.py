@@ -19,7 +19,7 @@ from riem_planner.mechanisms.linearization import Chunk, chunks
 from riem_planner.mechanisms.linkage import Linkage
 from riem_planner.mechanisms.mechanism import Mechanism, parts_at
 from riem_planner.mechanisms.objectives import contribution, measure
-from riem_planner.mechanisms.parts import Signal
+from riem_planner.mechanisms.parts import Observable
 
 MAX_VALUES = 20_000_000
 """Steps × (joints + constraint rows). Each takes about 40 bytes."""
@@ -146,7 +146,7 @@ class Simulation:
         """
         names = [one.name for one in self._linkage.parts.closures]
         index = names.index(choice(closure, names, "closure"))
-        signals = [Signal(quantity, "closure", index) for quantity in ("force", "moment")]
+        signals = [Observable(quantity, "closure", index) for quantity in ("force", "moment")]
         return self._gather(lambda chunk: np.hstack([measure(chunk, one) for one in signals]))
 
     def effort(self, actuator: str) -> Array:

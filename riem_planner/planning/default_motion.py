@@ -1,10 +1,13 @@
 """The objective of a request that names no cost."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.costs.default import default_costs
 from riem_planner.costs.objective import Objective
+from riem_planner.model.robot import Robot
 from riem_planner.solver.problem import typical_inertias
 from riem_planner.task import Task
 
@@ -20,4 +23,10 @@ def brisk_speeds(task: Task) -> Array:
 
 def default_objective(task: Task) -> Objective:
     """The default costs, sized for this task's speed limits and load."""
-    return Objective(task.robot, default_costs(brisk_speeds(task), typical_inertias(task.robot)))
+    return _default_objective(task.robot, brisk_speeds(task).tobytes())
+
+
+@lru_cache(maxsize=8)
+def _default_objective(robot: Robot, speeds: bytes) -> Objective:
+    """Kept, so that it is recorded once for many plans."""
+    return Objective(robot, default_costs(np.frombuffer(speeds), typical_inertias(robot)))

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from riem_planner.costs import COSTS
 from riem_planner.costs.cost import Cost
 from riem_planner.costs.objective import Objective
-from riem_planner.costs.terminal import QuadraticTerminalCost, Spring
+from riem_planner.costs.terminal import Attraction, QuadraticTerminalCost
 from riem_planner.costs.users import UserCost, UserTerminalCost
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.fields import nested
@@ -104,7 +104,7 @@ def _terminal_cost(reader: JointReader, value: object, what: str) -> Callable[..
     given: Mapping[str, Any] = read_record(TerminalCost, value, what, reader)
     if not given:
         raise PlannerError(f"{what} needs 'position' or 'velocity', with target and weight.")
-    return QuadraticTerminalCost(**{key: Spring(**spring) for key, spring in given.items()})
+    return QuadraticTerminalCost(**{key: Attraction(**spring) for key, spring in given.items()})
 
 
 def _form() -> Any:

@@ -1,5 +1,8 @@
 """Sensitivities in words: what a tenth more of each thing would do."""
 
+from collections.abc import Iterable
+
+from riem_planner.constraints.constraint import Constraint
 from riem_planner.results.sensitivities import Sensitivity
 
 _THINGS = {
@@ -15,18 +18,22 @@ _THINGS = {
     "friction": "Coulomb friction in {}",
     "armature": "rotor inertia in {}",
 }
-_CONSTRAINED = {"upright": "tilt"}
 _RANGES = {"upper_limit": 0.1, "lower_limit": -0.1}
 _NEGLIGIBLE = 1e-4
 _NOTHING = 1e-10
 _MOST = 10
 
 
-def advise(found: list[Sensitivity], cost: float, seconds_per_cost: float | None) -> list[str]:
+def advise(
+    found: list[Sensitivity],
+    constraints: Iterable[Constraint],
+    cost: float,
+    seconds_per_cost: float | None,
+) -> list[str]:
     """The largest first-order effects: in time if the cost is time alone, else in percent of it."""
     if abs(cost) < _NOTHING:
         return []
-    effects = []
+    effects, quantities = [], {f"{one.name}_limit": one.quantity for one in constraints}
     for item in found:
         if item.parameter in _THINGS:
             step, what = (
@@ -35,9 +42,8 @@ def advise(found: list[Sensitivity], cost: float, seconds_per_cost: float | None
             )
         elif item.parameter in _RANGES:
             step, what = _RANGES[item.parameter], f"0.1 more range for {item.subject} (rad or m)"
-        elif item.parameter.endswith("_limit"):  # of a constraint
-            thing = item.parameter.removesuffix("_limit").replace("_", " ")
-            step, what = 0.1 * abs(item.value), f"10% more {_CONSTRAINED.get(thing, thing)}"
+        elif item.parameter in quantities:
+            step, what = 0.1 * abs(item.value), f"10% more {quantities[item.parameter]}"
         else:
             continue
         if abs(step * item.derivative) > _NEGLIGIBLE * abs(cost):

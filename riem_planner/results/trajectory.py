@@ -107,12 +107,11 @@ class Trajectory:
 
     def advice(self) -> list[str]:
         """The largest sensitivities in words, such as "10% more elbow torque saves 41 ms"."""
-        only_time = (
-            abs(self.cost - self._memory.problem.objective.time * self.duration) < 1e-9 * self.cost
-        )
-        return advise(
-            self._sensitivities, self.cost, self.duration / self.cost if only_time else None
-        )
+        problem = self._memory.problem
+        only_time = abs(self.cost - problem.objective.time * self.duration) < 1e-9 * self.cost
+        seconds_per_cost = self.duration / self.cost if only_time else None
+        constraints = (constraint for constraint, _ in problem.terms.owners)
+        return advise(self._sensitivities, constraints, self.cost, seconds_per_cost)
 
     @cached_property
     def _sensitivities(self) -> list[Sensitivity]:

@@ -14,7 +14,7 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from riem_planner.control.reference import Reference
-from riem_planner.control.riccati import read_cost, riccati_gains
+from riem_planner.control.riccati import load_kernels, read_cost, riccati_gains
 from riem_planner.control.tracking import BANDWIDTH_PER_HERTZ, Tracker
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice
@@ -84,6 +84,8 @@ class ControllerNode(ClosableNode):
         robot = load()
         with blaming("parameter 'cost'"):
             self._cost = read_cost(robot, parse_yaml(self._values["cost"]))
+        if self._riccati:
+            load_kernels(robot, self._cost)
         self._command.name = robot.joint_names
         self._tracker = Tracker(robot, self._rate)
         when_payload_is_set(self, lambda payload: self._tracker.carry(load(payload=payload)))

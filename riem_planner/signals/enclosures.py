@@ -22,6 +22,7 @@ from riem_planner.curves.spline import (
 )
 from riem_planner.model.robot import Robot, smooth_torques
 from riem_planner.signals.measured import Measurements
+from riem_planner.signals.state import Signal
 
 PIECES = 8
 """Bernstein points are taken on this many equal pieces of a segment, which makes them tight."""
@@ -30,7 +31,7 @@ _NODES = (1 - np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)) / 2
 _POLYNOMIAL = [bernstein(HERMITE, order, PIECES) for order in range(4)]
 _PAIRED_VELOCITY = bernstein(HERMITE_SLOPE, 0, PIECES)
 _SAMPLED = [bernstein(interpolation(_NODES), order, PIECES) for order in range(2)]
-TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _DEGREE))
+_TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _DEGREE))
 """From a segment's samples to the coefficients of their Chebyshev series on [−1, 1]."""
 _STATES = np.concatenate([basis(_NODES, order) for order in range(3)])
 
@@ -74,6 +75,13 @@ class Enclosures:
         values = self.measurements.values(result)
         return self._enclose(self.by_segment(values.reshape(len(values), -1)), 0)
 
+    def series(self, signal: Signal) -> tuple[Array, Array]:
+        """A signal's Chebyshev series [term, segment], and by how much that may be off."""
+        samples = self.by_segment(self.measurements.of(signal))
+        coefficients = _TO_CHEBYSHEV @ (samples - samples[0])
+        coefficients[0] += samples[0]
+        return coefficients, abs(coefficients[-2:]).sum(axis=0)
+
     @cached_property
     def measurements(self) -> Measurements:
         """The states at the nodes. `by_segment` puts their rows in place."""
@@ -102,7 +110,7 @@ class Enclosures:
     def _enclose(self, samples: Array, derivative: int) -> Enclosure:
         changes = samples - samples[0]
         points = _times(_SAMPLED[derivative], changes)
-        tail = abs(_times(TO_CHEBYSHEV[-2:], changes)).sum(axis=0)
+        tail = abs(_times(_TO_CHEBYSHEV[-2:], changes)).sum(axis=0)
         if derivative:
             return Enclosure(points * self._rates[1], tail * (2 * _DEGREE**2) * self._rates[1])
         return Enclosure(points + samples[0], tail)

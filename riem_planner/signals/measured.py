@@ -14,24 +14,30 @@ from riem_planner.signals.state import DERIVATIVES, NORMS, Probe, Signal, State
 
 
 class Samples(Number):
-    """One number of a formula, with a value for each of many states."""
+    """One number of a formula, with a value for each of many states.
 
-    __slots__ = ("values",)
+    Attributes:
+        degree: that of the formula as a polynomial in the signals; infinite if it is none.
+    """
 
-    def __init__(self, values: Array) -> None:
-        self.values = values
+    __slots__ = ("degree", "values")
+
+    def __init__(self, values: Array, degree: float = 1) -> None:
+        self.values, self.degree = values, degree
 
     def plus(self, other: Any) -> "Samples":
-        return Samples(self.values + getattr(other, "values", other))
+        degree = max(self.degree, getattr(other, "degree", 0))
+        return Samples(self.values + getattr(other, "values", other), degree)
 
     def times(self, other: Any) -> "Samples":
-        return Samples(self.values * getattr(other, "values", other))
+        degree = self.degree + getattr(other, "degree", 0)
+        return Samples(self.values * getattr(other, "values", other), degree)
 
     def power(self, exponent: float) -> "Samples":
-        return Samples(self.values**exponent)
+        return Samples(self.values**exponent, 2 * self.degree if exponent == 2 else np.inf)
 
     def apply(self, function: str) -> "Samples":
-        return Samples(getattr(np, function)(self.values))
+        return Samples(getattr(np, function)(self.values), np.inf)
 
 
 class Measurements:

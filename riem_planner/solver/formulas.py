@@ -1,5 +1,6 @@
 """Turns recorded formulas into a tape that the kernel runs."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,16 +53,20 @@ class Formulas:
         dynamic = torques or any(signal.kind in ("torque", *NORMS) for signal in self.signals)
         self.torques = self._joints if dynamic else 0
         self.outputs = self.torques + len(others)
+        self._threads = threading.local()
         self._arrays = (
             *_step_tables(recorded, results, self.signals),
             *_signal_tables(robot, self.signals, curved),
         )
 
     def tape(self) -> Tape:
-        """The tape, with scratch memory of its own."""
-        length, count = len(self._arrays[0]), len(self.signals)
-        shapes = (5, length), (1, length, count), (1, count, count), (2, count, self._joints, 3)
-        return Tape(*self._arrays, self.torques, *allocate(*shapes, (3, 27)))  # type: ignore[call-arg,arg-type]
+        """This thread's tape. Its scratch memory holds nothing between calls of the kernel."""
+        if not hasattr(self._threads, "tape"):
+            length, count, n = len(self._arrays[0]), len(self.signals), self._joints
+            shapes = (5, length), (1, length, count), (1, count, count), (2, count, n, 3), (3, 27)
+            self._threads.tape = Tape._make([*self._arrays, self.torques, *allocate(*shapes)])
+        tape: Tape = self._threads.tape
+        return tape
 
     def uses_only(self, *kinds: str) -> bool:
         """Whether it uses no signals but of these kinds."""

@@ -16,6 +16,7 @@ from riem_planner.solver.kernel.layout import select
 from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
 from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.problem import Problem, typical_inertias
+from riem_planner.solver.relief import relief
 from riem_planner.solver.rows import COEFFICIENTS, PATTERNS
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
@@ -83,6 +84,8 @@ class Program:
             self.weights = shares[self.segment] * rows.weight[self.source]
             phase = 0 if problem.uniform else layout.phase[self.segment]
             scale, bound = rows.scale[self.source], rows.bound[phase, self.source]
+            if problem.terms.owners:
+                bound += relief(problem, spline, self.segment, self.source)
         self._stops = None
         if problem.stops:
             start = problem.waypoints[0, :, 0]

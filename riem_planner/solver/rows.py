@@ -78,6 +78,7 @@ class RowSet:
         repeated: per constraint, whether the element before has the same one at its end.
         stop: per constraint, the index of its limit near a stop, or −1. Such a constraint is only
             the velocity, of which `stop_rows` makes the limit.
+        along: per constraint, where its Bernstein point is in the element, from 0 to 1.
     """
 
     table: Indices
@@ -92,6 +93,7 @@ class RowSet:
     weight: Array
     repeated: NDArray[np.bool_]
     stop: Indices
+    along: Array
 
 
 @lru_cache(maxsize=64)
@@ -182,4 +184,5 @@ def _make_rows(
         weight=1 / (_FIRST_PATTERN[kind + 1] - _FIRST_PATTERN[kind]),
         repeated=continuous[kind] & (table[row, 1] == _FIRST_PATTERN[kind]),
         stop=stop,
+        along=(table[row, 1] - _FIRST_PATTERN[kind]) / (np.diff(_FIRST_PATTERN)[kind] - 1),
     )

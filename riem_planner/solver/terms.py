@@ -41,15 +41,18 @@ class Terms:
         return np.asarray(self.range + np.outer([MARGIN, -MARGIN], self.sizes))
 
 
+_MOST_KEPT = 8
 _RECORDED: WeakKeyDictionary[Objective, dict[tuple[Constraint, ...], Terms]] = WeakKeyDictionary()
 
 
 def recorded_terms(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
     """The terms of an objective under some constraints. They are recorded once."""
     known = _RECORDED.setdefault(objective, {})
-    if constraints not in known:
-        known[constraints] = _record(objective, constraints)
-    return known[constraints]
+    if (terms := known.get(constraints)) is None:
+        if len(known) >= _MOST_KEPT:  # the default objective outlives its plans
+            known.clear()
+        terms = known[constraints] = _record(objective, constraints)
+    return terms
 
 
 def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:

@@ -13,7 +13,7 @@ from robots import cartesian, two_link
 
 from riem_planner import Robot
 from riem_planner.analysis.bags.recording import open_recording
-from riem_planner.analysis.motions.estimation import Estimator
+from riem_planner.analysis.motions.estimation import RateFilter
 from riem_planner.analysis.motions.study import analyze
 from riem_planner.analysis.motions.summary import verdict
 from riem_planner.pages.report import report_html
@@ -48,7 +48,7 @@ def test_rates_despite_noise_jitter_lost_samples_a_gap_and_wrapping(tmp_path):
         assert warned(recording.warnings, "shoulder", "unwrapped")
         assert warned(recording.warnings, "1 gap")
         assert_allclose(recording.stretches, [(0, 4.8), (5.2, 10)], atol=0.01)
-        estimate = Estimator(recording)(5.5, 9.5)
+        estimate = RateFilter(recording)(5.5, 9.5)
     s = estimate.times + t[0]
     assert_allclose(estimate.positions, np.c_[4 * s + np.sin(3 * s), np.cos(5 * s)], atol=2e-4)
     assert_allclose(

@@ -16,7 +16,7 @@ from riem_planner.analysis.identification.parameters import (
     WeldedLinks,
     as_link,
 )
-from riem_planner.analysis.motions.estimation import Estimate, Estimator
+from riem_planner.analysis.motions.estimation import Estimate, RateFilter
 from riem_planner.analysis.motions.figures import plain, rms
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
@@ -55,7 +55,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Samples:
+class Excerpts:
     """Pieces of recordings."""
 
     pieces: list[Estimate]
@@ -74,7 +74,7 @@ class Samples:
         return rms(self.rows.effort - robot.inverse_dynamics(*self.rows.state))
 
 
-def split(fitted: Sequence[Estimator], checked: Sequence[Estimator]) -> tuple[Samples, Samples]:
+def split(fitted: Sequence[RateFilter], checked: Sequence[RateFilter]) -> tuple[Excerpts, Excerpts]:
     """The samples to fit, and others to score the fit on."""
     total = sum(end - start for each in fitted for start, end in each.stretches)
     pieces = _pieces(fitted, float(np.clip(total / (4 * LEFT_OUT), 5 * MEMORY, LONGEST_PIECE)))
@@ -83,10 +83,10 @@ def split(fitted: Sequence[Estimator], checked: Sequence[Estimator]) -> tuple[Sa
         del pieces[1::LEFT_OUT]
     if len(pieces) < 2 or not others:
         raise PlannerError("the bags are too short to fit and to score. Record a few seconds.")
-    return Samples(pieces), Samples(others)
+    return Excerpts(pieces), Excerpts(others)
 
 
-def _pieces(estimators: Sequence[Estimator], length: float) -> list[Estimate]:
+def _pieces(estimators: Sequence[RateFilter], length: float) -> list[Estimate]:
     """Spread evenly over each recording, with no more samples than its smoothing leaves of use."""
     return [
         estimator(*span)[:: max(int(estimator.window / estimator.step / 10), 1)]
@@ -96,7 +96,7 @@ def _pieces(estimators: Sequence[Estimator], length: float) -> list[Estimate]:
     ]
 
 
-def identify(robot: Robot, samples: Samples, parts: Collection[str], frame: str | None) -> Fit:
+def identify(robot: Robot, samples: Excerpts, parts: Collection[str], frame: str | None) -> Fit:
     """The most probable robot, given the samples and that the URDF is roughly right.
 
     That is least squares on the torques, each joint weighted by its own noise, plus |x|² for the
@@ -147,7 +147,7 @@ def identify(robot: Robot, samples: Samples, parts: Collection[str], frame: str 
     return Fit(links, dynamics, load, _parameters(unknowns, x, misfit, payload))
 
 
-def _equations(robot: Robot, samples: Samples, least_noise: float) -> tuple[Array, Array]:
+def _equations(robot: Robot, samples: Excerpts, least_noise: float) -> tuple[Array, Array]:
     """Weighted equations in the linear parameters, reduced to as many as there are parameters."""
     model, data, count = robot.model, robot.model.createData(), len(robot.joint_names)
     width = 10 * model.nv + len(JOINT_TERMS) * count

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riem_planner.analysis.motions.estimation import Estimator
+from riem_planner.analysis.motions.estimation import RateFilter
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import choice, number
@@ -19,7 +19,7 @@ EXPLAINED = 0.7
 Constants = Mapping[str, Any] | str | None
 
 
-def calibrate(estimator: Estimator, constants: Constants) -> list[dict[str, Any]]:
+def calibrate(estimator: RateFilter, constants: Constants) -> list[dict[str, Any]]:
     """Set the estimator's torque constants, and judge each joint's effort after them.
 
     `constants` is joint → value, one value for all, or "fit".
@@ -62,7 +62,7 @@ def calibrate(estimator: Estimator, constants: Constants) -> list[dict[str, Any]
     return verdicts
 
 
-def _ratios(estimator: Estimator) -> Array:
+def _ratios(estimator: RateFilter) -> Array:
     """The frictionless model's torque per unit of effort; NaN where the two are unrelated."""
     robot = estimator.recording.robot.without_friction()
     ratios = np.full(len(robot.joint_names), np.nan)

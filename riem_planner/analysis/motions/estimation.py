@@ -44,7 +44,7 @@ class Estimate:
         return Estimate(*(values[rows] for values in vars(self).values()))
 
 
-class Estimator:
+class RateFilter:
     """Resamples evenly, and fits a quintic around each sample (Savitzky and Golay's filter).
 
     Effort passes the same filter, so that it stays in step with the accelerations.

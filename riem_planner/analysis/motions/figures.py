@@ -7,7 +7,7 @@ import numpy as np
 from scipy.integrate import trapezoid
 
 from riem_planner.analysis.bags.references import Span
-from riem_planner.analysis.motions.estimation import Estimate, Estimator
+from riem_planner.analysis.motions.estimation import Estimate, RateFilter
 from riem_planner.arrays import Array
 
 Curve = tuple[Array, Array]
@@ -35,7 +35,7 @@ class RecordedMotion:
     residual: Curve | None = None
 
 
-def measure(estimator: Estimator, span: Span) -> RecordedMotion:
+def measure(estimator: RateFilter, span: Span) -> RecordedMotion:
     """Lists have a value per joint, which is None where there is no limit or no measurement."""
     recording, estimate = estimator.recording, estimator(*span, alone=True)
     limits, reference = recording.robot.limits, estimator.reference(estimate)

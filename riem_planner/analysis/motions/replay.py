@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from riem_planner.analysis.bags.recording import Recording
-from riem_planner.analysis.motions.estimation import Estimator
+from riem_planner.analysis.motions.estimation import RateFilter
 from riem_planner.analysis.motions.figures import RecordedMotion, plain, rms
 from riem_planner.analysis.motions.study import Study, study
 from riem_planner.arrays import Array
@@ -67,7 +67,7 @@ class _Gazebo:
         if recording.robot.armature.any():
             recording.warnings.append("Gazebo has no rotor inertia, so the replay is without it.")
 
-    def add_replay(self, estimator: Estimator, motion: RecordedMotion) -> list[str]:
+    def add_replay(self, estimator: RateFilter, motion: RecordedMotion) -> list[str]:
         estimate, figures, world = motion.estimate, motion.figures, self._world
         start, period = figures["start"], self._period
         times = start + period * np.arange(math.ceil(figures["duration"] / period - 1e-6) + 1)
@@ -95,7 +95,7 @@ class _Gazebo:
         return []
 
     def _law(
-        self, estimator: Estimator, motion: RecordedMotion, times: Array, q: Array, v: Array
+        self, estimator: RateFilter, motion: RecordedMotion, times: Array, q: Array, v: Array
     ) -> _Law:
         recording, middles = self._recording, times[:-1] + self._period / 2
         if self.source == "reference":

@@ -4,7 +4,7 @@ import numpy as np
 
 from riem_planner.analysis.bags.references import BLOCK, SHORTEST_REST, Span, merged
 from riem_planner.analysis.bags.storage import Progress
-from riem_planner.analysis.motions.estimation import FEWEST, Estimator, divided
+from riem_planner.analysis.motions.estimation import FEWEST, RateFilter, divided
 from riem_planner.arrays import Array
 
 SLOWEST = 2e-3
@@ -16,7 +16,7 @@ LONGEST = 30.0
 """A longer motion is reported in parts."""
 
 
-def find_motions(estimator: Estimator, progress: Progress) -> list[Span]:
+def find_motions(estimator: RateFilter, progress: Progress) -> list[Span]:
     """The spans in which the reference moves, and those in which the arm moves without one."""
     recording, found = estimator.recording, []
     commanded = recording.plan.spans if recording.plan else []
@@ -78,7 +78,7 @@ def _onset(t: Array, speed: Array, noise: float) -> float:
     return float(np.clip(passed[-1] - early / (ratio - 1), *sorted(t[[0, -1]])))
 
 
-def _sharpened(estimator: Estimator, span: Span, stretch: Span) -> Span:
+def _sharpened(estimator: RateFilter, span: Span, stretch: Span) -> Span:
     """Smoothing blurs an abrupt start or stop, so each end is fitted to the positions themselves.
 
     They rest or drift on one side, and on the other leave with the second or third power of time.

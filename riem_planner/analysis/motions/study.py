@@ -7,7 +7,7 @@ from typing import Any
 from riem_planner.analysis.bags.recording import Recording
 from riem_planner.analysis.bags.storage import Progress
 from riem_planner.analysis.motions.efforts import Constants, calibrate
-from riem_planner.analysis.motions.estimation import Estimator, evenly
+from riem_planner.analysis.motions.estimation import RateFilter, evenly
 from riem_planner.analysis.motions.figures import RecordedMotion, measure
 from riem_planner.analysis.motions.segmentation import find_motions
 from riem_planner.model.robot import Robot
@@ -15,7 +15,7 @@ from riem_planner.results.evaluate import running_cost
 
 FORMAT = 1
 DEFAULT_COST = "covariant"
-Comparison = Callable[[Estimator, RecordedMotion], list[str]]
+Comparison = Callable[[RateFilter, RecordedMotion], list[str]]
 """Adds its figures and curves to a motion, and returns warnings."""
 
 
@@ -38,7 +38,7 @@ def study(
     progress: Progress = lambda done: None,
 ) -> Study:
     """Measure every motion, and compare up to `most` of them, spread evenly."""
-    estimator, robot = Estimator(recording, smoothing), recording.robot
+    estimator, robot = RateFilter(recording, smoothing), recording.robot
     efforts = calibrate(estimator, torque_constants)
     spans = find_motions(estimator, lambda done: progress(0.25 * done))
     chosen, sample, motions, warnings = set(evenly(len(spans), most)), {}, [], []

@@ -34,7 +34,7 @@ def _scene_form() -> Any:
         str
         | list[messages.CollisionObject]
         | messages.SceneMessage
-        | messages.World
+        | messages.WorldMessage
         | messages.CollisionObject
     )
 

@@ -219,7 +219,7 @@ class AttachedObject:
 
 
 @dataclass(frozen=True)
-class World:
+class WorldMessage:
     """The obstacles of a planning scene."""
 
     collision_objects: Annotated[Sequence[Any], unchecked_list(CollisionObject, MAX_SHAPES)] = ()
@@ -310,7 +310,7 @@ class LinkScale:
 class SceneMessage:
     """MoveIt's planning scene."""
 
-    world: Annotated[World, nested(World)] = field(default_factory=World)
+    world: Annotated[WorldMessage, nested(WorldMessage)] = field(default_factory=WorldMessage)
     robot_state: Annotated[RobotState, nested(RobotState)] = field(default_factory=RobotState)
     allowed_collision_matrix: Annotated[CollisionMatrix, nested(CollisionMatrix)] = field(
         default_factory=CollisionMatrix

@@ -1,5 +1,7 @@
 """A robot as the arrays that the kernel reads, and the kernel's scratch memory."""
 
+import threading
+from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -62,11 +64,15 @@ def packing(robot: Robot) -> Packing:
 
 
 def packed_tree(robot: Robot) -> PackedTree:
-    """A robot's tree, with scratch memory of its own."""
+    """A robot's tree for this thread. Its scratch holds nothing between calls of the kernel."""
     links, constants, inertias, _ = packing(robot)
-    joints = len(robot.angular)
-    shapes = (19, len(links) * _WIDEST), (6, joints * 3), (5, joints, joints, 3)
-    return PackedTree(links, constants, inertias, *allocate(*shapes))
+    scratch = _scratch(threading.get_ident(), len(links), len(robot.angular))
+    return PackedTree(links, constants, inertias, *scratch)
+
+
+@lru_cache(maxsize=64)
+def _scratch(thread: int, bodies: int, joints: int) -> list[Array]:
+    return allocate((19, bodies * _WIDEST), (6, joints * 3), (5, joints, joints, 3))
 
 
 def _pack(robot: Robot) -> Packing:
