@@ -29,12 +29,17 @@ class Phase:
         goal: where the phase ends.
         scene: the obstacles and the carried shapes; empty if collisions are ignored.
         constraints: what holds all along this phase, beside the task's limits.
+        step: the index of the request's step that it belongs to; None if the request has no steps.
+            A step may be several phases in a row, of which the last ends at the step's goal.
+        rest: whether the arm rests at its end, with no velocity and no acceleration.
     """
 
     robot: Robot
     goal: Goal
     scene: Scene = field(default_factory=Scene)
     constraints: tuple[Constraint | JointLimit, ...] = ()
+    step: int | None = None
+    rest: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,9 @@ class Task:
         """What a waypoint is called in messages."""
         if index == 0:
             return "the start"
+        if (step := self.phases[index - 1].step) is not None:
+            ends_step = index == len(self.phases) or self.phases[index].step != step
+            return f"{'the goal of' if ends_step else 'a point along'} step {step + 1}"
         return "the goal" if index == len(self.phases) else f"via point {index}"
 
     def limits_in(self, phase: Phase) -> list[Limit]:

@@ -138,3 +138,10 @@ def test_a_new_kind_of_goal_serves_as_a_via_point_and_may_be_out_of_reach():
     assert np.linalg.norm(np.subtract(tips, ball.centre), axis=1).min() == pytest.approx(0.1, 0.02)
     with refused("out of reach", status=Status.GOAL_OUT_OF_REACH):
         plan(arm, [0, 0.3], Ball("tool", (0, 0, 1.2), 0.1))
+
+
+def test_waypoints_are_named_by_their_steps():
+    task = make_task(gantry(), [0, 0, 0], [0, 0, 0.1], via=[[0.1, 0, 0], [0.2, 0, 0]])
+    phases = (replace(one, step=step) for one, step in zip(task.phases, [0, 1, 1], strict=True))
+    names = map(replace(task, phases=tuple(phases)).waypoint_name, range(1, 4))
+    assert list(names) == ["the goal of step 1", "a point along step 2", "the goal of step 2"]

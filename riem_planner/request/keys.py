@@ -6,7 +6,7 @@ Python type is what a caller may pass. Its reader gives the checked value, in SI
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Required
 
 import numpy as np
 from pydantic import Field
@@ -73,6 +73,17 @@ class RequiredKeys(TypedDict):
     """The joint positions at the start."""
     goal: Annotated[JointValues | Goal, GOAL, Unit("rad or m")]
     """The joint positions at the end, which may be `free`, or a goal such as a pose."""
+
+
+class StepKeys(TypedDict, total=False):
+    """One step of a job. Where it lacks a key that a request has too, the request's applies."""
+
+    goal: Required[Annotated[JointValues | Goal, GOAL, Unit("rad or m")]]
+    """Where the step ends, in any form of a request's `goal`."""
+    keep: Annotated[Sequence[Mapping[str, Any] | Constraint] | None, KEEP]
+    """The constraints that hold all along this step. An empty list lifts the request's."""
+    tool_speed: Annotated[Mapping[str, Any] | None, nested(ToolSpeed)]
+    """A limit on the speed of a frame's origin in this step."""
 
 
 class MotionKeys(TypedDict, total=False):
