@@ -57,20 +57,20 @@ def package_folder(package: str, near: Path | None = None) -> Path:
     raise PlannerError(f"cannot find the package {package!r}. {_searched(package, near)}")
 
 
-def read_text(path: Path) -> str:
-    """Read a text file, in any encoding that `decode` takes."""
+def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
+    """Read a text file of at most `most` bytes, in any encoding that `decode` takes."""
     try:
         with path.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
+            content = stream.read(most + 1)
     except OSError as error:
         raise PlannerError(f"cannot read the file: {error.strerror}.") from None
-    return decode(content)
+    return decode(content, most)
 
 
-def decode(content: bytes) -> str:
+def decode(content: bytes, most: int = MAX_FILE_BYTES) -> str:
     """Turn UTF-8, UTF-16 or Windows-1252 into text, with or without a byte-order mark."""
-    if len(content) > MAX_FILE_BYTES:
-        raise PlannerError(f"the input is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
+    if len(content) > most:
+        raise PlannerError(f"the input is larger than the limit of {most >> 20} MB.")
     encodings = [json.detect_encoding(content), "windows-1252"]
     return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
