@@ -11,8 +11,8 @@ from riem_planner.errors import PlannerError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMBER_FIRST = re.compile(r"[-+]?\.?[0-9][0-9.,eE+-]*(deg|rad|°)?,?|free,?")
-_VECTOR_FLAGS = ("--start", "--goal", "--via")
-_LISTS = ("joints", "ignore", "start", "goal", "via")
+_VECTOR_FLAGS = ("--start", "--goal", "--via", "--gravity")
+_LISTS = ("joints", "ignore", "start", "goal", "via", "gravity")
 
 
 class RequestCommand(click.Command):
@@ -56,6 +56,8 @@ def robot_flags(command: _Function) -> _Function:
         click.option("--group", metavar="NAME", help="Plan this SRDF group."),
         _joint_flag("--locked", "Where other joints stay."),
         _joint_flag("--armature", "Rotor inertia at the joints."),
+        click.option("--frames", metavar="YAML", help="Name: {parent, position, rpy}, in braces."),
+        click.option("--gravity", metavar="X,Y,Z", help="Free fall in the root frame, in m/s²."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -103,7 +105,7 @@ def replaced_parts(request: dict[str, Any], flagged: dict[str, Any]) -> list[str
     """Warnings about a request's obstacles, limits, loads and constraints that flags put aside."""
     warnings = [
         f"a flag replaces the request's {key!r}, which therefore does not apply."
-        for key in ("scene", "attached", "limits", "payload", "keep")
+        for key in ("scene", "attached", "limits", "payload", "keep", "frames")
         if request.get(key) and flagged.get(key) != request[key]
     ]
     before, after = request.get("locked"), flagged.get("locked") or {}

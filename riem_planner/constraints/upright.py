@@ -36,7 +36,7 @@ class Upright(Constraint):
         return self.frame
 
     def bound(self, state: State) -> Bound:
-        up = -state.gravity / np.linalg.norm(state.gravity)
+        up = state.up
         axis = state.frame(self.frame).direction(np.array(self.axis) / np.linalg.norm(self.axis))
         chord = axis - up
         return Bound(chord @ chord, most=(2 * np.sin(self.within / 2)) ** 2)

@@ -11,6 +11,8 @@ from riem_planner.arrays import Array
 from riem_planner.inputs.sources import Sources
 from riem_planner.model.stop_limits import Braking
 
+GRAVITY = (0.0, 0.0, -9.81)
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -89,6 +91,14 @@ class Joint:
 
 
 @dataclass(frozen=True)
+class NamedFrame:
+    """A frame that a request has added: the link that it is fixed to, and its pose there."""
+
+    link: str
+    placement: pin.SE3 = field(default_factory=pin.SE3.Identity)
+
+
+@dataclass(frozen=True)
 class Description:
     """A robot as its URDF describes it: a tree of links and joints."""
 
@@ -106,6 +116,16 @@ class Description:
     """Its files. The SRDF, the limits file and the meshes join them when they are read."""
     xacro_arguments: frozenset[str] | None = None
     """The names of the arguments that its xacro uses. None if it is not xacro."""
+    frames: dict[str, NamedFrame] = field(default_factory=dict)
+    """The request's `frames`, of which the URDF knows nothing."""
+    gravity: tuple[float, ...] = GRAVITY
+    """The acceleration of free fall along the root link's axes, in m/s²."""
+
+    def link_of(self, frame: str) -> NamedFrame:
+        """Give the link to which a link, a joint or a named frame is fixed, and its pose there."""
+        if frame in self.frames:
+            return self.frames[frame]
+        return NamedFrame(frame if frame in self.links else self.joints[frame].child)
 
     @property
     def movable(self) -> dict[str, Joint]:

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from riem_planner.inputs.fields import (
     ANGLE_FORM,
     TEXT,
+    VECTOR,
     as_given,
     number_form,
     one_of,
@@ -17,6 +18,7 @@ from riem_planner.inputs.fields import (
 from riem_planner.inputs.files import FileName
 from riem_planner.inputs.schema import Read, Unit, keys_of
 from riem_planner.inputs.values import mapping
+from riem_planner.model.frames import FrameKeys
 from riem_planner.model.payload import Payload
 
 
@@ -46,6 +48,12 @@ class RobotKeys(TypedDict, total=False):
         Mapping[str, Any] | None, _by_name(number_form(minimum=0)), Unit("kg·m² or kg")
     ]
     """Joint → rotor inertia as seen at the joint, in place of the URDF's."""
+    frames: Annotated[Mapping[str, Any] | None, Read(mapping, dict[str, FrameKeys])]
+    """Name → a frame that the URDF lacks: a tool's centre point on a moving link, or a work frame
+    on a fixed one. Its name serves wherever a link's does."""
+    gravity: Annotated[Sequence[Any] | Mapping[str, Any] | None, VECTOR, Unit("m/s²")]
+    """The acceleration of free fall along the root link's axes, for an arm on a wall or a ceiling.
+    Without it, 9.81 along −z."""
 
 
 class SharedKeys(TypedDict, total=False):

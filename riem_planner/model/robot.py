@@ -14,13 +14,14 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import FileName
 from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, choice, frozen, in_degrees, quote
-from riem_planner.model.description import Description, Link
+from riem_planner.model.description import GRAVITY, Description, Link
 from riem_planner.model.folding import (
     fold_limits,
     fold_stop_limits,
     repeats_every_turn,
     rotor_inertias,
 )
+from riem_planner.model.frames import read_frames
 from riem_planner.model.geometry import Geometry
 from riem_planner.model.keys import RobotKeywords
 from riem_planner.model.limits import Limits
@@ -90,8 +91,10 @@ class Robot:
             group: An SRDF group, in place of `joints`.
             locked: Joint → position in rad or m, for joints that are not planned.
             armature: Joint → rotor inertia as seen at the joint, in kg·m² or kg.
+            frames: Name → `parent`, `position` in m, and `orientation` or `rpy`.
+            gravity: The acceleration of free fall along the root link's axes, in m/s².
             payload: A load that is always carried, as for `with_payload`.
-            units: "degrees" if the angles in `locked` are in degrees.
+            units: "degrees" if the angles in `locked` and `frames` are in degrees.
 
         Raises:
             PlannerError: If a file cannot be read, or describes no robot that can be planned.
@@ -101,11 +104,18 @@ class Robot:
         description = (
             read_urdf_text(str(urdf)) if is_xml(urdf) else read_urdf_file(urdf, xacro_args)
         )
+        degrees = in_degrees(given.get("units"))
+        description = replace(
+            description,
+            frames=read_frames(description, given.get("frames") or {}, degrees),
+            gravity=tuple(map(float, given.get("gravity", GRAVITY))),  # type: ignore[arg-type]
+        )
         semantics = Semantics() if srdf is None else read_srdf(srdf, description, xacro_args)
         bounds, warnings = joint_bounds(description, given.get("limits"))
         warnings += unused_arguments(
             xacro_args, description.xacro_arguments, semantics.xacro_arguments
         )
+        warnings += _unlike_earth(description.gravity)
         with blaming(description.source):
             selection = select_joints(
                 description,
@@ -114,7 +124,7 @@ class Robot:
                 joints=given.get("joints"),
                 group=given.get("group"),
                 locked=given.get("locked"),
-                degrees=in_degrees(given.get("units")),
+                degrees=degrees,
             )
             tree = Tree(description, selection)
             model, *loads = (
@@ -250,7 +260,7 @@ class Robot:
         """Find a frame's index in `model.frames`.
 
         Args:
-            frame: The name of a link or a joint.
+            frame: The name of a link, a joint or one of `frames`.
 
         Raises:
             PlannerError: If there is no such frame. The message offers the nearest name.
@@ -262,7 +272,7 @@ class Robot:
 
         Args:
             q: Joint positions, shape (n,), in rad or m.
-            frame: The name of a link or a joint.
+            frame: The name of a link, a joint or one of `frames`.
 
         Returns:
             A pose with `translation`, shape (3,), in m, and `rotation`, shape (3, 3).
@@ -276,7 +286,7 @@ class Robot:
 
         Args:
             q: Joint positions, shape (n,), in rad or m.
-            frame: The name of a link or a joint.
+            frame: The name of a link, a joint or one of `frames`.
 
         Returns:
             Shape (6, n). The first three rows give the velocity of the frame's origin in m/s, and
@@ -437,6 +447,14 @@ class Robot:
         if not np.isfinite(rows).all():
             raise PlannerError(f"{what} must be finite, and holds NaN or infinity.")
         return rows
+
+
+def _unlike_earth(gravity: tuple[float, ...]) -> list[str]:
+    """Warn of a gravity that may be a mere direction, or in other units. None at all is meant."""
+    size = float(np.linalg.norm(gravity))
+    if size == 0 or 9.7 <= size <= 10.0:
+        return []
+    return [f"gravity has the size {size:.4g} m/s², and the Earth's is 9.81. Torques depend on it."]
 
 
 def smooth_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:

@@ -8,7 +8,7 @@ import pinocchio as pin
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import frozen
-from riem_planner.model.description import Description, Joint
+from riem_planner.model.description import Description, Joint, NamedFrame
 from riem_planner.model.selection import Selection
 
 
@@ -23,11 +23,14 @@ class Tree:
         self.description, self.selection = description, selection
         self.model = pin.Model()
         self.model.name = description.name
+        self.model.gravity = pin.Motion(np.array(description.gravity), np.zeros(3))
         self.frames: dict[str, int] = {}
-        """The index of the frame of each link, and of each joint not named like a link."""
+        """The index of each link's frame, each joint's not named like a link, and named ones."""
         self._add_link(description.root, 0, pin.SE3.Identity(), 0)
         for joint in description.joints.values():
             self._add_joint(joint)
+        for name, frame in description.frames.items():
+            self._add_frame(name, frame)
         rules = selection.moving.values()
         self.coupling: Array = frozen(
             [
@@ -73,6 +76,13 @@ class Tree:
             previous = self.model.addFrame(pin.Frame(joint.name, body, previous, placement, kind))
             self.frames[joint.name] = previous
         self._add_link(joint.child, body, placement, previous)
+
+    def _add_frame(self, name: str, frame: NamedFrame) -> None:
+        previous = self.frames[frame.link]
+        link = self.model.frames[previous]
+        placement, kind = link.placement * frame.placement, pin.FrameType.OP_FRAME
+        added = pin.Frame(name, link.parentJoint, previous, placement, kind)
+        self.frames[name] = self.model.addFrame(added)
 
     def _add_link(self, name: str, body: int, placement: pin.SE3, previous: int) -> None:
         self.model.appendBodyToJoint(body, self.description.links[name].inertia, placement)

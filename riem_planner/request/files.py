@@ -108,7 +108,7 @@ class RequestSplitter:
 
         keywords = check_keys(Request, request, "request")
         wanted = {key: keywords.pop(key) for key in ("urdf", *ROBOT_KEYWORDS) if key in keywords}
-        if "locked" in wanted:
+        if "locked" in wanted or "frames" in wanted:
             wanted["units"] = keywords.get("units")
         for unused in ("id", "notes"):
             keywords.pop(unused, None)

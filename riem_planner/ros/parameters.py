@@ -14,6 +14,7 @@ from std_msgs.msg import String
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, mapping, suggestion
 from riem_planner.inputs.yaml_text import parse_yaml
+from riem_planner.model.description import GRAVITY
 from riem_planner.model.robot import Robot
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -42,6 +43,8 @@ ROBOT_KEYS = (
     Parameter("group", "", "An SRDF group, in place of joints"),
     Parameter("locked", {}, "Joint to position, for the joints that do not move"),
     Parameter("armature", {}, "Joint to rotor inertia at the joint"),
+    Parameter("frames", {}, "Name to a frame that the URDF lacks: parent, position, rpy"),
+    Parameter("gravity", list(GRAVITY), "The acceleration of free fall in the root frame"),
     Parameter("payload", {}, "A load that the robot always carries: frame, mass, com, inertia"),
 )
 PAYLOAD = Parameter(
@@ -91,9 +94,20 @@ def _declare(node: Node, parameter: Parameter) -> Any:
             for key, given in node._parameter_overrides.items()
             if key.startswith(f"{name}.")
         }
+        if name == "frames":
+            nested = _by_frame(nested)
         written = parse_yaml(value) or {}
         return {**mapping(written, "its text"), **nested} if nested else written
     return value
+
+
+def _by_frame(flat: dict[str, Any]) -> dict[str, Any]:
+    """From parameters such as `tcp.parent` to a mapping for each frame."""
+    frames: dict[str, Any] = {}
+    for key, value in flat.items():
+        frame, _, field = key.rpartition(".")
+        frames.setdefault(frame or field, {})[field] = value
+    return frames
 
 
 def when_payload_is_set(node: Node, use: Callable[[Any], None]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import components
 from riem_planner.model.robot import Robot
 
@@ -103,8 +104,18 @@ class State:
         """[3]: the acceleration of free fall along the root frame's axes, in m/s². Plain floats."""
         return np.array(self.robot.model.gravity.linear)
 
+    @property
+    def up(self) -> Array:
+        """[3]: the unit vector against gravity. Plain floats. With no gravity it is refused."""
+        if not (size := np.linalg.norm(self.gravity)):
+            raise PlannerError(
+                "gravity is zero, so no direction is up. Give the robot its 'gravity', or leave "
+                "out what has to stay upright or level."
+            )
+        return -self.gravity / size
+
     def frame(self, name: str) -> "Frame":
-        """The frame of the link or joint of this name."""
+        """The frame of this name: a link's, a joint's, or one of the robot's `frames`."""
         return Frame(self._source, self.robot.frame_id(name))
 
     def _per_joint(self, kind: str) -> Vector:

@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
+import pinocchio as pin
 
 from riem_planner.analysis.bags.recording import Recording
 from riem_planner.analysis.identification.fitting import Fit
@@ -33,8 +34,12 @@ def fitted_urdf(recording: Recording, fit: Fit, folder: Path) -> str:
         frame, load = fit.payload
         _set_inertial(SubElement(root, "link", name=load.name), load)
         mount = SubElement(root, "joint", name=f"{load.name}_mount", type="fixed")
-        carrier = frame if frame in description.links else description.joints[frame].child
-        SubElement(mount, "parent", link=carrier)
+        carrier = description.link_of(frame)
+        if frame in description.frames:
+            pose = carrier.placement.translation, pin.rpy.matrixToRpy(carrier.placement.rotation)
+            xyz, rpy = (" ".join(f"{value:.12g}" for value in part) for part in pose)
+            SubElement(mount, "origin", xyz=xyz, rpy=rpy)
+        SubElement(mount, "parent", link=carrier.link)
         SubElement(mount, "child", link=load.name)
     for element in root.iterfind("link//*[@filename]"):
         file = element.attrib["filename"]

@@ -98,7 +98,7 @@ class _SceneReader:
         """Add a carried object. One in a frame off its link is picked up with the arm at `q`."""
         given = check_keys(AttachedObject, value, "attached object")
         links = self.robot.description.links
-        link = choice(given["link_name"], links, "link_name")
+        link = choice(given["link_name"], [*links, *self.robot.description.frames], "link_name")
         holder = self._frame(link)
         grasp = holder.placement * self.robot.frame_pose(q, link).inverse()
 
@@ -124,7 +124,7 @@ class _SceneReader:
         self._carried.add(name)
         with blaming(f"object {quote(name)}"):
             held = read_fields(AttachedObject, given)
-            for other in (link, *held.touch_links):
+            for other in (self.robot.description.link_of(link).link, *held.touch_links):
                 self.allowed.add(frozenset((name, choice(other, links, "touch link"))))
             if held.mass is not None and held.weight:
                 raise PlannerError("'mass' and 'weight' both give its mass in kg. Keep one.")

@@ -23,7 +23,7 @@ def unused_parts(robot: Robot, scene: PlanningScene, clearance: float) -> Iterat
     for first, second in scene.offsets:
         yield (
             f"the scene's transform between {first!r} and {second!r} is not applied. An object "
-            f"with no frame is placed from {robot.description.root!r}, and gravity is along its −z."
+            f"with no frame, and gravity, are taken in {robot.description.root!r}."
         )
     if pairs := _wanted_but_skipped(robot, scene):
         listed = ", ".join(pairs[:_MOST_LISTED])
