@@ -21,10 +21,13 @@ from riem_planner.planning.optimum import strong_optimum, weak_optimum
 from riem_planner.planning.postures import find_branches
 from riem_planner.planning.refinement import Result
 from riem_planner.planning.repeats import without_repeats
+from riem_planner.planning.rests import check_steps
 from riem_planner.planning.search import Search
+from riem_planner.planning.settling import settled
 from riem_planner.planning.start_state import admit_start
 from riem_planner.planning.tidying import tidied
 from riem_planner.planning.timing import duration_of
+from riem_planner.planning.waits import with_waits, without_waits
 from riem_planner.planning.warm_start import Memory, replan
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.planning.watch import Progress, Watch
@@ -41,7 +44,7 @@ from riem_planner.worlds import Worlds
 def plan(
     robot: Robot,
     start: Any,
-    goal: Any,
+    goal: Any = None,
     *,
     warm_start: Trajectory | None = None,
     progress: Callable[[Progress], None] | None = None,
@@ -53,7 +56,7 @@ def plan(
         robot: From `Robot.from_urdf`. It has n planned joints.
         start: Joint positions in rad or m: n values, joint → value, or an SRDF state's name.
         goal: The same, where `free` leaves a joint to the planner; or a pose, such as
-            {"frame": "tool0", "position": [x, y, z]}.
+            {"frame": "tool0", "position": [x, y, z]}. It is left out if there are `steps`.
         warm_start: An earlier plan of nearly the same motion, to begin from.
         progress: Called at every iteration. It may raise to cancel.
         **request: The other keys of a request, such as `duration`, `cost`, `via` and `keep`.
@@ -87,8 +90,10 @@ def _plan(
     watch: Watch,
 ) -> Trajectory:
     began, watch.stage = clock(), "preparing"
-    task = without_repeats(make_task(robot, start, goal, **request))
+    asked = settled(make_task(robot, start, goal, **request), watch)
+    task = without_repeats(without_waits(asked))
     task = admit_start(task) if task.check_limits else task
+    check_steps(task)
     check_task(task)
     task = admit_stops(task)
     loading = clock()
@@ -100,6 +105,7 @@ def _plan(
     result = _tidied(task, result, worlds, watch)
     strong = task.method == "strong"
     optimum = strong_optimum(task, result, worlds, watch) if strong else weak_optimum(task, result)
+    task, optimum = with_waits(asked, task, optimum, problem.objective)
     spline = optimum.spline
     certificate = {
         "margins": {

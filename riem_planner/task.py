@@ -1,12 +1,13 @@
 """What is asked, once it has been checked: SI units, and vectors in the robot's joint order."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
@@ -42,6 +43,31 @@ class Phase:
     rest: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Step:
+    """What one of a request's steps asks for, beside what its phases hold.
+
+    Attributes:
+        goal: as it was asked. Its last phase's goal is narrower if a choice had to be fixed.
+        duration: of its motion, in seconds; None if the planner chooses.
+        wait: the seconds for which the arm then stays, at the end of the step's last phase.
+        pick, place, clearance: as the request gives them.
+        stands_still: whether it ends where it begins.
+        assumed: frame → the pose at this step's end on which later loads, scenes or goals rest.
+        robot_after: with the load that it holds once the step is done.
+    """
+
+    goal: Goal
+    duration: float | None = None
+    wait: float = 0.0
+    pick: Mapping[str, Any] | None = None
+    place: str | None = None
+    clearance: float | None = None
+    stands_still: bool = False
+    assumed: Mapping[str, pin.SE3] = field(default_factory=dict)
+    robot_after: Robot | None = None
+
+
 @dataclass(frozen=True)
 class Task:
     """One motion to plan: from a start, through the goal of each phase in turn.
@@ -55,6 +81,10 @@ class Task:
         settle: whether the final acceleration has to be zero, whatever the cost.
         objective: None asks for the default motion.
         stops: the robot's speed limits near its stops; none if limits are ignored.
+        steps: the request's, which `Phase.step` counts. A part of a job, planned alone, has none.
+        waited: the seconds of waiting that were taken out of `steps` and `duration`.
+        pending: the `Stage` at which a pose is still to be chosen, or None. The phases from there
+            on are only drafts, so no motion passes the verifier until it is `settled`.
     """
 
     phases: tuple[Phase, ...]
@@ -74,6 +104,9 @@ class Task:
     starts: int = 1
     time_budget: float = 60.0
     warnings: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+    waited: float = 0.0
+    pending: Any = None
 
     @property
     def robot(self) -> Robot:
@@ -128,6 +161,11 @@ class Task:
         keys = [key(phase) for phase in self.phases]
         groups = [list(group) for _, group in groupby(range(len(keys)), keys.__getitem__)]
         return [range(group[0], group[-1] + 1) for group in groups]
+
+    def step_phases(self) -> list[tuple[Step, range]]:
+        """Each step with the indices of its phases."""
+        runs = self.runs(lambda phase: phase.step) if self.steps else []
+        return list(zip(self.steps, runs, strict=True))
 
     def with_scene(self, scene: Scene) -> "Task":
         """The same task, with this scene in every phase."""

@@ -18,7 +18,7 @@ from riem_planner.model.robot import Robot
 
 DEEPEST = 0.1
 """Metres. An end at which a carried object is deeper in something fixed is in collision."""
-_DEEPEST_GRIP = 8e-3
+DEEPEST_GRIP = 8e-3
 """Deeper in a link of its own hand, it is taken to be held by fingers modelled as shut."""
 _SLIDING = 5e-3
 """An overlap at an end of up to this may last the whole motion; a deeper one only near that end."""
@@ -91,14 +91,14 @@ def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:
         names = carried.link, support.link
         if frozenset(names) not in scene.allowed:
             continue
-        if first < links:
+        if first < links and frozenset(names) not in scene.grips:
             kept[index] = False
             if second >= links:  # two links that may touch are as an SRDF's disabled pair
                 every.skipped.add(names)
             continue
         checkpoint()
         gripping = second < links and _in_one_hand(robot, carried, support)
-        found = stand_ins(carried, support, ends, _DEEPEST_GRIP if gripping else DEEPEST)
+        found = stand_ins(carried, support, ends, DEEPEST_GRIP if gripping else DEEPEST)
         if found is None:
             if gripping:
                 kept[index] = False

@@ -17,3 +17,5 @@ class Scene:
     """Pairs of names that may touch."""
     clearance: float = 0.0
     """The distance to keep, in metres."""
+    grips: frozenset[frozenset[str]] = frozenset()
+    """Of the allowed pairs, each link that may touch a standing object but not sink into it."""

@@ -6,7 +6,9 @@ Anything else is joint positions.
 
 from riem_planner.goals.goal import Goal
 from riem_planner.goals.pose import PoseGoal
+from riem_planner.goals.shift import ShiftGoal
 
 GOALS: dict[str, type[Goal]] = {
     "pose": PoseGoal,
+    "shift": ShiftGoal,
 }

@@ -37,7 +37,7 @@ class TooShort(PlannerError):
     """
 
     def __init__(self, task: Task, duration: float, fastest: Solution) -> None:
-        needed = fastest.spline.duration
+        needed, duration = fastest.spline.duration + task.waited, duration + task.waited
         scale = 10 ** (_DIGITS - 1 - math.floor(math.log10(needed)))
         self.shortest = shortest = math.ceil(needed * _SPARE * scale) / scale
         super().__init__(

@@ -10,6 +10,7 @@ from riem_planner.costs.objective import Objective
 from riem_planner.planning.checks import STOP_SPEED_MARGIN
 from riem_planner.solver.conditions import Conditions, goal_formulas
 from riem_planner.solver.problem import Problem
+from riem_planner.solver.spans import Span
 from riem_planner.task import Phase, Task
 
 
@@ -35,7 +36,10 @@ def formulate(
     waypoints[..., 0] = postures
     waypoints[0, :, 1], waypoints[-1, :, 1] = task.start_velocity, task.goal_velocity
     waypoints[0, :, 2], waypoints[-1, :, 2] = end_accelerations(task)
+    spans = _spans(task, duration)
     for index, phase in enumerate(task.phases, 1):
+        if phase.rest:
+            waypoints[index, :, 1:] = 0.0
         if goal_formulas(phase.robot, phase.goal) is not None:
             if (
                 pinned
@@ -46,14 +50,24 @@ def formulate(
             goals[index] = phase.goal
         waypoints[index, np.isnan(task.waypoints[index]), 0] = np.nan
     if not task.check_limits:
-        return Problem(task.phases, objective, waypoints, duration, None, goals)
+        return Problem(task.phases, objective, waypoints, duration, None, goals, spans=spans)
     limits = usable_limits(task.limits, task.robot)
     stops = tuple(
         replace(stop, offset=stop.offset + STOP_SPEED_MARGIN)
         for stop in task.stops
         if limits.lower[stop.joint] < limits.upper[stop.joint]
     )
-    return Problem(task.phases, objective, waypoints, duration, limits, goals, stops=stops)
+    return Problem(task.phases, objective, waypoints, duration, limits, goals, stops=stops, spans=spans)
+
+
+def _spans(task: Task, duration: float | None) -> tuple[Span, ...]:
+    """The steps' own durations. If all have one, the last follows from that of the whole."""
+    spans = tuple(
+        Span(phases.start, phases.stop, step.duration)
+        for step, phases in task.step_phases()
+        if step.duration is not None
+    )
+    return spans[:-1] if duration is not None and len(spans) == len(task.steps) else spans
 
 
 def _leaves_a_choice(phase: Phase, previous: Array, position: Array) -> bool:

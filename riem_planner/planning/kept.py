@@ -74,6 +74,8 @@ def _rates(task: Task, index: int) -> tuple[Array, Array]:
     if index == 0:
         given = task.start_acceleration
         return task.start_velocity, free if given is None else given
+    if task.phases[index - 1].rest:
+        return np.zeros_like(free), np.zeros_like(free)
     return task.goal_velocity if index == len(task.phases) else free, free
 
 

@@ -15,6 +15,7 @@ from riem_planner.planning.inverse_kinematics import REACHED, InverseKinematics,
 from riem_planner.planning.kept import broken_constraints, keep_constraints
 from riem_planner.planning.posture_rules import within_constraints
 from riem_planner.planning.ranking import Options
+from riem_planner.planning.rests import restful
 from riem_planner.planning.turns import nearest_turn, wrapped
 from riem_planner.solver.conditions import goal_formulas
 from riem_planner.task import Task
@@ -68,7 +69,9 @@ class OptionFinder:
             return Options(self._completed(near), wrapping, np.zeros_like(wrapping))
         solver = InverseKinematics(task, phase.robot, phase.goal, self._watch)
         postures = self._solved(solver, near, guesses)
-        if self._is_last and task.check_limits and not task.goal_velocity.any():
+        if phase.rest:
+            postures = restful(task, self._index, postures)
+        elif self._is_last and task.check_limits and not task.goal_velocity.any():
             postures = self._holdable(solver, postures)
         turning = solver.periodic | (wrapping & ~np.isnan(self._given))
         return Options(self._roomy(postures), turning, solver.periodic)

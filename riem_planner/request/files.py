@@ -80,6 +80,13 @@ def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
         }
 
     changed = {key: visit(keywords[key]) for key in ("scene", "attached") if key in keywords}
+    if isinstance(steps := keywords.get("steps"), list):
+        changed["steps"] = [
+            {**step, "pick": visit(step["pick"])}
+            if isinstance(step, Mapping) and "pick" in step
+            else step
+            for step in steps
+        ]
     if isinstance(changed.get("scene"), (str, os.PathLike)):
         changed["scene"] = change(changed["scene"])
     return {**keywords, **changed}

@@ -24,6 +24,7 @@ def request_schema() -> JsonSchema:
         "type": "object",
         "properties": _shorten(keys),
         "required": [key for part in own for key in part.get("required", ())],
+        "anyOf": [{"required": ["goal"]}, {"required": ["steps"]}],
         "additionalProperties": False,
         "$defs": _shorten(records) | _SHARED,
     }

@@ -6,7 +6,7 @@ Python type is what a caller may pass. Its reader gives the checked value, in SI
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Annotated, Any, Literal, Required
+from typing import Annotated, Any, Literal, NotRequired, Required
 
 import numpy as np
 from pydantic import Field
@@ -27,23 +27,26 @@ from riem_planner.inputs.fields import (
     number_form,
     one_of,
     positive,
+    unchecked_list,
 )
 from riem_planner.inputs.files import FileName
 from riem_planner.inputs.schema import Read, Unit, keys_of
-from riem_planner.inputs.values import choice, number, quote, sequence
+from riem_planner.inputs.values import choice, mapping, non_negative, number, quote, sequence
 from riem_planner.model.fields import FREE_RATES, POSITIONS, RATES
 from riem_planner.model.keys import RobotKeys, SharedKeys
 from riem_planner.request.constraints import KEEP
 from riem_planner.request.costs import COST, TERMINAL_COST
 from riem_planner.request.goals import GOAL, VIA_POINT
-from riem_planner.request.scene.keys import SceneKeys
+from riem_planner.request.scene.keys import CLEARANCE, SceneKeys, attached_form
 
 DURATIONS = (1e-3, 3600.0)
 """The shortest and the longest motion, in s."""
+MAX_STEPS = 1000
 _IGNORABLE = ("limits", "friction", "collisions")
 
 JointValues = Sequence[Any] | np.ndarray | Mapping[str, Any] | str
 """One value for each planned joint, in order or by name; or a word, such as an SRDF state."""
+_StepScaling = Annotated[float | str | None, positive(most=1.0)]
 _Scaling = Annotated[float | str | None, positive(most=1.0), Field(default=1.0)]
 
 
@@ -55,6 +58,29 @@ def _duration(value: object, what: str) -> float:
             f"{quote(value)}. Leave it out to let the planner choose."
         )
     return seconds
+
+
+def _wait(value: object, what: str) -> float:
+    seconds = non_negative(value, what)
+    if seconds and not DURATIONS[0] <= seconds <= DURATIONS[1]:
+        raise PlannerError(
+            f"{what} must be 0, or from {DURATIONS[0]:g} to {DURATIONS[1]:g} seconds, not "
+            f"{quote(value)}."
+        )
+    return seconds
+
+
+def _object_id(value: object, what: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, (str, int)):
+        raise PlannerError(f"{what} must be the id of a carried object, not {quote(value)}.")
+    return str(value)
+
+
+_Duration = Annotated[
+    float | str | None,
+    Read(_duration, number_form(minimum=DURATIONS[0], maximum=DURATIONS[1])),
+    Unit("s"),
+]
 
 
 def _ignored(value: object, what: str) -> set[str]:
@@ -71,8 +97,9 @@ class RequiredKeys(TypedDict):
     """The robot's URDF or xacro file: a path, or a `package://` or `file://` URI."""
     start: Annotated[JointValues, POSITIONS, Unit("rad or m")]
     """The joint positions at the start."""
-    goal: Annotated[JointValues | Goal, GOAL, Unit("rad or m")]
-    """The joint positions at the end, which may be `free`, or a goal such as a pose."""
+    goal: NotRequired[Annotated[JointValues | Goal, GOAL, Unit("rad or m")]]
+    """The joint positions at the end, which may be `free`, or a goal such as a pose. Required,
+    unless there are `steps`."""
 
 
 class StepKeys(TypedDict, total=False):
@@ -84,11 +111,35 @@ class StepKeys(TypedDict, total=False):
     """The constraints that hold all along this step. An empty list lifts the request's."""
     tool_speed: Annotated[Mapping[str, Any] | None, nested(ToolSpeed)]
     """A limit on the speed of a frame's origin in this step."""
+    clearance: Annotated[float | str | None, CLEARANCE, Unit("m")]
+    """The distance to keep from obstacles in this step."""
+    velocity_scaling: _StepScaling
+    """A factor on the joints' velocity limits, in place of the request's."""
+    acceleration_scaling: _StepScaling
+    """A factor on the joints' acceleration limits, in place of the request's."""
+    jerk_scaling: _StepScaling
+    """A factor on the joints' jerk limits, in place of the request's."""
+    effort_scaling: _StepScaling
+    """A factor on the joints' effort limits, in place of the request's."""
+    duration: _Duration
+    """How long the step's motion takes, without its wait. The request's is that of the whole job."""
+    stop: Annotated[bool | str | None, FLAG]
+    """Whether the arm rests at the goal. It does if the step has `pick`, `place` or `wait`."""
+    pick: Annotated[Mapping[str, Any] | None, Read(mapping, attached_form)]
+    """An object to take at the goal: an entry as in `attached`."""
+    place: Annotated[str | int | None, Read(_object_id, {"type": ["string", "integer"]})]
+    """The id of a carried object to put down at the goal. It is an obstacle from then on."""
+    wait: Annotated[
+        float | str | None, Read(_wait, number_form(minimum=0, maximum=DURATIONS[1])), Unit("s")
+    ]
+    """How long to stay at the goal."""
 
 
 class MotionKeys(TypedDict, total=False):
     """How the arm is to move. They are read last, for the robot that the other keys give."""
 
+    steps: Annotated[Sequence[Mapping[str, Any]] | None, unchecked_list(StepKeys, MAX_STEPS)]
+    """In place of `goal`: up to 1,000 steps, planned as one motion. See docs/jobs.md."""
     via: Annotated[
         Sequence[Any] | np.ndarray | None,
         list_of(VIA_POINT, "via point {}", most=200),
@@ -101,11 +152,7 @@ class MotionKeys(TypedDict, total=False):
     """The acceleration at the start, in the same forms as `start_velocity`."""
     goal_velocity: Annotated[JointValues | None, FREE_RATES, Unit("rad/s or m/s")]
     """In the same forms as `start_velocity`, or `free`. Without it, the arm ends at rest."""
-    duration: Annotated[
-        float | str | None,
-        Read(_duration, number_form(minimum=DURATIONS[0], maximum=DURATIONS[1])),
-        Unit("s"),
-    ]
+    duration: _Duration
     """How long the motion takes, from 0.001 to 3,600. Without it, the planner chooses."""
     cost: Annotated[str | Callable[..., Any] | Mapping[Any, Any] | None, COST]
     """What to minimise: a cost's name, or name → weight. Without it, the default motion."""

@@ -1,31 +1,37 @@
 """Reading the keywords of a request into a checked Task. request/keys.py declares them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
 from riem_planner.errors import PlannerError
+from riem_planner.goals.joints import JointGoal
+from riem_planner.goals.shift import ShiftGoal
 from riem_planner.inputs.schema import check_keys, keys_of, read_fields
 from riem_planner.inputs.values import quote
 from riem_planner.model.joint_values import JointReader
 from riem_planner.model.keys import ROBOT_KEYWORDS
-from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.request.costs import make_objective
 from riem_planner.request.goals import GOAL
 from riem_planner.request.keys import MotionKeys, PlanKeywords, SettingKeys
+from riem_planner.request.limits import constraints_of, scaled_limits
 from riem_planner.request.scene.keys import SceneKeys
+from riem_planner.request.staging import Stage
+from riem_planner.request.steps import changes_scene, picks_of, with_steps
 from riem_planner.task import Phase, Task
 
-_SCALINGS = {f"{kind}_scaling": kind for kind in ("velocity", "acceleration", "jerk", "effort")}
+if TYPE_CHECKING:
+    from riem_planner.request.scene.handling import Cell
+
 _SCENE_KEYS = frozenset(keys_of(SceneKeys).all)
 
 
-def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Task:
+def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any) -> Task:
     """Check the form of a request. Whether it can be carried out is for the planner to find."""
     _check_arguments(robot, start, goal, keywords)
     given = check_keys(PlanKeywords, keywords, "request")
@@ -34,15 +40,16 @@ def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Tas
     if "friction" in ignored:
         robot = robot.without_friction()
     reader = JointReader(robot.with_payload(given.get("payload")), settings["units"] == "degrees")
-    origin, scene = _start_and_scene(reader, start, given)
+    origin, cell = _start_and_cell(reader, start, given)
+    scene = Scene() if cell is None else cell.scene(None)
     if "collisions" in ignored:
         scene = _without_obstacles(reader, scene)
     robot, reader.start = reader.robot, origin
-    end = GOAL(goal, "goal", reader)
+    end = JointGoal(origin) if goal is None else GOAL(goal, "goal", reader)
     motion: Mapping[str, Any] = read_fields(MotionKeys, given, reader)
-    constraints = _constraints(motion, "limits" in ignored)
-    limits = _limits(reader, motion, "limits" in ignored)
-    return Task(
+    constraints = constraints_of(motion, "limits" in ignored)
+    limits = scaled_limits(reader, motion, "limits" in ignored)
+    task = Task(
         phases=tuple(Phase(robot, to, scene, constraints) for to in (*motion.get("via", ()), end)),
         limits=limits,
         start=origin,
@@ -60,6 +67,11 @@ def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Tas
         time_budget=motion["time_budget"],
         warnings=tuple(reader.warnings),
     )
+    if "steps" in motion:
+        return Stage.first(with_steps(task, reader, motion), cell).as_far_as_known()
+    if any(isinstance(phase.goal, ShiftGoal) for phase in task.phases):
+        return Stage.first(task, None).as_far_as_known()
+    return task
 
 
 def _check_arguments(robot: object, start: object, goal: object, keywords: dict[str, Any]) -> None:
@@ -68,31 +80,43 @@ def _check_arguments(robot: object, start: object, goal: object, keywords: dict[
     for key in keywords:
         if key == "urdf" or key in ROBOT_KEYWORDS:
             raise PlannerError(f"{key!r} describes the robot. Give it to Robot.from_urdf.")
-    if start is None or goal is None:
-        raise PlannerError(f"the request needs {'start' if start is None else 'goal'!r}.")
+    if start is None:
+        raise PlannerError("the request needs 'start'.")
+    if keywords.get("steps") is None:
+        if goal is None:
+            raise PlannerError("the request needs 'goal', or 'steps'.")
+    elif goal is not None or keywords.get("via") is not None:
+        key = "via" if goal is None else "goal"
+        raise PlannerError(f"{key!r} and 'steps' cannot both be given. Make a step of each goal.")
 
 
-def _start_and_scene(
+def _start_and_cell(
     reader: JointReader, start: object, given: dict[str, Any]
-) -> tuple[Array, Scene]:
+) -> tuple[Array, "Cell | None"]:
     """Read both, and give the reader the robot as the scene poses and loads it.
 
     They depend on each other: the scene places the locked joints, which the start may name, and
     carried objects are picked up at the start.
     """
-    if _SCENE_KEYS.isdisjoint(given):
-        return reader.positions(start, "start"), Scene()
+    if _SCENE_KEYS.isdisjoint(given) and not changes_scene(given.get("steps")):
+        return reader.positions(start, "start"), None
     # Coal and Numba are slow to import.
+    from riem_planner.request.scene.handling import Cell
     from riem_planner.request.scene.joint_state import posed_by_scene
-    from riem_planner.request.scene.reading import read_scene, whole_scene
+    from riem_planner.request.scene.reading import attached_name, read_objects, whole_scene
 
     if "scene" in given:
         given = given | {"scene": whole_scene(given["scene"])}
         reader.robot, reader.warnings = posed_by_scene(reader.robot, given["scene"])
     origin = reader.positions(start, "start")
-    reader.robot, scene, warnings = read_scene(reader.robot, origin, given)
-    reader.warnings += warnings
-    return origin, scene
+    later = []
+    for entry in picks_of(given.get("steps")):
+        with suppress(PlannerError):  # it is refused where its step is read
+            later.append(attached_name(entry))
+    cell = Cell(read_objects(reader.robot, origin, given, later))
+    reader.robot = cell.robot
+    reader.warnings += cell.warnings
+    return origin, cell
 
 
 def _without_obstacles(reader: JointReader, scene: Scene) -> Scene:
@@ -102,26 +126,3 @@ def _without_obstacles(reader: JointReader, scene: Scene) -> Scene:
             "and keeps no clearance."
         )
     return Scene()
-
-
-def _constraints(motion: Mapping[str, Any], limits_ignored: bool) -> tuple[Any, ...]:
-    if "tool_speed" not in motion:
-        return tuple(motion.get("keep", ()))
-    if limits_ignored:
-        raise PlannerError("tool_speed is a limit, and limits are ignored. Remove one of the two.")
-    return *motion.get("keep", ()), motion["tool_speed"]
-
-
-def _limits(reader: JointReader, motion: Mapping[str, Any], ignored: bool) -> Limits:
-    robot = reader.robot
-    limits = Limits.unbounded(len(robot.angular)) if ignored else robot.limits
-    for key, kind in _SCALINGS.items():
-        if (factor := motion[key]) == 1:
-            continue
-        values = getattr(limits, kind)
-        limits = replace(limits, **{kind: factor * values})
-        if unlimited := np.array(robot.joint_names)[np.isinf(values)].tolist():
-            reader.warnings.append(
-                f"{key} has no effect on {', '.join(unlimited)}: there is no {kind} limit to scale."
-            )
-    return limits

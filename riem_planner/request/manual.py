@@ -18,7 +18,7 @@ from riem_planner.inputs.schema import json_schema, keys_of, parts_of, summary
 from riem_planner.model.keys import RobotKeywords
 from riem_planner.model.payload import Payload
 from riem_planner.request.costs import TerminalCost
-from riem_planner.request.keys import Request
+from riem_planner.request.keys import Request, StepKeys
 
 _TABLE = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
 _COLUMNS = ["Key", "Meaning", "Unit", "Default"]
@@ -31,7 +31,7 @@ def with_tables(page: str) -> str:
 
 
 def _table(name: str) -> str:
-    records = {"request": Request, "robot": RobotKeywords}
+    records = {"request": Request, "step": StepKeys, "robot": RobotKeywords}
     groups: dict[str, Mapping[str, type]] = {
         "records": {"payload": Payload, "tool_speed": ToolSpeed, "terminal_cost": TerminalCost},
         "costs": COSTS,

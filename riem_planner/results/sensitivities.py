@@ -92,6 +92,7 @@ def entries(task: Task, solution: Solution, gradient: Gradient) -> Iterator[_Ent
     yield from _of_waypoints(task, solution, gradient)
     if problem.duration is not None:
         yield "duration", "", problem.duration, gradient.duration
+    yield from _of_spans(task, solution)
     yield from _of_limits(task, gradient)
     yield from _of_constraints(problem, gradient)
     loads = {id(link): link for phase in task.phases for link in phase.robot.payloads}
@@ -113,6 +114,10 @@ def _of_waypoints(task: Task, solution: Solution, gradient: Gradient) -> Iterato
     names, given = task.robot.joint_names, solution.program.problem.waypoints
     for index, asked in enumerate(task.waypoints):
         name = "start" if index == 0 else "goal" if index == len(task.phases) else f"via_{index}"
+        if index and (step := task.phases[index - 1].step) is not None:
+            if index < len(task.phases) and task.phases[index].step == step:
+                continue  # the request gives only a step's end
+            name = f"step_{step + 1}"
         if index:
             yield from _of_goal(task, index, name, given[index, :, 0], gradient)
         for order, suffix in enumerate(("", "_velocity", "_acceleration")):
@@ -133,6 +138,14 @@ def _of_goal(
         slopes = gradient.waypoints[index, :, 0] @ np.linalg.pinv(jacobian)
     for (subject, value), slope in zip(parameters, slopes, strict=True):
         yield f"{name}_{goal.name}", subject, value, slope
+
+
+def _of_spans(task: Task, solution: Solution) -> Iterator[_Entry]:
+    """By the steps' own durations, whose equations are the program's last."""
+    spans = solution.program.problem.spans
+    for span, multiplier in zip(spans[::-1], solution.solver.y[::-1], strict=False):
+        if (step := task.phases[span.first].step) is not None:
+            yield f"step_{step + 1}_duration", "", span.seconds, -multiplier
 
 
 def _of_limits(task: Task, gradient: Gradient) -> Iterator[_Entry]:

@@ -15,7 +15,8 @@ from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
 from riem_planner.planning.warm_start import Memory
 from riem_planner.results.advice import advise
-from riem_planner.results.sensitivities import Sensitivity, sensitivities
+from riem_planner.results.sensitivities import Sensitivity
+from riem_planner.results.waits import sensitivities_with_waits
 from riem_planner.signals.measured import Measurements
 from riem_planner.task import Task
 
@@ -29,6 +30,18 @@ class Sample(NamedTuple):
     velocities: Array
     accelerations: Array
     effort: Array
+
+
+class StepResult(NamedTuple):
+    """How one step of a job ends.
+
+    Attributes:
+        end_time: in seconds from the start, after the step's wait.
+        chosen: the index of the goal that it reaches, if its goal is `any_of`; otherwise None.
+    """
+
+    end_time: float
+    chosen: int | None
 
 
 class Costates(NamedTuple):
@@ -75,6 +88,13 @@ class Trajectory:
         """The knots. The quintics through the samples at these times are the motion, exactly."""
         return self._spline.times.copy()
 
+    @cached_property
+    def steps(self) -> tuple[StepResult, ...]:
+        """One entry for each of the request's `steps`; none if it has a `goal` instead."""
+        task, spline = self._task, self._spline
+        ends = ((step, spline.waypoints[phases.stop]) for step, phases in task.step_phases())
+        return tuple(StepResult(float(spline.times[knot]), None) for step, knot in ends)
+
     def sample(self, t: ArrayLike) -> Sample:
         """The motion at a time or at several, from 0 to the duration."""
         times, shape = self._times(t)
@@ -115,7 +135,7 @@ class Trajectory:
 
     @cached_property
     def _sensitivities(self) -> list[Sensitivity]:
-        return sensitivities(self._task, self._memory.problem, self._spline)
+        return sensitivities_with_waits(self._task, self._memory, self._spline)
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as it is written to a file, ready for JSON."""
@@ -130,6 +150,7 @@ class Trajectory:
             "solve_time": self.solve_time,
             "certificate": self.certificate,
             "warnings": list(self.warnings),
+            **({"steps": [step._asdict() for step in self.steps]} if self.steps else {}),
         }
 
     def _loads(self, times: Array) -> Iterator[tuple[Robot, Mask]]:

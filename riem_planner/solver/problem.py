@@ -17,6 +17,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.solver.clearance import Clearance
 from riem_planner.solver.rows import FORMULA, STOP, RowSet, make_rows, no_ranges
+from riem_planner.solver.spans import Span
 from riem_planner.solver.terms import Terms, recorded_terms
 from riem_planner.task import Phase
 
@@ -42,6 +43,7 @@ class Problem:
         clearance: None to solve without regard to collisions. With it, the seed must be clear.
         reserve: all the limits, if `limits` leaves some out until they are needed.
         stops: the speed limits near the joints' stops. They are never held in reserve.
+        spans: the durations that are given between some of the waypoints.
     """
 
     phases: tuple[Phase, ...]
@@ -54,6 +56,7 @@ class Problem:
     clearance: Clearance | None = None
     reserve: Limits | None = None
     stops: tuple[StopLimit, ...] = ()
+    spans: tuple[Span, ...] = ()
 
     @property
     def robot(self) -> Robot:

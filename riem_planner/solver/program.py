@@ -18,6 +18,7 @@ from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.relief import relief
 from riem_planner.solver.rows import COEFFICIENTS, PATTERNS
+from riem_planner.solver.spans import SpanTerm, widened
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
 
@@ -43,8 +44,8 @@ class Program:
         weights: per inequality, its share in the barrier. Those of one limit add up to about 1.
         of_rows: the inequalities that come from rows.
         segment, source: per such inequality, its segment and its index in the problem's `RowSet`.
-        knot_terms: the problem's goals in order, and then the terminal cost, if it has one. Each
-            comes with its slices of c and e.
+        knot_terms: the problem's goals in order, the terminal cost if it has one, and its spans.
+            Each comes with its slices of c and e.
     """
 
     def __init__(self, problem: Problem, spline: Spline) -> None:
@@ -57,6 +58,8 @@ class Program:
         self.barrier_cost = 0.0
         self._first, self._offsets = np.empty((2, self.size + -self.size % LANES), np.int64)
         entries = skyline.profile(self._layout, self._first, self._offsets)
+        if problem.spans:
+            entries = widened(self._layout, problem.spans, self._first, self._offsets)
         sizes = _Sizes(
             blocks=-(-self.count // LANES),
             joints=problem.joints,
@@ -104,7 +107,7 @@ class Program:
         ]
         if problem.terms.terminal is not None:
             given.append((len(problem.phases), problem.terms.terminal, np.zeros((2, 0))))
-        self.knot_terms: list[tuple[KnotTerm, slice, slice]] = []
+        self.knot_terms: list[tuple[KnotTerm | SpanTerm, slice, slice]] = []
         c = e = 0
         for index, formulas, ends in given:
             robot, knot = problem.phases[index - 1].robot, int(spline.waypoints[index])
@@ -112,6 +115,8 @@ class Program:
             self.knot_terms.append(
                 (term, slice(c, c := c + term.inequalities), slice(e, e := e + term.equations))
             )
+        for span in problem.spans:
+            self.knot_terms.append((SpanTerm(span, self._layout), slice(0, 0), slice(e, e := e + 1)))
         self.of_rows = slice(c, None)
         if c:
             self.weights = np.concatenate([np.ones(c), self.weights])

@@ -9,6 +9,7 @@ from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount
 from riem_planner.task import Task
+from riem_planner.verification.steps import missed_step
 
 TOLERANCE = 1e-6
 """In metres or radians, and the same per second and per second squared."""
@@ -28,10 +29,14 @@ def missed_waypoint(task: Task, spline: Spline) -> str | None:
         return "does not pass the waypoints in order"
     if task.duration is not None and abs(spline.duration - task.duration) > TOLERANCE:
         return f"takes {spline.duration:.6g} s, where {task.duration:g} s is asked"
+    if task.pending is not None:
+        return "cannot be checked: later steps depend on a pose that a goal leaves open"
     for index, state in enumerate(spline.knots[stops]):
         if miss := _miss(task, index, state):
             return f"misses {task.waypoint_name(index)} by {miss}"
-    return None
+        if index and task.phases[index - 1].rest and abs(state[:, 1:]).max() > TOLERANCE:
+            return f"does not rest at {task.waypoint_name(index)}"
+    return missed_step(task, spline)
 
 
 def _miss(task: Task, index: int, state: Array) -> str | None:

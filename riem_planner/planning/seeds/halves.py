@@ -36,7 +36,7 @@ class Halves(Seed):
             replace(phase, goal=JointGoal(posture))
             for phase, posture in zip(task.phases, postures[1:], strict=True)
         )
-        task = replace(task, starts=1, shortest_way=False)
+        task = replace(task, starts=1, shortest_way=False, steps=())
         first = replace(task, phases=phases[:middle], goal_velocity=rest, settle=True)
         second = replace(
             task,

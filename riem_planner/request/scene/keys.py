@@ -1,6 +1,7 @@
 """The keys of a request that describe the obstacles and the carried objects."""
 
 from collections.abc import Mapping, Sequence
+from types import GenericAlias
 from typing import Annotated, Any
 
 from typing_extensions import TypedDict
@@ -39,11 +40,18 @@ def _scene_form() -> Any:
     )
 
 
-def _attached_form() -> Any:
+def attached_form() -> Any:
+    """The form of one carried object."""
     from riem_planner.request.scene import messages
 
-    return list[messages.AttachedObject]
+    return messages.AttachedObject
 
+
+def _attached_form() -> Any:
+    return GenericAlias(list, attached_form())
+
+
+CLEARANCE = Read(read_clearance, number_form(minimum=0, maximum=MAX_CLEARANCE))
 
 _PAIR_FORM = {
     "type": "array",
@@ -66,10 +74,6 @@ class SceneKeys(TypedDict, total=False):
         Sequence[Sequence[str]] | None, list_of(Read(_pair, _PAIR_FORM), "allowed_contacts")
     ]
     """Pairs of links or objects that may touch."""
-    clearance: Annotated[
-        float | str | None,
-        Read(read_clearance, number_form(minimum=0, maximum=MAX_CLEARANCE)),
-        Unit("m"),
-    ]
+    clearance: Annotated[float | str | None, CLEARANCE, Unit("m")]
     """The distance to keep from obstacles, at most 1. Without it, a planning scene's largest
     padding, or 0."""

@@ -1,9 +1,11 @@
 """Reading the keys `scene`, `attached`, `allowed_contacts` and `clearance` into a Scene."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pinocchio as pin
@@ -15,13 +17,22 @@ from riem_planner.collision.shapes.tally import Tally
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, choice, in_degrees, quote, sequence
+from riem_planner.model.description import Link
 from riem_planner.model.robot import Robot
 from riem_planner.request.scene.joint_state import planned_positions
 from riem_planner.request.scene.keys import SceneKeys, read_clearance
-from riem_planner.request.scene.messages import MAX_SHAPES, AttachedObject, object_name
+from riem_planner.request.scene.messages import (
+    MAX_SHAPES,
+    AttachedObject,
+    CollisionObject,
+    object_name,
+)
 from riem_planner.request.scene.objects import read_object, read_pose, uniform_inertia
 from riem_planner.request.scene.planning_scene import PlanningScene, read_planning_scene
 from riem_planner.request.scene.warnings import unused_parts
+
+PoseOf = Callable[[str], pin.SE3]
+"""Gives a frame's pose in the root frame, at the moment when an object is gripped or let go."""
 
 
 def whole_scene(value: object) -> PlanningScene:
@@ -43,39 +54,89 @@ def read_scene(
 
     The robot's unplanned joints are taken as they are: see `posed_by_scene`.
     """
+    reader = read_objects(robot, start, given)
+    return reader.robot, reader.scene(), reader.warnings
+
+
+def attached_name(entry: object) -> str:
+    """Read the id of the object in an entry of `attached`."""
+    given = check_keys(AttachedObject, entry, "attached object")
+    return object_name(check_keys(CollisionObject, given["object"], "collision object")["id"])
+
+
+def read_objects(
+    robot: Robot, start: Array, given: Mapping[str, Any], later: Iterable[str] = ()
+) -> "SceneReader":
+    """The same, as a reader that can go on. `later` names objects that a step will bring in."""
     stated = whole_scene(given.get("scene", ()))
     keys: Mapping[str, Any] = read_fields(SceneKeys, given)
-    reader = _SceneReader(robot, stated, in_degrees(given.get("units")))
+    reader = SceneReader(robot, stated, in_degrees(given.get("units")))
     with blaming(stated.source):
         for item in stated.objects:
             reader.add(
                 *read_object(item, reader.fixed_frame, stated.folder, reader.degrees, reader.tally)
             )
         for item in stated.attached:
-            reader.attach(item, stated.folder, planned_positions(robot, stated, start))
+            then = planned_positions(robot, stated, start)
+            reader.attach(item, stated.folder, partial(robot.frame_pose, then))
     with blaming("attached"):
         for item in sequence(given.get("attached", ()), "attached", MAX_SHAPES):
-            reader.attach(item, None, start)
-    names = [*reader.objects, *robot.description.links]
-    allowed = reader.allowed | stated.allowed(names)
+            reader.attach(item, None, partial(robot.frame_pose, start))
+    names = [*reader.objects, *later, *robot.description.links]
+    reader.allowed |= stated.allowed(names)
     with blaming("allowed_contacts"):
         for pair in keys.get("allowed_contacts", ()):
-            allowed.add(frozenset(choice(object_name(s), names, "link or object") for s in pair))
-    clearance = keys["clearance"] if "clearance" in keys else read_clearance(stated.padding)
-    solids = tuple(solid for some in reader.objects.values() for solid in some)
+            sides = (choice(object_name(side), names, "link or object") for side in pair)
+            reader.allowed.add(frozenset(sides))
+    reader.clearance = keys["clearance"] if "clearance" in keys else read_clearance(stated.padding)
     reader.tally.keep_meshes()
-    warnings = [*reader.warnings, *size_warnings(solids), *unused_parts(robot, stated, clearance)]
-    return reader.robot, Scene(solids, frozenset(allowed), clearance), warnings
+    reader.warnings += size_warnings(reader.scene().solids)
+    reader.warnings += unused_parts(robot, stated, reader.clearance)
+    return reader
 
 
-class _SceneReader:
+class Grip(NamedTuple):
+    """How an object is held: the links that may touch it, the holder first, and its mass if any."""
+
+    links: tuple[str, ...]
+    load: Link | None
+
+
+class SceneReader:
+    """Gathers the objects, standing and carried, and the robot with the mass of the latter."""
+
     def __init__(self, robot: Robot, stated: PlanningScene, degrees: bool) -> None:
         self.robot, self._stated, self.degrees = robot, stated, degrees
         self.objects: dict[str, list[Solid]] = {}
         self.allowed: set[frozenset[str]] = set()
         self.warnings: list[str] = []
         self.tally = Tally("the scene", MAX_SHAPES)
-        self._carried: set[str] = set()
+        self.clearance = 0.0
+        self.grips: dict[str, Grip] = {}
+        self._unloaded = robot
+
+    def scene(self) -> Scene:
+        """The objects as they are now."""
+        solids = tuple(solid for some in self.objects.values() for solid in some)
+        held = {frozenset((name, link)) for name, grip in self.grips.items() for link in grip.links}
+        return Scene(solids, frozenset(self.allowed | held), self.clearance)
+
+    def copy(self) -> "SceneReader":
+        """A reader with the same objects and no warnings. Changing it leaves this one as it is."""
+        other = copy.copy(self)
+        other.objects, other.grips, other.warnings = dict(self.objects), dict(self.grips), []
+        return other
+
+    def detach(self, name: str, pose_of: PoseOf) -> None:
+        """Let go of a carried object, which stands where it is from then on."""
+        grip = self.grips.pop(name)
+        body = pose_of(grip.links[0]) * self._frame(grip.links[0]).placement.inverse()
+        self.objects[name] = [
+            replace(solid, body=0, placement=body * solid.placement) for solid in self.objects[name]
+        ]
+        if grip.load is not None:
+            loads = (other.load for other in self.grips.values() if other.load is not None)
+            self.robot = _carrying(self._unloaded, tuple(loads))
 
     def add(self, name: str, solids: list[Solid]) -> None:
         if name in self.objects or name in self.robot.description.links:
@@ -94,22 +155,24 @@ class _SceneReader:
             )
         return 0, frame.placement
 
-    def attach(self, value: object, folder: Path | None, q: Array) -> None:
-        """Add a carried object. One in a frame off its link is picked up with the arm at `q`."""
+    def attach(self, value: object, folder: Path | None, pose_of: PoseOf) -> None:
+        """Add a carried object. One in a frame off its link is picked up where it stands."""
         given = check_keys(AttachedObject, value, "attached object")
         links = self.robot.description.links
         link = choice(given["link_name"], [*links, *self.robot.description.frames], "link_name")
         holder = self._frame(link)
-        grasp = holder.placement * self.robot.frame_pose(q, link).inverse()
+
+        def grasp() -> pin.SE3:
+            return holder.placement * pose_of(link).inverse()
 
         def held_frame(name: str) -> tuple[int, pin.SE3]:
             frame = self._frame(name or link)
             if frame.parentJoint == holder.parentJoint:
                 return holder.parentJoint, frame.placement
-            return holder.parentJoint, grasp * self.robot.frame_pose(q, frame.name)
+            return holder.parentJoint, grasp() * pose_of(frame.name)
 
         name, solids = read_object(given["object"], held_frame, folder, self.degrees, self.tally)
-        if name in self.objects and name not in self._carried:
+        if name in self.objects and name not in self.grips:
             standing = self.objects.pop(name)
             if not solids and not read_pose(given["object"].get("pose") or {}).isIdentity(1e-9):
                 self.warnings.append(
@@ -117,15 +180,14 @@ class _SceneReader:
                     "used: it is gripped where it stands in the scene."
                 )
             solids = solids or [
-                replace(solid, body=holder.parentJoint, placement=grasp * solid.placement)
+                replace(solid, body=holder.parentJoint, placement=grasp() * solid.placement)
                 for solid in standing
             ]
         self.add(name, solids)
-        self._carried.add(name)
         with blaming(f"object {quote(name)}"):
             held = read_fields(AttachedObject, given)
-            for other in (self.robot.description.link_of(link).link, *held.touch_links):
-                self.allowed.add(frozenset((name, choice(other, links, "touch link"))))
+            touching = self.robot.description.link_of(link).link, *held.touch_links
+            grip = Grip(tuple(choice(other, links, "touch link") for other in touching), None)
             if held.mass is not None and held.weight:
                 raise PlannerError("'mass' and 'weight' both give its mass in kg. Keep one.")
         mass = held.mass or held.weight
@@ -134,8 +196,10 @@ class _SceneReader:
             self.robot = self.robot.with_payload(
                 {"frame": link, "mass": mass, "com": body.lever, "inertia": np.array(body.inertia)}
             )
+            grip = grip._replace(load=self.robot.payloads[-1])
         elif holder.parentJoint and held.mass is None:
             self.warnings.append(f"the attached object {name!r} has no 'mass'; it counts as 0.")
+        self.grips[name] = grip
 
     def _frame(self, name: object) -> pin.Frame:
         frames = self.robot.tree.frames
@@ -150,3 +214,13 @@ class _SceneReader:
                     f"only identities are supported. Place it in {self.robot.description.root!r}."
                 )
         return self.robot.model.frames[frames[choice(name, frames, "frame")]]
+
+
+def _carrying(robot: Robot, loads: tuple[Link, ...]) -> Robot:
+    if not loads:
+        return robot
+    model = robot.model.copy()
+    for load in loads:
+        frame = model.frames[robot.frame_id(load.name)]
+        model.appendBodyToJoint(frame.parentJoint, load.inertia, frame.placement)
+    return replace(robot, model=model, payloads=(*robot.payloads, *loads))

@@ -13,6 +13,7 @@ from riem_planner.inputs.values import blaming, in_degrees
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.robot import Robot
 from riem_planner.request.files import MAX_OPTIONS_LENGTH, parse_options
+from riem_planner.ros.planner.steps import check_steps
 from riem_planner.ros.statuses import Feedback
 
 FEEDBACK_PERIOD = 0.1
@@ -65,8 +66,9 @@ def request_keywords(request: Any, robot: Robot) -> dict[str, Any]:
     if twice := sorted(fields.keys() & keywords.keys()):
         raise PlannerError(f"{', '.join(twice)}: given both as a field and in options. Keep one.")
     keywords |= fields
-    if "goal" not in keywords:
+    if keywords.keys().isdisjoint(("goal", "steps")):
         raise PlannerError("there is no goal. Give goal.position, or 'goal' in options.")
+    check_steps(keywords)
     return keywords
 
 
@@ -78,6 +80,11 @@ def unnamed_vectors(request: Any, keywords: dict[str, Any]) -> list[str]:
     via = keywords.get("via")
     if isinstance(via, list) and any(isinstance(point, list) for point in via):
         listed.append("via")
+    steps = keywords.get("steps")
+    if isinstance(steps, list) and any(
+        isinstance(step, dict) and isinstance(step.get("goal"), list) for step in steps
+    ):
+        listed.append("steps")
     return [*fields, *listed]
 
 

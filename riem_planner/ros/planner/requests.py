@@ -29,8 +29,8 @@ from riem_planner.task import Task
 PLANNING_LEAD = 0.6
 """Seconds first allowed for planning a goal that joins a running motion."""
 MOST_DETOURS = 3
-_FIXED = ("start", "start_velocity", "start_acceleration", "via", "duration", "attached")
-"""Keywords that would mean something else for the rest of a motion."""
+_FIXED = ("start", "start_velocity", "start_acceleration", "via", "steps", "duration", "attached")
+"""Keywords that would mean something else for the rest of a motion. So would a goal with `by`."""
 _OF_THE_GOAL = (Status.CANCELLED, Status.GOAL_OUT_OF_RANGE, Status.GOAL_IN_COLLISION)
 
 Shown = Callable[[Planned], None]
@@ -50,6 +50,12 @@ class _Asked:
     keywords: dict[str, Any]
     others: dict[str, float]
     warnings: tuple[str, ...]
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether its goal is a shift from where the motion starts."""
+        goal = self.keywords.get("goal")
+        return isinstance(goal, dict) and "by" in goal
 
     def starting(self, robot: Robot, *state: Array, warnings: tuple[str, ...] = ()) -> "_Asked":
         """From this position, velocity and perhaps acceleration, unless it has its own."""
@@ -106,7 +112,7 @@ class Requests:
                 return await self._execution.follow(motion)
             except Blocked as cause:
                 newer = self._moving.waiting or self._execution.motion
-                if asked is None or asked.keywords.keys() & _FIXED:
+                if asked is None or asked.keywords.keys() & _FIXED or asked.is_relative:
                     raise
                 if detours == MOST_DETOURS or job.cancelled or newer:
                     raise

@@ -27,11 +27,16 @@ class SpeedCap:
         """A request's keywords, with no more than the cap."""
         if self.most == 1:
             return dict(keywords)
-        return {**keywords, _KEY: min(_asked(keywords), self.most)}
+        capped = {**keywords, _KEY: min(_asked(keywords), self.most)}
+        if isinstance(steps := keywords.get("steps"), list):
+            capped["steps"] = [self.applied(step) if _scales(step) else step for step in steps]
+        return capped
 
     def warnings(self, keywords: Mapping[str, Any]) -> list[str]:
         """For a request that asks for more than it gets."""
-        if keywords.get(_KEY) is None or _asked(keywords) <= self.most:
+        steps = keywords.get("steps")
+        parts = [keywords, *(steps if isinstance(steps, list) else ())]
+        if all(_asked(part) <= self.most for part in parts if _scales(part)):
             return []
         return [f"{_KEY} is lowered to the node's max_velocity_scaling of {self.most:g}."]
 
@@ -48,6 +53,11 @@ class SpeedCap:
                 f"{', '.join(unlimited)}: there is no velocity limit for max_velocity_scaling to "
                 "scale, so nothing is executed. Give one in the file of 'limits'."
             )
+
+
+def _scales(keys: object) -> bool:
+    """Whether a request or a step has a velocity scaling of its own."""
+    return isinstance(keys, Mapping) and keys.get(_KEY) is not None
 
 
 def _asked(keywords: Mapping[str, Any]) -> float:
