@@ -76,9 +76,9 @@ class InHand:
         self._solutions = [one for one in self._solutions if one.known or one.spline is not spline]
 
     @property
-    def verified_costs(self) -> list[float]:
-        """Of those that are known to be safe, the lowest first."""
-        return [motion.cost for motion in self._solutions if motion.known]
+    def has_verified(self) -> bool:
+        """Whether some motion is known to be safe."""
+        return any(motion.known for motion in self._solutions)
 
     def best(self, below: float) -> Found | None:
         """The cheapest that the verifier passes, if it costs less than `below`.
@@ -101,7 +101,7 @@ class InHand:
 
     def _keep(self, motion: _Motion) -> None:
         ranked = sorted([motion, *self._solutions], key=lambda one: one.cost)
-        verified = [one for one in ranked if one.known][:2]
+        verified = [one for one in ranked if one.known][:1]
         self._solutions = [*verified, *[one for one in ranked if not one.known][:_KEPT]]
 
     def _costed_seeds(self) -> Iterator[_Motion]:

@@ -39,6 +39,7 @@ _DETOURS = 3
 """How many blocked branches are optimised, once one has a plan."""
 _LONGER_ROUTE = 1.3
 """A blocked branch is passed over if its estimates are this multiple of the best motion's."""
+_RESCUES_WITH_A_PLAN = 3
 _TRAVEL_SAMPLES = 16
 _REFUSALS = (Status.NO_ROUTE, Status.DURATION_TOO_SHORT, Status.COLLISION, Status.GOAL_IN_COLLISION)
 """These end one branch, and not the search."""
@@ -74,7 +75,7 @@ class Search:
         self._in_hand = InHand()
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._bounds: dict[Seeding, float] = {}
-        self._tried: list[Seeding] = []
+        self._failed: list[Seeding] = []
         self._ended: set[Seeding] = set()
         self._refined: list[float] = []
         self._first_cost = self._bar = math.inf
@@ -120,7 +121,7 @@ class Search:
             self._try_first_seeds(seedings[0])
             return
         direct = {one: self._solve_direct(one) for one in seedings if not one.too_hurried}
-        self._tried += [one for one in seedings if one.too_hurried]
+        self._failed += [one for one in seedings if one.too_hurried]
         blocked: list[Seeding] = []
         for seeding in sorted(direct, key=lambda one: _ranked(one, self._bounds[one])):
             solution = direct[seeding]
@@ -136,7 +137,7 @@ class Search:
                 if seeding.blocked:
                     blocked.append(seeding)
                 else:
-                    self._tried.append(seeding)
+                    self._failed.append(seeding)
         self._compare_blocked(blocked)
 
     def _may_swerve(self, seeding: Seeding) -> bool:
@@ -176,34 +177,32 @@ class Search:
                     longer = estimate.of_paths(found)[0] / (estimate.of_paths(lines)[0] + 1e-9)
                     ranks[seeding] = rank + abs(rank) * (longer - 1)
                 else:
-                    self._tried.append(seeding)
+                    self._failed.append(seeding)
 
     def _try_first_seeds(self, seeding: Seeding) -> None:
-        self._tried.append(seeding)
+        self._failed.append(seeding)
         for seed in catalogue.FIRST:
             if self._try(seeding, seed):
-                self._tried.remove(seeding)
+                self._failed.remove(seeding)
                 return
 
     def _rescue(self) -> None:
+        """Once there is some safe motion, each seed has one try, and only a few have any."""
+        patience = _RESCUES_WITH_A_PLAN
         for seed in catalogue.RESCUES:
-            tries = seed.rescues if self._best is None else 1
-            turns = list(self._tried)
-            while tries and turns and not self._has_settled():
+            tries, turns = seed.rescues, list(self._failed)
+            while tries and turns and patience:
                 seeding = turns.pop(0)
-                if not self._could_win(seeding) or seeding not in self._tried:
+                if not self._could_win(seeding):
                     continue
+                has_plan = self._best is not None or self._in_hand.has_verified
                 outcome = self._try(seeding, seed)
                 if outcome:
-                    self._tried.remove(seeding)
-                if outcome is not None or seeding in self._ended:
-                    tries -= 1
+                    self._failed.remove(seeding)
+                elif outcome is not None:
                     turns.append(seeding)
-
-    def _has_settled(self) -> bool:
-        """Whether two seeds have led to safe motions of one cost. More would do no better."""
-        costs = self._in_hand.verified_costs
-        return len(costs) > 1 and math.isclose(costs[0], costs[1], rel_tol=_WORTH_A_TRY)
+                if outcome is not None or seeding in self._ended:
+                    tries, patience = (0, patience - 1) if has_plan else (tries - 1, patience)
 
     def _try_rivals(self) -> None:
         assert self._best is not None

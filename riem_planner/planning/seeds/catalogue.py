@@ -25,8 +25,8 @@ STARTS: list[Seed] = [_FREE_SWING, _RANDOM_SWING, DETOUR]
 RESCUES: list[Seed] = [
     Fine(),
     Fastest(),
-    PinnedDetour(),
     _DEFAULT_MOTION,
+    PinnedDetour(),
     Halves(),
     DETOUR,
     _FREE_SWING,

@@ -16,6 +16,7 @@ class PinnedDetour(Detour):
     """A route from a long search, solved with the chosen postures fixed."""
 
     name = "pinned_detour"
+    rescues = 2
 
     def splines(self, seeding: Seeding) -> Iterator[Spline]:
         for attempt in count(_FIRST_ATTEMPT):

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from riem_planner.curves.spline import Spline
-from riem_planner.errors import PlannerError
 from riem_planner.planning.grids import ONE_SWING
 from riem_planner.planning.seeding import WEAK_BARRIER, Seeding
+from riem_planner.planning.seeds.detour import Detour
+from riem_planner.planning.seeds.direct import Direct
 from riem_planner.planning.seeds.seed import Seed
 from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import Problem
@@ -17,12 +18,13 @@ from riem_planner.solver.weak_form import Solution
 
 _SHORTER = 0.75
 """Each move that is tried takes this share of the time of the one before."""
-_DEAR = 1.25
-"""Waiting is dear if it costs this multiple of what the best motion so far does per second."""
-_LONG = 4.0
+_CHEAP = 0.95
+"""Waiting is cheap if it costs less than this share of what the best motion does per second."""
+_PATIENCE = 2
+"""The moves get shorter until this many in a row have gained nothing."""
 _SHORTEST_MOVE = 0.4
 _WAIT_SEGMENT = 0.125
-"""These three are in seconds."""
+"""These two are in seconds."""
 _MOST_WAIT_SEGMENTS = 64
 _MOST_MOVES = 12
 _FINEST = 4e-3
@@ -45,35 +47,50 @@ class Waiting(Seed):
         return not np.nan_to_num(seeding.problem.waypoints[0, :, 2]).any()
 
     def may_beat(self, seeding: Seeding) -> bool:
-        """A motion of one swing has few minima, and one that lets the arm fall seldom waits."""
+        """A motion of one swing has few minima, and waiting has to be cheaper than moving is."""
         duration, best = seeding.task.duration, seeding.best
         assert duration is not None and best is not None
-        cheap = _cost_of_waiting(seeding) * duration < _DEAR * best.solution.cost
-        return duration > (ONE_SWING if cheap else _LONG)
+        if duration <= ONE_SWING:
+            return False
+        return _cost_of_waiting(seeding) * duration < _CHEAP * best.solution.cost
 
     def splines(self, seeding: Seeding) -> Iterator[Spline]:
         duration, rate = seeding.task.duration, _cost_of_waiting(seeding)
         assert duration is not None and seeding.best is not None
-        brisk = (abs(np.diff(seeding.postures, axis=0)) / seeding.speeds).max(axis=1).sum()
-        least, best = seeding.best.solution.cost, None
+        shortest = max(seeding.least_duration, _SHORTEST_MOVE)
+        least, best, misses = seeding.best.solution.cost, None, 0
         for move in duration * _SHORTER ** np.arange(1, _MOST_MOVES + 1):
-            waiting = rate * (duration - move)
-            if waiting >= least or move < max(brisk, _SHORTEST_MOVE):
+            if move < shortest or misses == _PATIENCE:
                 break
-            shorter = replace(seeding.task, duration=move, starts=1)
-            try:
-                found = seeding.search(shorter, seeding.branch, seeding.objective, move).solution
-            except PlannerError:
-                if seeding.watch.stopped:
-                    raise
-                break
-            if waiting + found.cost < least:
-                least, best = waiting + found.cost, found.spline
+            task = replace(seeding.task, duration=move, starts=1)
+            shorter = Seeding(
+                task, seeding.branch, seeding.objective, move, seeding.watch, seeding.search
+            )
+            shorter.collided = seeding.collided
+            found = _first_optimum(shorter)
+            if found is None or not found.converged:
+                break  # it is too short for the limits
+            total, misses = rate * (duration - move) + found.cost, misses + 1
+            if total < least:
+                least, best, misses = total, found.spline, 0
+            elif move > ONE_SWING and not seeding.blocked:
+                misses = 0  # so long a move may be in a poor minimum itself
         if best is not None:
             yield _delayed(best, duration)
 
     def solve(self, seeding: Seeding, spline: Spline) -> Solution:
         return seeding.solve(seeding.problem, spline, WEAK_BARRIER)
+
+
+def _first_optimum(seeding: Seeding) -> Solution | None:
+    """From the first seed that applies, and on its first grid."""
+    if not seeding.blocked:
+        solution = Direct().solve(seeding, next(Direct().splines(seeding)))
+        if seeding.branch.looks_clear(solution.spline):
+            return solution
+        seeding.collided = True
+    spline = next(Detour().splines(seeding), None)
+    return None if spline is None else Detour().solve(seeding, spline)
 
 
 def _cost_of_waiting(seeding: Seeding) -> float:
