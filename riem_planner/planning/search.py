@@ -22,6 +22,7 @@ from riem_planner.planning.seeds import catalogue
 from riem_planner.planning.seeds.detour import find_routes
 from riem_planner.planning.seeds.seed import Seed
 from riem_planner.planning.watch import Watch
+from riem_planner.planning.work import Work
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict
@@ -30,7 +31,7 @@ BRANCHES = 6
 """How many branches are compared at a time."""
 CLEARLY = 0.03
 """The share of the cost that a branch has to save, if it is awkward."""
-_WORTH_A_TRY = 0.02
+_WORTH_A_TRY, _WORTH_HEAVY_WORK = 0.02, 0.04
 """The share of the cost that a blocked or failed branch must be able to save."""
 _SAME_COST = 1e-3
 _RUNNERS_UP = 2
@@ -72,7 +73,7 @@ class Search:
             Seeding(task, branch, objective, duration, watch, related) for branch in branches
         ]
         self._best: Found | None = None
-        self._in_hand = InHand()
+        self._in_hand, self._work = InHand(), Work(watch)
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._bounds: dict[Seeding, float] = {}
         self._failed: list[Seeding] = []
@@ -105,40 +106,49 @@ class Search:
         return found
 
     def _explore(self) -> None:
-        first, waiting = self._seedings[:BRANCHES], self._seedings[BRANCHES:]
-        self._compare(first)
-        if waiting := [one for one in waiting if self._is_short(one.branch.lines, 1.0)]:
-            self._compare(waiting)
+        untried = self._compare(self._seedings[:BRANCHES]) + self._seedings[BRANCHES:]
+        while untried := [one for one in untried if self._is_short(one.branch.lines, 1.0)]:
+            if self._best is not None and self._work.is_heavy:
+                break
+            untried = self._compare(untried[:BRANCHES]) + untried[BRANCHES:]
         self._rescue()
         if self._best is not None:
             if self._rivals:
                 self._try_rivals()
             self._try_more_starts()
 
-    def _compare(self, seedings: list[Seeding]) -> None:
-        """Give the first seeds to those branches that could win."""
+    def _compare(self, seedings: list[Seeding]) -> list[Seeding]:
+        """Give the first seeds to those branches that could win. Returns those it has put off."""
         if len(self._seedings) == 1 and not self._may_swerve(seedings[0]):
             self._try_first_seeds(seedings[0])
-            return
-        direct = {one: self._solve_direct(one) for one in seedings if not one.too_hurried}
-        self._failed += [one for one in seedings if one.too_hurried]
-        blocked: list[Seeding] = []
+            return []
+        direct: dict[Seeding, Solution] = {}
+        put_off = []
+        for seeding in seedings:
+            if seeding.too_hurried:
+                self._failed.append(seeding)
+            elif direct and self._work.is_heavy:
+                put_off.append(seeding)
+            else:
+                direct[seeding] = self._solve_direct(seeding)
+        blocked = []
         for seeding in sorted(direct, key=lambda one: _ranked(one, self._bounds[one])):
-            solution = direct[seeding]
-            if not self._could_win(seeding, 0.0):
-                self._in_hand.discard(solution)
-                continue
             with self._on(seeding):
-                if not seeding.branch.looks_clear(solution.spline):
-                    seeding.collided = True
-                    self._in_hand.discard(solution)
-                elif self._consider(seeding, catalogue.DIRECT, solution):
-                    continue
-                if seeding.blocked:
-                    blocked.append(seeding)
-                else:
-                    self._failed.append(seeding)
+                if not self._settles(seeding, direct[seeding]):
+                    (blocked if seeding.blocked else self._failed).append(seeding)
         self._compare_blocked(blocked)
+        return put_off
+
+    def _settles(self, seeding: Seeding, direct: Solution) -> bool:
+        """Whether the optimum that ignores obstacles is all that a branch needs."""
+        if self._best is not None and _ranked(seeding, direct.cost) >= self._bar:
+            self._in_hand.discard(direct)
+            return True
+        if seeding.branch.looks_clear(direct.spline):
+            return self._consider(seeding, catalogue.DIRECT, direct)
+        self._in_hand.discard(direct)
+        seeding.collided = True
+        return False
 
     def _may_swerve(self, seeding: Seeding) -> bool:
         """Whether the optimum may be clear although the straight lines are not."""
@@ -149,6 +159,7 @@ class Search:
         self._in_hand.add_seed(seeding, catalogue.DIRECT.name, spline)
         solution = catalogue.DIRECT.solve(seeding, spline)
         self._bounds[seeding] = solution.cost
+        self._work.count(solution)
         self._in_hand.add_solution(seeding, catalogue.DIRECT.name, solution)
         return solution
 
@@ -161,7 +172,7 @@ class Search:
         ranks = {one: _ranked(one, self._bounds[one]) for one in seedings}
         routes: dict[Seeding, list[Array]] = {}
         optimised = 0
-        while ranks and (self._best is None or optimised < _DETOURS):
+        while ranks and (self._best is None or optimised < _DETOURS - self._work.is_heavy):
             seeding = min(ranks, key=ranks.__getitem__)
             rank = ranks.pop(seeding)
             lines = seeding.branch.lines
@@ -235,6 +246,7 @@ class Search:
                 return None
             self._in_hand.add_seed(seeding, seed.name, spline)
             solution = seed.solve(seeding, spline)
+            self._work.count(solution)
             self._in_hand.add_solution(seeding, seed.name, solution)
             return self._consider(seeding, seed, solution)
         return None
@@ -247,6 +259,7 @@ class Search:
                 self._in_hand.discard(solution)
             return solution.converged
         result = refine(self._task, solution, seeding.branch.worlds, self._watch)
+        self._work.count(result.solution)
         if result.usable or result.verdict.collision or result.solution is solution:
             self._in_hand.discard(solution)
         if not result.usable:
@@ -265,6 +278,8 @@ class Search:
             return False
         if any(math.isclose(first_cost, cost, rel_tol=_SAME_COST) for cost in self._refined):
             return False
+        if self._work.is_heavy and self._task.starts == 1:
+            return first_cost + _WORTH_A_TRY * abs(first_cost) < self._first_cost
         if first_cost > self._first_cost:
             self._runners_up += 1
             return self._runners_up <= _RUNNERS_UP
@@ -287,14 +302,13 @@ class Search:
             return math.inf
         return _handicapped(self._best.branch, self._best.result.solution.cost)
 
-    def _could_win(self, seeding: Seeding, saving: float = _WORTH_A_TRY) -> bool:
-        """Whether a branch's bound leaves room to save this share of the best cost."""
+    def _could_win(self, seeding: Seeding) -> bool:
+        """Whether a branch's bound leaves room for a saving that is worth the work."""
         if seeding in self._ended:
             return False
-        if self._best is None:
-            return True
         bound = _ranked(seeding, self._bounds.get(seeding, math.inf))
-        return bound + saving * abs(bound) < (self._best_cost if saving else self._bar)
+        saving = _WORTH_HEAVY_WORK if self._work.is_heavy else _WORTH_A_TRY
+        return self._best is None or bound + saving * abs(bound) < self._best_cost
 
     def _is_short(self, paths: Sequence[Array], ratio: float = _LONGER_ROUTE) -> bool:
         """Whether a path for each phase is shorter than this multiple of the best motion's."""
