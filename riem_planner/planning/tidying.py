@@ -32,7 +32,7 @@ _PRICE_OF_REST = 0.003
 _UNMOVED = 1e-7
 _WANDERING = 1e-3
 """These two are in rad or m."""
-_ITERATIONS = 60
+_ITERATIONS = 40
 
 
 def stop_margins(task: Task) -> Array:
