@@ -57,7 +57,7 @@ def get_ready() -> None:
 
 
 def answer(origin: Origin, line: Line) -> Answer:
-    """The plan, or the reason why there is none."""
+    """Plan one line, and give its plan or the reason why there is none. It raises nothing."""
     inputs: list[Iterable[Path]] = []
     with noting_sources() as read:
         result = _planned(origin, line, inputs)

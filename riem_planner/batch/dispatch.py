@@ -34,7 +34,10 @@ class Dispatcher:
         self._calls = 0
 
     def answers(self, lines: Iterable[Line | None], expected: int | None) -> Iterator[Answer]:
-        """One per line. A None among the lines is a pause, in which finished answers go out."""
+        """Yield one answer per line, in order.
+
+        A None among the lines is a pause in the input, in which finished answers go out.
+        """
         pending = self._pending
         for line in lines:
             if line is not None:
@@ -54,7 +57,7 @@ class Dispatcher:
             self._stand_in.shutdown(cancel_futures=True)
 
     def _start(self, workers: int) -> None:
-        """One worker compiles the kernels while the others import, so that they only load them."""
+        """Start the workers. One compiles the kernels, so that the others only load them."""
         if isinstance(self._executor, WorkerProcesses):
             for _ in range(workers - 1):
                 self._submit(load_planner)
@@ -81,7 +84,7 @@ class Dispatcher:
         return refusal(line, PlannerError(message, Status.CANCELLED))
 
     def _require_worker(self) -> None:
-        """Refuse to go on without one, or every request would be blamed in turn."""
+        """Raise unless a worker can plan. Otherwise every request would be blamed in turn."""
         error = _failure(self._submit(get_ready))
         if isinstance(error, BrokenExecutor) and self._stand_in is None:
             self._stand_in_for_executor()
@@ -117,7 +120,10 @@ class Dispatcher:
 
 
 def plan_request(token: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """The token makes each call unique: Dask would answer a repeat with its earlier failure."""
+    """Call the function on a worker.
+
+    The token makes each call unique, or Dask would answer a repeat with its earlier failure.
+    """
     return function(*arguments)
 
 

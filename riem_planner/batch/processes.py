@@ -21,7 +21,9 @@ _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as m; m.s
 
 
 class WorkerProcesses(ThreadPoolExecutor):
-    """Each thread passes its calls to a process of its own, and replaces it if it dies.
+    """An executor whose worker processes are replaced one at a time when they die.
+
+    Each of its threads passes its calls to a process of its own.
 
     A `ProcessPoolExecutor` breaks as a whole when one worker dies, imports the caller's script
     again in each, and cannot give them the variables that BLAS reads as it loads.
@@ -35,11 +37,11 @@ class WorkerProcesses(ThreadPoolExecutor):
         self._stopped = False
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        """The future fails with ChildProcessError if the call ends its process."""
+        """Start a call. Its future fails with ChildProcessError if the call ends its process."""
         return super().submit(self._call, function, args, kwargs)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """`cancel_futures` also ends the calls that are running."""
+        """End the workers. `cancel_futures` also ends the calls that are running."""
         super().shutdown(not cancel_futures, cancel_futures=cancel_futures)
         with self._starting:
             self._stopped = True
@@ -90,7 +92,7 @@ class _Worker:
 
 
 def serve(descriptor: str) -> None:
-    """A worker's life. It ends as soon as the parent does, however that ends, even in a call."""
+    """Run calls from the parent, in a worker. It ends when the parent does, even in a call."""
     gc.set_threshold(50_000)  # or it walks Numba's and SciPy's objects over and over as they load
     connection = Connection(int(descriptor))
     calls: SimpleQueue[bytes] = SimpleQueue()

@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
 
 def numbered_lines(path: Path | None) -> Generator[Line | None, None, None]:
-    """Each line that is not blank. No path reads standard input.
+    """Yield each line that is not blank, from a file or, with no path, standard input.
 
     A line that is too long is cut just past the limit. While a pipe has no line ready this gives
     None, since its writer may be waiting for an answer.

@@ -108,7 +108,9 @@ class ResultFile:
 
     @contextmanager
     def _locked(self) -> Iterator[BinaryIO]:
-        """`lockf`, since a forked worker that outlived us would keep a `flock`.
+        """Open the partial file, and refuse if another batch has it.
+
+        The lock is `lockf`, since a forked worker that outlived us would keep a `flock`.
 
         It does not tell the threads of one process apart, so they claim the name first.
         """

@@ -130,7 +130,7 @@ def assignments(items: tuple[str, ...] | list[str]) -> dict[str, str]:
 
 
 def _value(key: str, text: str) -> Any:
-    """YAML in brackets or braces; NAME=VALUE pairs; a list with commas or spaces; or a name."""
+    """Read a flag's text: YAML in brackets or braces, NAME=VALUE pairs, a list, or a name."""
     from riem_planner.inputs.yaml_text import parse_yaml
 
     text = text.strip()

@@ -116,10 +116,12 @@ def run_study(make: Callable[..., "Study"], flags: dict[str, Any], **options: An
     count = len(result["motions"])
     lines = [
         f"{result['robot']}: {sentence}",
-        f"  {count} motion{'s' * (count != 1)} in {result['duration']:.4g} s, "
+        f"  {count} {'motion' if count == 1 else 'motions'} in {result['duration']:.4g} s, "
         f"{result['samples']} samples of {result['topics']['joint_states']}",
-        *(f"  {f.label + ':':<22}{f.value}" + f"  ({f.note})" * bool(f.note) for f in findings),
     ]
+    for finding in findings:
+        note = f"  ({finding.note})" if finding.note else ""
+        lines.append(f"  {finding.label + ':':<22}{finding.value}{note}")
     answer(result | {"verdict": sentence}, lines, flags["as_json"])
 
 

@@ -33,7 +33,7 @@ def printable(text: str) -> str:
 
 
 def progress_bar(**options: Any) -> Any:
-    """A bar that a quick run never shows, and that a log gets only now and then."""
+    """Make a progress bar. A quick run never shows it, and a log gets it only now and then."""
     from tqdm import tqdm
 
     return tqdm(delay=1, mininterval=0.1 if sys.stderr.isatty() else 10, leave=False, **options)
@@ -41,7 +41,7 @@ def progress_bar(**options: Any) -> Any:
 
 @contextmanager
 def progress(what: str) -> Iterator[Callable[[float], object]]:
-    """A bar, and the function that takes the fraction done."""
+    """Show a progress bar, and yield the function that takes the fraction done."""
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
     with progress_bar(total=1.0, desc=what, bar_format=layout) as bar:
         yield lambda done: bar.update(max(min(done, 1 - 1e-9) - bar.n, 0))

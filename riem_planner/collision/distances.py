@@ -64,7 +64,7 @@ class Posture:
         return float(coal.distance(shape, here, other_shape, there, request, result))
 
     def pose(self, solid: Solid) -> pin.SE3:
-        """Where a solid is, in the root frame."""
+        """The solid's pose in the root frame."""
         return self.bodies[solid.body] * solid.placement
 
     def _place(self, solid: Solid) -> Any:

@@ -33,7 +33,7 @@ _LINKS: WeakKeyDictionary[Tree, Covers] = WeakKeyDictionary()
 
 
 def fitted(solids: Iterable[Solid], fit: tuple[float, int]) -> Covers:
-    """The patches that cover each mesh."""
+    """For each solid that is a mesh, the patches that cover it. `fit` is as `LINK_FIT`."""
     return {solid: solid.mesh.patches(*fit) for solid in solids if solid.mesh}
 
 
@@ -61,7 +61,9 @@ def _fit_links(robot: Robot) -> Covers:
 def fit_ends(
     robot: Robot, proxies: Proxies, ends: Array, wanted: Array
 ) -> tuple[Proxies, Contacts]:
-    """Cut pieces that are much closer at an end than their solids. Also returns those near.
+    """Cut the pieces that are much closer at an end than their true shapes are.
+
+    Returns the finer proxies, and their contacts at the ends.
 
     `wanted` is the distance that each pair of solids is to keep.
     """
@@ -110,7 +112,7 @@ class _Blame:
 
 
 def _looseness(solid: Solid, patch: Patch | None) -> float:
-    """0 for a piece that is exact."""
+    """How far a piece may stand out from its solid, in metres; 0 for one that is exact."""
     if solid.mesh is None or patch is None or len(patch.triangles) == 1:
         return 0.0
     return solid.mesh.looseness(patch)

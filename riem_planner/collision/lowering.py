@@ -29,7 +29,7 @@ class Lowering:
         self._robot, self._limits, self._pairing, self._wanted = robot, limits, pairing, wanted
 
     def zones(self, proxies: Proxies, ends: Array, near: Contacts) -> list[Zone]:
-        """For each end, one for any two links or objects that are too close there."""
+        """Make a zone for any two links or objects that are too close at an end, for each end."""
         pairs = proxies.parents[near.pair]
         close = np.flatnonzero(near.distance < self._wanted[pairs] + CONTACT)
         close = close[np.argsort(near.distance[close], kind="stable")]
@@ -62,7 +62,10 @@ class Lowering:
     def _radii(
         self, proxies: Proxies, end: Array, escaping: list[Zone], zones: list[Zone]
     ) -> Array:
-        """As far as the way out, and the clearance again, so that the motion can round it off."""
+        """The radius of each zone: the length of its way out, plus the clearance.
+
+        The addition leaves the motion room to round the way out off.
+        """
         pairing, wanted = self._pairing, self._wanted
         given = self._robot.tree, pairing.solids, pairing.pairs, wanted
         least = Spacing(*given, [replace(zone, radius=np.inf) for zone in zones]).least

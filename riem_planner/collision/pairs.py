@@ -125,7 +125,7 @@ def _uncovered(robot: Robot, solids: list[Solid]) -> list[str]:
 def _meant_to_touch(
     robot: Robot, solids: list[Solid], by_links: dict[frozenset[str], _Pairs]
 ) -> dict[str, list[frozenset[str]]]:
-    """Pairs of links to skip, by reason."""
+    """Find the pairs of links to skip when there is no SRDF, grouped by the reason."""
     adjacent, postures = _adjacent(robot), _sample_postures(robot)
     radii = np.array([solid.ball[1] for solid in solids])
 
@@ -157,7 +157,10 @@ def _meant_to_touch(
 
 
 def _adjacent(robot: Robot) -> set[frozenset[str]]:
-    """Each link and the nearest one above it that has geometry, if at most one joint away."""
+    """The pairs of neighbouring links.
+
+    A link's neighbour is the nearest link above it that has geometry, if at most one joint away.
+    """
     description = robot.description
     carrier = {joint.child: joint for joint in description.joints.values()}
     adjacent = set()

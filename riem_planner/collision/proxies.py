@@ -67,7 +67,7 @@ class Proxies:
         self.pairs: Indices = np.ascontiguousarray((np.cumsum(counts) - counts)[sides] + within)
 
     def solids(self, index: int) -> tuple[Solid, Solid]:
-        """A pair of solids."""
+        """The two solids of the pair of solids with this index."""
         first, second = self._paired[index]
         return self._solids[first], self._solids[second]
 
@@ -106,7 +106,7 @@ class Proxies:
 
     @cached_property
     def packed(self) -> tuple[Chain, Shapes]:
-        """The kernels' first two arguments."""
+        """The joints and the pieces as arrays: the first two arguments of the kernels."""
         solids = [self._solids[owner] for owner in self.owners]
         pieces = [
             patch.piece if patch else primitive_piece(solid.kind, solid.size)

@@ -9,7 +9,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Scene:
-    """Checked, and placed on the robot's bodies. Objects and links all have different names."""
+    """The obstacles and carried objects of a request, and the rules for keeping clear of them.
+
+    It has been checked, and placed on the robot's bodies. No two objects or links share a name.
+    """
 
     solids: tuple["Solid", ...] = ()
     """Obstacles are on body 0, and carried objects on the body that holds them."""

@@ -113,12 +113,12 @@ class Spacing:
 
     @cached_property
     def specks(self) -> Proxies:
-        """One pair for each zone, for the kernels to measure."""
+        """The zones' specks as proxies, one pair for each zone, for the kernels to measure."""
         solids = [speck for zone in self.zones for speck in (zone.point, zone.anchor)]
         return Proxies(self._tree, solids, {}, np.arange(len(solids)).reshape(-1, 2))
 
     def packed(self, parents: Indices) -> Zones:
-        """For the path search's kernel, whose pairs of pieces have these pairs of solids."""
+        """The zones as arrays for the path search. `parents` maps pairs of pieces to solids'."""
         shapes = [
             [*z.point.placement.translation, *z.anchor.placement.translation, z.radius, z.distance]
             for z in self.zones

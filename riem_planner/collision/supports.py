@@ -75,7 +75,10 @@ def stand_ins(carried: Solid, support: Solid, ends: list[Posture], most: float) 
 
 
 def _grazing(plain: StandIns) -> Iterator[StandIns]:
-    """The pair with one solid a little smaller: a primitive first, as a mesh's holes shrink too."""
+    """Stand-ins of which one is a little smaller than its true shape.
+
+    Shrinking a primitive is tried first, since a mesh's holes would shrink too.
+    """
     for side in sorted(("carried", "support"), key=lambda s: getattr(plain, s).mesh is not None):
         solid: Solid = getattr(plain, side)
         distance = max(float(solid.skins(_SKIN).min()) - _ROOM, CONTACT)
@@ -129,7 +132,7 @@ def _shortest(
 
 
 def _shifts(pair: StandIns, end: Posture) -> Iterator[_Change]:
-    """Those come first that take the object up, or toward the joint that holds it.
+    """The ways to shift either stand-in, first those that lift the object toward its holder.
 
     That order decides which side of each other two coincident sheets are taken to be on.
     """
@@ -147,7 +150,10 @@ def _shifts(pair: StandIns, end: Posture) -> Iterator[_Change]:
 
 
 def _squeezes(pair: StandIns) -> Iterator[_Change]:
-    """For an object that overlaps on opposite sides. A support's mesh takes too long to remake."""
+    """The ways to shrink either stand-in, for an object that overlaps on opposite sides.
+
+    A support that is a mesh is left out, since it takes too long to remake.
+    """
     for side in ("carried", "support") if pair.support.mesh is None else ("carried",):
         for shares in _SQUEEZES:
             yield partial(_squeezed, side, shares)

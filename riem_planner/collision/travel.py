@@ -15,7 +15,7 @@ _CELLS = 128
 
 
 class Travel:
-    """∫|q̇| dt of each joint, from above.
+    """An upper bound on the distance ∫|q̇| dt that each joint travels along a curve.
 
     The curve is cut into cells within its polynomial pieces, whose Taylor series bound the speed.
 
@@ -37,7 +37,7 @@ class Travel:
         self.corners = positions.min(axis=0) - spread, positions.max(axis=0) + spread
 
     def until(self, times: Array) -> Array:
-        """[time, joint]: the difference of two rows bounds the travel between their times."""
+        """[time, joint]: the bound up to each time. Subtract two rows for the time between."""
         places = np.interp(times, self._cells, np.arange(len(self._cells)))
         cells = np.minimum(places.astype(np.int64), len(self._cells) - 2)
         gained = (places - cells)[:, None] * self._steps.take(cells + 1, axis=0)

@@ -1,4 +1,4 @@
-"""The work that is done once for all robots, and once for each, before a plan is timed."""
+"""Compiling the collision kernels, and the work that is done once for each robot."""
 
 import logging
 import threading

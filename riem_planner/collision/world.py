@@ -42,7 +42,10 @@ class Setting(Protocol):
 
 
 class Leeway(NamedTuple):
-    """What a plan's ends allowed it. A part of the plan has other ends, but needs the same."""
+    """The exceptions that a plan's ends earned it: sinking into supports, and lowered clearances.
+
+    A part of the plan has other ends, but needs the same exceptions.
+    """
 
     ends: Array
     """They decide how deep a carried object may be in its support."""
@@ -132,7 +135,7 @@ class World:
         return Posture(self.robot.tree, self.robot.coupling @ q + self.robot.offset)
 
     def rooms(self, positions: Array, reach: float) -> Contacts:
-        """As `contacts`, but of each pair's distance less what it has to keep there.
+        """As `contacts`, but of each pair's *room*: its distance, less what it has to keep there.
 
         Some pairs that have more than `reach` are listed too.
         """
@@ -157,7 +160,7 @@ class World:
         return np.ascontiguousarray(self.solid_levers(lowest, highest)[self.proxies.parents])
 
     def solid_levers(self, lowest: Array, highest: Array) -> Array:
-        """The same for the pairs of solids."""
+        """[pair of solids, joint]: the bound of `levers`, for whole solids and not pieces."""
         robot = self.robot
         farthest = abs(np.array([lowest, highest]) @ robot.coupling.T + robot.offset).max(axis=0)
         joints = robot.description.joints
@@ -213,7 +216,7 @@ class World:
             self._refuse(names, what)
 
     def cure(self, names: tuple[str, str]) -> str:
-        """What to do about two bodies that are meant to touch."""
+        """A sentence of advice, for a user who means these two bodies to touch."""
         if frozenset(names) in self._scene.allowed:
             return "A carried object may rest on its support, but not sink into it."
         if all(name in self.robot.description.links for name in names):
@@ -247,7 +250,7 @@ class World:
         )
 
     def _may_nest(self, posture: Posture) -> list[int]:
-        """Pairs of solids of which one may be in the other, though no pieces meet.
+        """The pairs of solids of which one may be inside the other, though no pieces meet.
 
         Pieces cover a surface, so this takes a mesh of several, and bounding balls that overlap.
         """

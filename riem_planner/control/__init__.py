@@ -1,1 +1,1 @@
-"""Following a trajectory, and stopping along one."""
+"""Following a trajectory, stopping along one, and the planner node's rules that need no ROS."""

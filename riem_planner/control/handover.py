@@ -20,7 +20,7 @@ _PAST = 0.05
 
 @dataclass(frozen=True)
 class Entry:
-    """How to send a reference, so that the controller enters it where it is on the running one.
+    """Where a controller is to enter a new reference, so that its command does not jump.
 
     Attributes:
         points: what to send, with times from 0.

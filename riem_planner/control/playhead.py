@@ -21,13 +21,13 @@ _MOVING = 1e-3
 
 
 def difference(first: Array, second: Array, continuous: Mask) -> Array:
-    """Between positions. Some drivers wrap continuous joints."""
+    """`first` − `second`, the short way round for continuous joints, which some drivers wrap."""
     error = first - second
     return np.where(continuous, (error + math.pi) % math.tau - math.pi, error)
 
 
 class Playhead:
-    """Follows the set point that a controller reports.
+    """Tracks how far along its trajectory a controller is, from the set points that it reports.
 
     Not every controller reports its time, and some report a speed scaling that is not the one they
     use. So the time is checked against where the set point lies on the curve, and the scaling is
@@ -78,7 +78,7 @@ class Playhead:
         return max(min(2 * self.rate, 1.0), self.rate, LEAST_BOUND)
 
     def change(self, reference: Reference, origin: float) -> None:
-        """The controller has taken another trajectory, which is the same for now."""
+        """Note that the controller has taken another trajectory, which is the same for now."""
         self.reference, self.origin = reference, origin
         self._history.clear()
 
@@ -114,7 +114,10 @@ class Playhead:
         self._measure_rate()
 
     def _measure_rate(self) -> None:
-        """From the last two reports, since a pause begins and ends within one control cycle."""
+        """Measure the speed scaling from the last two reports.
+
+        A longer window would blur a pause, which begins and ends within one control cycle.
+        """
         history = self._history
         history.append((self.stamp, self.time))
         while len(history) > 2 and self.stamp - history[1][0] >= STEADY_TIME:

@@ -15,7 +15,7 @@ SETTLING = 0.01
 
 
 def whole_nanoseconds(t: float | Array) -> Array:
-    """The nearest times that a message can hold."""
+    """Round times to whole nanoseconds, which is all that a message can hold."""
     return np.asarray(np.round(np.asarray(t) * 1e9) / 1e9)
 
 
@@ -53,7 +53,7 @@ class Reference:
         return values
 
     def state(self, t: float | Array) -> tuple[Array, Array, Array]:
-        """Position, velocity and acceleration."""
+        """The position, velocity and acceleration at a time."""
         return self.at(t), self.at(t, 1), self.at(t, 2)
 
     def snapped(self, t: float) -> float:
@@ -88,7 +88,10 @@ class Reference:
         return replace(self, times=whole_nanoseconds(self.times + whole_nanoseconds(by)))
 
     def then(self, other: "Reference") -> "Reference":
-        """This curve until `other` begins, in the same state and at a snapped time; then that."""
+        """A reference that follows this one until `other` begins, and then follows `other`.
+
+        The two have to meet in the same state, at a snapped time.
+        """
         gaps = other.times[0] - self.times
         # A stop has points that are closer than CLOSEST, and without one of them it would bend.
         earlier = gaps > (1e-10 if abs(gaps).min() < 1e-10 else CLOSEST / 2)
@@ -100,7 +103,7 @@ class Reference:
         return Reference(np.hstack([self.times[earlier], other.times]), q, v, a)
 
     def settled(self) -> "Reference":
-        """With a last point that has no acceleration, which a controller can hold for good."""
+        """A copy whose last point has no acceleration, so that a controller can hold it."""
         whole = self.sampled(self.times)
         assert whole.accelerations is not None
         if not whole.accelerations[-1].any():
@@ -115,7 +118,7 @@ class Reference:
 
     @cached_property
     def curve(self) -> PPoly:
-        """Valid from the first time to the last."""
+        """The positions as a piecewise polynomial, valid from the first time to the last."""
         q, v, a = self.positions, self.velocities, self.accelerations
         if a is None:
             return CubicHermiteSpline(self.times, q, v)
@@ -133,6 +136,6 @@ class Reference:
 
 
 def standstill(q: Array, begin: float = 0.0) -> Reference:
-    """Resting at one position for a moment."""
+    """A reference that rests at one position for a moment."""
     still = np.zeros((2, len(q)))
     return Reference(whole_nanoseconds(begin + np.array([0.0, 0.1])), q + still, still, still)

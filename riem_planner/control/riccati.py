@@ -20,7 +20,9 @@ _RIGID = 1e8
 
 @dataclass(frozen=True)
 class Gains:
-    """From a state that is δx = (δq, δv) off a plan, the best acceleration is a* − K(t) δx.
+    """Feedback gains K(t) along a plan.
+
+    From a state that is δx = (δq, δv) off the plan, the best acceleration is a* − K(t) δx.
 
     With L(q, v, a) = γ(q, v, τ(q, v, a)), the dynamics δq̈ = δa are linear, and the costates'
     share of the second variation, ∂γ/∂u · ∂²τ, is in the Hessian of L. The cost to go is
@@ -43,7 +45,7 @@ class Gains:
     bandwidth: float
 
     def at(self, t: float) -> Array:
-        """K, which stays as it is beyond the ends."""
+        """The gain K at a time. Beyond either end it stays as it is there."""
         place = float(np.interp(t, self.times, np.arange(len(self.times))))
         index = min(int(place), len(self.times) - 2)
         before, after = self.feedback[index : index + 2]
@@ -68,7 +70,10 @@ def load_kernels(robot: Robot, terms: Objective) -> None:
 def riccati_gains(
     robot: Robot, reference: Reference, terms: Objective, bandwidth: float = 0.0, steps: int = 0
 ) -> Gains:
-    """Sweep back along the reference. Each step is exact for the Hessian at its middle."""
+    """Compute the gains, by integrating Riccati's equation back along the reference.
+
+    Each step is exact for the Hessian at its middle.
+    """
     n, span = len(robot.joint_names), reference.end - reference.times[0]
     steps = steps or int(np.clip(span / SPACING, 2, MOST_STEPS))
     times = reference.times[0] + (np.arange(steps) + 0.5) * span / steps
@@ -111,7 +116,10 @@ def riccati_gains(
 
 
 def _hessians(robot: Robot, terms: Objective, states: Array) -> Array:
-    """[row, 3 n, 3 n]: of L by all q, then all v, then all a, at the states [row, joint, 3]."""
+    """[row, 3 n, 3 n]: the running cost's Hessians at the states [row, joint, 3].
+
+    The variables are all q, then all v, then all a.
+    """
     # Imported here, so that a controller with other gains never loads the kernels.
     from riem_planner.solver.evaluator import Evaluator
     from riem_planner.solver.formulas import Formulas

@@ -19,14 +19,17 @@ class RecentReadings:
         self._velocities: deque[tuple[float, float]] = deque(maxlen=1000)
 
     def add_position(self, stamp: float, position: float) -> None:
-        """Drivers that wrap an angle jump by a turn, which no joint moves between readings."""
+        """Add a measured position, undoing a driver's wrapping of the angle.
+
+        A wrap is a jump by a turn, which no joint moves between readings.
+        """
         if self._positions:
             last = self._positions[-1][1]
             position = last + math.remainder(position - last, math.tau)
         _append(self._positions, stamp, position)
 
     def add_velocity(self, stamp: float, velocity: float) -> None:
-        """NaN says that the velocity is not measured."""
+        """Add a measured velocity. NaN says that it is not measured."""
         if math.isfinite(velocity):
             _append(self._velocities, stamp, velocity)
         else:
@@ -60,7 +63,10 @@ class RecentReadings:
 
 
 def _append(readings: deque[tuple[float, float]], stamp: float, value: float) -> None:
-    """Keep the readings that span the window. One stamp has one reading, the latest."""
+    """Add a reading, and drop those that the window no longer needs.
+
+    Of several with one stamp, the latest counts.
+    """
     if readings and not 0 <= stamp - readings[-1][0] <= LONGEST_GAP:
         readings.clear()
     if readings and stamp == readings[-1][0]:

@@ -51,7 +51,10 @@ def tabulate(robot: Robot, reference: Reference, edges: Array) -> Path:
 
 
 def _torques(robot: Robot, reference: Reference, edges: Array) -> Array:
-    """[piece, node, term, joint]: m, c and g. A piece's last node is the next one's first."""
+    """[piece, node, term, joint]: the terms m, c and g of the torque along the path.
+
+    A piece's last node is the next one's first.
+    """
     inner = edges[:-1, None] + np.diff(edges)[:, None] * _NODES[:-1]
     q, v, a = (reference.curve(np.append(inner, edges[-1]), order) for order in range(3))
     gravity = robot.gravity_torque(q)

@@ -92,7 +92,10 @@ def _motion(reference: Reference, steps: Array, times: Array) -> _ExactStop:
 
 
 def _task(robot: Robot, q: Array, v: Array) -> Task:
-    """What the verifier is to check. A plan may begin just outside its range, or just too fast."""
+    """The task that the verifier checks a stop against.
+
+    Its limits admit the first state, as a plan may begin just outside its range or just too fast.
+    """
     limits = robot.limits
     limits = replace(
         limits,
@@ -104,7 +107,7 @@ def _task(robot: Robot, q: Array, v: Array) -> Task:
 
 
 def _strays(points: Reference, exact: _ExactStop) -> NDArray[np.bool_]:
-    """From each of the exact stop's times to the next: whether the curve is off, or too fast."""
+    """For each step of the exact stop, whether the points' curve leaves the path or is too fast."""
     q, v = points.curve(exact.times), points.curve(exact.times, 1)
     off, drift = abs(q - exact.positions).max(axis=1), abs(v - exact.velocities).max(axis=1)
     farthest = off[:-1] + np.diff(exact.times) * np.maximum(drift[:-1], drift[1:])

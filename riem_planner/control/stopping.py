@@ -48,7 +48,7 @@ def stopped(robot: Robot, reference: Reference, earliest: float) -> Reference:
 
 
 def stop_from(robot: Robot, reference: Reference, earliest: float) -> Reference | None:
-    """The points of `stopped` from where it leaves the reference; None if it does not."""
+    """The part of `stopped` from where it leaves the reference; None if it never does."""
     if earliest >= reference.end:
         return None
     plan, shortest = _with_accelerations(reference), _shortest_step(robot)

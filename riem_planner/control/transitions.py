@@ -95,7 +95,7 @@ def halt_from(
 
 
 def _for_a_message(stop: Reference, reference: Reference) -> Reference | None:
-    """The stop's points, each moved along it to a whole nanosecond; None if two would coincide."""
+    """Move each point along the stop to a whole nanosecond; None if two would coincide."""
     assert stop.accelerations is not None
     times = whole_nanoseconds(stop.times)
     if abs((nearest := reference.snapped(times[0])) - times[0]) < 1e-8:

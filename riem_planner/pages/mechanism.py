@@ -1,4 +1,4 @@
-"""A run as a page."""
+"""A mechanism's simulation as an HTML page."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

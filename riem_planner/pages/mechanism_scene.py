@@ -30,8 +30,10 @@ def stick_figure(linkage: Linkage, times: Array, positions: Array) -> dict[str, 
     slides = []
     for joint in parts.description.joints.values():
         ends = [mark(joint.parent, joint.placement.translation), mark(joint.child, np.zeros(3))]
-        pins += ends * (joint.kind != "fixed")
-        slides += [ends] * (joint.kind == "prismatic")
+        if joint.kind != "fixed":
+            pins += ends
+        if joint.kind == "prismatic":
+            slides.append(ends)
     bodies: dict[int, list[int]] = {}
     for index, marker in enumerate(markers):
         if marker.point:

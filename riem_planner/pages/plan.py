@@ -55,7 +55,9 @@ def _plots(trajectory: Trajectory) -> str:
     }
     figure = Figure(figsize=(8, 7.4 if gaps else 5.4), layout="constrained")
     titles = list(panels)
-    grid: Any = [["gap", "gap"]] * bool(gaps) + [titles[:2], titles[2:]]
+    grid: Any = [titles[:2], titles[2:]]
+    if gaps:
+        grid.insert(0, ["gap", "gap"])
     axes = figure.subplot_mosaic(grid)
     for title, values in panels.items():
         lines = axes[title].plot(times, values, linewidth=1.2)

@@ -70,7 +70,10 @@ def _placed(poses: Array, points: Array) -> Array:
 
 
 def _bars(robot: Robot, shaped: set[int]) -> list[list[Any]]:
-    """For bodies with no shape: the body and two points, from its joint to what it carries."""
+    """Bars to draw for bodies that have no shape, from their joints to what they carry.
+
+    Each is a body and two points.
+    """
     model, bars = robot.model, []
     for body in set(range(model.njoints)) - shaped:
         children = [child for child in range(1, model.njoints) if model.parents[child] == body]

@@ -38,7 +38,7 @@ def render(template: str, **values: Any) -> str:
 
 @contextmanager
 def plot_style() -> Iterator[None]:
-    """Make figures, and their SVG, inside this block."""
+    """Apply the pages' style to Matplotlib. Make figures, and their SVG, inside this block."""
     with matplotlib.rc_context(_STYLE), catch_warnings():
         filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         yield
@@ -51,7 +51,10 @@ def inline_svg(figure: Figure) -> str:
 
 
 def facing(points: Array, gravity: Array) -> tuple[Array, bool]:
-    """The points as right, up and toward the viewer, in the unit ball; and if they are flat."""
+    """Turn points to face the viewer, and scale them into the unit ball.
+
+    Returns them as right, up and toward the viewer, and whether they lie in a plane.
+    """
     cloud = points.reshape(-1, 3)
     points = points - (cloud.min(axis=0) + cloud.max(axis=0)) / 2
     spreads, axes = np.linalg.eigh(np.cov(cloud.T))

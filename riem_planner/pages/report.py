@@ -31,7 +31,7 @@ _COSTS: dict[str, dict[str, Any]] = {
 
 
 def report_html(study: Study, more: Sequence[Finding] = ()) -> str:
-    """The page. `more` are findings to show before the study's own."""
+    """The HTML page of a study. `more` are findings to show before the study's own."""
     sentence, findings = verdict(study)
     other = "Gazebo" if "replay" in study.result else "optimum"
     with plot_style():
@@ -133,7 +133,7 @@ def _joints(
 
 
 def _limits(axes: Axes, limits: Array, *curves: Array) -> None:
-    """Dotted lines, for those that their own joint comes near."""
+    """Draw dotted lines at the limits that their own joint comes near."""
     for sign in (-1, 1):
         peaks = np.nanmax(sign * np.vstack(curves), axis=0)
         for index in np.flatnonzero(peaks > 0.6 * limits):

@@ -67,7 +67,7 @@ class ControllerNode(ClosableNode):
         when_described(self, values, self._start)
 
     def is_idle(self) -> bool:
-        """After Ctrl-C a moving robot is braked first."""
+        """Whether the process may end. After Ctrl-C a moving robot is braked first."""
         if self._server is None:
             return True
         reference, busy = self._tracker.reference, self._server.busy

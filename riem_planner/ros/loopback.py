@@ -35,7 +35,10 @@ def confine() -> None:
 
 
 def _can_leave_network() -> bool:
-    """Try in a child: some systems grant the namespace, but not the right to bring loopback up."""
+    """Whether a process can enter a network namespace of its own, with loopback up.
+
+    It is tried in a child: some systems grant the namespace, but not the right to bring it up.
+    """
     if len(os.listdir("/proc/self/task")) > 1 and os.geteuid() != 0:
         return False
     child = os.fork()
@@ -62,7 +65,10 @@ def _leave_network() -> None:
 
 
 def _claim_domain() -> int:
-    """The claim is an abstract socket's name, which the system frees when this process ends."""
+    """Claim a ROS domain that no other run on this machine has.
+
+    The claim is an abstract socket's name, which the system frees when this process ends.
+    """
     claim = socket.socket(socket.AF_UNIX)
     for domain in _DOMAINS:
         try:

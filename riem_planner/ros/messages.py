@@ -1,4 +1,4 @@
-"""Between ROS messages and arrays."""
+"""Converting between ROS messages and arrays."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,7 +26,7 @@ def to_stamp(time: float, kind: type = Time) -> Time | Duration:
 
 
 def now(node: Node) -> float:
-    """By the node's ROS clock."""
+    """The present time by the node's ROS clock."""
     return float(node.get_clock().now().nanoseconds * 1e-9)
 
 

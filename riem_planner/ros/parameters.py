@@ -21,7 +21,10 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 @dataclass(frozen=True)
 class Parameter:
-    """ROS has no mappings, so one is YAML text, or nested parameters."""
+    """The declaration of one of a node's parameters.
+
+    ROS has no mappings, so a mapping is given as YAML text, or as nested parameters.
+    """
 
     name: str
     default: Any

@@ -13,6 +13,8 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from trajectory_msgs.msg import JointTrajectory
 
+from riem_planner.control.fixed_scene import read_fixed_scene
+from riem_planner.control.objects import Objects, moves_load
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.planning.warm_up import warm_up
@@ -28,10 +30,8 @@ from riem_planner.ros.parameters import (
 )
 from riem_planner.ros.planner import braking, execution
 from riem_planner.ros.planner.displays import Diagnostics, Markers
-from riem_planner.ros.planner.fixed_scene import read_fixed_scene
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.live_robot import LiveRobot
-from riem_planner.ros.planner.objects import Objects, moves_load
 from riem_planner.ros.planner.plans import Planned, Shelf
 from riem_planner.ros.planner.requests import Requests
 from riem_planner.ros.planner.waiting import Turns, Waiter
@@ -48,7 +48,7 @@ RESULT_TIMEOUT = 10
 
 
 class PlannerNode(ClosableNode):
-    """Gives every request exactly one result, whatever happens."""
+    """Serves the planner's action and services. Every request gets exactly one result."""
 
     def __init__(self) -> None:
         super().__init__("riem_planner")

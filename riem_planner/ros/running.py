@@ -67,7 +67,7 @@ def run(make_node: Callable[[], ClosableNode]) -> None:
 
 
 def _wake_on_signals(executor: SingleThreadedExecutor) -> None:
-    """Python handles a signal only once the executor's wait is over, so end that wait at once."""
+    """Have a signal end the executor's wait at once. Python handles it only after that wait."""
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)

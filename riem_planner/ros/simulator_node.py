@@ -80,7 +80,7 @@ class SimulatorNode(ClosableNode):
         self.get_logger().info(f"ready: simulating {', '.join(robot.joint_names)}")
 
     def _take_payload(self, load: Callable[..., Robot], payload: Any) -> None:
-        """Go on in a world whose robot has the new payload. Gazebo never frees one."""
+        """Go on in a new world, whose robot has the new payload. Gazebo never frees a world."""
         if (key := repr(payload)) not in self._worlds:
             if len(self._worlds) >= MOST_PAYLOADS:
                 raise PlannerError(f"one run can have only {MOST_PAYLOADS} payloads.")

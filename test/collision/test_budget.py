@@ -10,7 +10,7 @@ import zipfile
 import numpy as np
 import pytest
 from refusals import refused
-from robots import collision, two_link
+from robots import collision, two_link, urdf
 from scenes import box, box_triangles, gantry, mesh, turned, world
 
 from riem_planner import Robot, Status, budget, plan
@@ -148,6 +148,16 @@ def test_a_scene_of_many_meshes_is_made_only_once(charge, count):
     for _ in range(3):
         make_task(gantry(), LEFT, RIGHT, scene=scene)
     assert len(made) == count
+
+
+def test_worlds_share_the_arms_own_clearances_only_for_the_same_clearance(charge):
+    ball = collision('<sphere radius="0.01"/>')
+    srdf = urdf('<disable_collisions link1="base" link2="tool"/>')
+    robot = Robot.from_urdf(two_link(upper=ball, fore=ball), srdf=srdf)
+    measured = charge(proxies.Proxies, "among")
+    kept = [world(robot, [0, 0], [1, 0], clearance=c).spacing.most[0] for c in (0.01, 0.02, 0.01)]
+    assert kept == pytest.approx([0.0101, 0.0201, 0.0101])
+    assert len(measured) == 2
 
 
 def test_meshes_that_come_and_go_are_forgotten():

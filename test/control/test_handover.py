@@ -12,11 +12,11 @@ from riem_planner.control.controller_state import ControllerState, why_not_start
 from riem_planner.control.handover import Timing, entry_at
 from riem_planner.control.playhead import Playhead
 from riem_planner.control.reference import Reference
+from riem_planner.control.speed_cap import SpeedCap
 from riem_planner.control.speeds import RecentReadings
 from riem_planner.control.stopping import stopped
 from riem_planner.control.transitions import approached, halt_from, stopped_at_scaling
 from riem_planner.ros.messages import to_stamp, to_trajectory
-from riem_planner.ros.planner.speed_cap import SpeedCap
 
 CYCLE, ACCELERATION, JERK = 0.002, 5.0, 100.0
 STILL = np.zeros((2, 2))

@@ -5,7 +5,7 @@ import pytest
 from lifting import BELOW, carrying, lifter, part_corners
 from scenes import box
 
-from riem_planner.ros.planner.objects import Objects
+from riem_planner.control.objects import Objects
 from riem_planner.ros.planner.plans import make_plan, read_task
 
 ROBOT = lifter()

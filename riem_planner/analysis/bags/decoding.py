@@ -36,7 +36,7 @@ Nanoseconds = NDArray[np.int64]
 
 
 class MessageRows(NamedTuple):
-    """Messages that name the same joints."""
+    """The values of several messages that name the same joints."""
 
     messages: NDArray[np.intp]
     names: tuple[str, ...]
@@ -55,7 +55,7 @@ def nanoseconds(stamp: Any) -> int:
 
 
 class Decoder:
-    """For the messages of one topic."""
+    """Decodes the messages of one topic."""
 
     def __init__(self, topic: Topic) -> None:
         self._kind, self._types = topic.kind, standard_types()
@@ -78,7 +78,7 @@ class Decoder:
             ) from None
 
     def message(self, data: bytes) -> Any:
-        """Its arrays are views of `data`. Raises one of MALFORMED."""
+        """Decode one message, whose arrays are views of `data`. Raises one of MALFORMED."""
         return self._types.deserialize_cdr(memoryview(data), self._kind)
 
     def rows(self, batch: list[bytes]) -> Iterator[MessageRows]:

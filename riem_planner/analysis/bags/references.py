@@ -24,7 +24,7 @@ class Plan(Protocol):
 
     @property
     def spans(self) -> list[Span]:
-        """The times in which it moves."""
+        """The spans of time in which the reference moves."""
 
     def at(self, times: Array) -> Array:
         """Positions at increasing times; NaN where there is none."""
@@ -61,7 +61,10 @@ class Trajectories:
         self._pieces: list[tuple[float, list[int], Any, Span]] = []
 
     def add(self, points: Points, start: float, arrival: float, measured: Array) -> None:
-        """`measured` is where the arm was at `start`, from where a late first point is reached."""
+        """Add a trajectory that begins at `start`.
+
+        `measured` is where the arm was then. A first point that is due later is reached from there.
+        """
         taken = [index for index, name in enumerate(points.names) if name in self._joints]
         columns = [self._joints.index(points.names[index]) for index in taken]
         times, rows = points.times, [None if r is None else r[:, taken] for r in points.rows]

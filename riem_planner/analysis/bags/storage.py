@@ -42,7 +42,7 @@ _DAMAGE = (McapError, sqlite3.Error, zstandard.ZstdError, struct.error, ValueErr
 
 @dataclass(frozen=True)
 class Topic:
-    """`definition` is the bag's own text of the type; old SQLite bags have none."""
+    """One topic of a bag. `definition` is the bag's text of its type; old SQLite bags have none."""
 
     name: str
     kind: str
@@ -53,7 +53,7 @@ _Messages = Iterator[tuple[Topic, int, bytes]]
 
 
 class Bag:
-    """A bag's folder, its metadata.yaml, or one of its storage files."""
+    """A rosbag2, opened by its folder, its metadata.yaml, or one of its storage files."""
 
     def __init__(self, name: str | Path) -> None:
         self.path = Path(name).expanduser()
@@ -71,7 +71,7 @@ class Bag:
             raise PlannerError(f"{name} has no .mcap or .db3 file. Name the folder of one bag.")
 
     def messages(self, wanted: Callable[[Topic], bool], progress: Progress) -> _Messages:
-        """(topic, nanoseconds of receipt, data), in the order of storage."""
+        """Yield (topic, nanoseconds of receipt, data) for each message, in the order of storage."""
         done, total = 0, sum(self._sizes) or 1
         for file, size in zip(self.files, self._sizes, strict=True):
 
@@ -150,7 +150,10 @@ class Bag:
                         topics[record.id] = topic
 
     def _records(self, stream: Any, name: str, progress: Progress) -> Iterator[tuple[int, bytes]]:
-        """Those inside chunks too. mcap's own reader would take half the time of an analysis."""
+        """Yield the opcode and body of each record, those inside chunks too.
+
+        mcap's own reader would take half the time of an analysis.
+        """
         size = os.fstat(stream.fileno()).st_size
         stream.seek(_MCAP_MAGIC_SIZE)
         for count in itertools.count():
@@ -190,7 +193,7 @@ def _framed(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def unpacked(data: bytes) -> bytes:
-    """A message, which its bag may have compressed by itself. No CDR starts like zstd."""
+    """Decompress a message, if its bag compressed each by itself. No CDR starts like zstd."""
     if data.startswith(_ZSTD):
         with suppress(zstandard.ZstdError):
             return bytes(zstandard.ZstdDecompressor().decompressobj().decompress(data))
@@ -232,5 +235,5 @@ def _sqlite(
 
 
 def _by_number(name: str) -> list[str]:
-    """bag_2 comes before bag_10."""
+    """A sort key by which bag_2 comes before bag_10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -57,7 +57,10 @@ class TimeAxis:
         return cls(received[some].copy(), seconds[some].copy(), restarts, origins)
 
     def __call__(self, stamps: Nanoseconds, received: Nanoseconds) -> Array:
-        """A message with no stamp gets the time of the joint states that came with it."""
+        """Convert stamps to seconds on this axis.
+
+        A message with no stamp gets the time of the joint states that came with it.
+        """
         first = self.received[0]
         beyond = (received - np.clip(received, first, self.received[-1])) * 1e-9
         arrival = np.interp(received - first, self.received - first, self.seconds) + beyond
@@ -70,7 +73,7 @@ class TimeAxis:
 
 
 def _stamped(stamps: Nanoseconds) -> Mask:
-    """0 means no stamp, unless the clock itself starts there."""
+    """Which messages have a stamp. 0 means none, unless the clock itself starts there."""
     given = stamps != 0
     return np.asarray(given | (given.any() and stamps[given].min() < RESTART))
 
@@ -145,7 +148,7 @@ class Stream:
             spool.file.close()
 
     def joints(self, field: str, *, nonzero: bool = False) -> set[str]:
-        """Those that ever have a value in `field`, or one other than 0."""
+        """The joints that ever have a value in `field`; with `nonzero`, one other than 0."""
         if field not in self._fields:
             return set()
         row = self._fields.index(field)
@@ -159,12 +162,12 @@ class Stream:
         }
 
     def first_positions(self, joints: Iterable[str]) -> dict[str, float]:
-        """Of those among `joints` that have any."""
+        """The first recorded position of each of `joints` that has any."""
         firsts = {n: q for spool in self._spools.values() for n, q in spool.first.items()}
         return {name: firsts[name] for name in joints if name in firsts}
 
     def clock(self, joints: Sequence[str], warnings: list[str]) -> TimeAxis:
-        """By the publisher that says most about these joints."""
+        """The time axis of the publisher that says most about these joints."""
         spool = max(
             self._naming(joints),
             key=lambda s: len({*s.names} & {*joints}) * sum(part.size for part in s.stamps),
@@ -177,7 +180,7 @@ class Stream:
             spool.sort(clock)
 
     def times(self, joints: Sequence[str]) -> Array:
-        """Those of the messages that name any of these joints, each once."""
+        """The times of the messages that name any of these joints, each once."""
         return np.unique(np.concatenate([spool.times for spool in self._naming(joints)]))
 
     def between(self, field: str, joints: Sequence[str], start: float, end: float) -> list[Series]:

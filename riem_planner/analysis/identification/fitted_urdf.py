@@ -14,7 +14,7 @@ from riem_planner.model.loading.urdf_elements import INERTIA_KEYS
 
 
 def fitted_urdf(recording: Recording, fit: Fit, folder: Path) -> str:
-    """The text of a file in `folder`. Xacro is expanded, and comments are lost."""
+    """The fitted URDF's text, for a file in `folder`. Xacro is expanded, and comments are lost."""
     description = recording.robot.description
     if recording.description is not None:
         root = read_xml_text(recording.description)

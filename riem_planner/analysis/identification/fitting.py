@@ -56,7 +56,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Excerpts:
-    """Pieces of recordings."""
+    """The pieces of recordings that a fit is made to, or scored on."""
 
     pieces: list[Estimate]
 
@@ -87,7 +87,10 @@ def split(fitted: Sequence[RateFilter], checked: Sequence[RateFilter]) -> tuple[
 
 
 def _pieces(estimators: Sequence[RateFilter], length: float) -> list[Estimate]:
-    """Spread evenly over each recording, with no more samples than its smoothing leaves of use."""
+    """Take pieces that are spread evenly over each recording.
+
+    They are thinned, since samples much closer than the smoothing window add nothing.
+    """
     return [
         estimator(*span)[:: max(int(estimator.window / estimator.step / 10), 1)]
         for estimator in estimators
@@ -175,14 +178,17 @@ def _equations(robot: Robot, samples: Excerpts, least_noise: float) -> tuple[Arr
 
 
 def _triangle(equations: Array) -> Array:
-    """As many equations as there are columns, with the same squared error everywhere."""
+    """Reduce equations to as many as there are columns, with the same squared error everywhere."""
     return np.asarray(np.linalg.qr(equations, mode="r"))
 
 
 def _parameters(
     unknowns: FitVector, x: Array, misfit: Callable[[Array], Array], payload: WeldedLinks | None
 ) -> list[dict[str, Any]]:
-    """A parameter is identified if the data alone halve the doubt that the URDF leaves."""
+    """Report each parameter, and whether it is identified.
+
+    It is if the data alone halve the doubt that the URDF leaves.
+    """
     slopes, sensitivity = (approx_fprime(x, f, 1e-6) for f in (unknowns.values, misfit))
     strengths, directions = np.linalg.eigh(sensitivity.T @ sensitivity)
     shares = (slopes @ directions) ** 2

@@ -21,7 +21,10 @@ BODY_TERMS = ("mass", *(f"com {axis}" for axis in "xyz"), "ixx", "ixy", "iyy", "
 
 
 def pseudo_inertia(link: Link, placement: pin.SE3) -> Array:
-    """∫ [x 1]ᵀ[x 1] dm in a body's frame. It is positive definite for real bodies alone."""
+    """A link's 4 × 4 pseudo-inertia ∫ [x 1]ᵀ[x 1] dm, in a body's frame.
+
+    It is positive definite for real bodies alone.
+    """
     variances, axes = np.linalg.eigh(np.trace(link.tensor) / 2 * np.eye(3) - link.tensor)
     moments = np.zeros((4, 4))
     moments[:3, :3] = axes * np.maximum(variances, THINNEST * link.mass) @ axes.T
@@ -30,7 +33,7 @@ def pseudo_inertia(link: Link, placement: pin.SE3) -> Array:
 
 
 def as_link(name: str, moments: Array, placement: pin.SE3) -> Link:
-    """The inverse of `pseudo_inertia`."""
+    """The link that has this pseudo-inertia: the inverse of `pseudo_inertia`."""
     back = placement.inverse().homogeneous
     own = back @ moments @ back.T
     mass, centre = own[3, 3], own[:3, 3] / own[3, 3]
@@ -39,7 +42,7 @@ def as_link(name: str, moments: Array, placement: pin.SE3) -> Link:
 
 
 def dynamic_parameters(moments: Array) -> Array:
-    """The ten in which torques are linear, in Pinocchio's order."""
+    """A body's ten inertial parameters, in which torques are linear, in Pinocchio's order."""
     tensor = np.trace(moments[:3, :3]) * np.eye(3) - moments[:3, :3]
     return np.array([moments[3, 3], *moments[:3, 3], *tensor[np.tril_indices(3)]])
 
@@ -82,7 +85,10 @@ class WeldedLinks:
 
     @classmethod
     def payload(cls, robot: Robot, frame: str, name: str, mass: float) -> "WeldedLinks":
-        """Of any mass, and expected to be a ball of about 5 cm, within 10 cm of the frame."""
+        """An unknown payload. It may have any mass.
+
+        It is expected to be a ball of about 5 cm, within 10 cm of the frame.
+        """
         held = robot.model.frames[robot.frame_id(frame)]
         ball, placement = Link(name, mass, tensor=1e-3 * mass * np.eye(3)), held.placement.copy()
         links = {name: (placement, pseudo_inertia(ball, placement))}
@@ -105,13 +111,15 @@ class WeldedLinks:
         return np.asarray(sum(self.moments(x).values()))
 
     def terms(self, x: Array) -> Array:
-        """The values of BODY_TERMS."""
+        """Its mass, centre and inertia for `x`, in the order of BODY_TERMS."""
         link = as_link(self.name, self.whole(x), self.frame)
         return np.array([link.mass, *link.centre, *link.tensor[np.tril_indices(3)]])
 
 
 class FitVector:
-    """A vector x that is 0 for the robot as given, in units of what is expected to change.
+    """The unknowns of a fit, as one vector x.
+
+    It is 0 for the robot as given, and its unit is the change that is to be expected.
 
     Torques are linear in `linear(x)`: ten values for each body of the model, then each of
     JOINT_TERMS for each joint.
@@ -126,7 +134,7 @@ class FitVector:
             WeldedLinks.of(robot, 1 + joint) for joint in range(count) if "inertia" in parts
         ]
         given = [inertia.toDynamicParameters() for inertia in robot.model.inertias]
-        self._rest = np.array(given[1:]) * ("inertia" not in parts)
+        self._rest = np.zeros((count, 10)) if "inertia" in parts else np.array(given[1:])
         self.bodies += [payload] if payload else []
         self._joint_values = np.array([getattr(robot, term) for term in JOINT_TERMS])
         self._free = np.outer([part in parts for part in JOINT_TERMS.values()], scales[0] > 0)
@@ -149,12 +157,12 @@ class FitVector:
         return np.r_[inertial.ravel(), (self._joint_values + self._changes(x)).ravel()]
 
     def values(self, x: Array) -> Array:
-        """Those of `names`."""
+        """The physical value of each parameter for `x`, in the order of `names`."""
         joints = (self._joint_values + self._changes(x))[self._free]
         return np.concatenate([*(body.terms(own) for body, own in self.by_body(x)), joints])
 
     def dynamics(self, x: Array) -> Array:
-        """[term, joint], as each joint's <dynamics> must state them."""
+        """[term, joint]: the fitted values, as each joint's <dynamics> must state them."""
         return np.maximum(self._own + self._changes(x), 0)
 
     def by_body(self, x: Array) -> list[tuple[WeldedLinks, Array]]:

@@ -27,7 +27,10 @@ STILL = 1e-4
 
 @dataclass(frozen=True)
 class Estimate:
-    """Rows at even times. `recorded` are the positions before smoothing; `effort` may be NaN."""
+    """The smoothed motion over a span, one row for each of some even times.
+
+    `recorded` has the positions before smoothing, and `effort` may be NaN.
+    """
 
     times: Array
     recorded: Array
@@ -82,7 +85,7 @@ class RateFilter:
         return [spans[index] for index in evenly(len(spans), most)]
 
     def __call__(self, start: float, end: float, *, alone: bool = False) -> Estimate:
-        """A span within one stretch.
+        """Estimate the motion over a span, which has to lie within one stretch.
 
         With `alone`, nothing outside it enters the fits, so that a jump of the acceleration at
         either end stays sharp.
@@ -118,7 +121,7 @@ class RateFilter:
         return Estimate(times, recorded, q + origin, v, a, effort)[before : len(times) - after]
 
     def least_peak(self, estimate: Estimate, derivative: int) -> Array:
-        """What each joint's largest speed (1) or acceleration (2) is at least.
+        """A lower bound on each joint's largest speed (order 1) or acceleration (order 2).
 
         A quintic overshoots at a corner. A fit of the derivative's own degree is a weighted mean
         of it, which cannot. The noise is the motion's own, since that from jitter grows with speed.
@@ -131,7 +134,7 @@ class RateFilter:
         return np.array(peaks)
 
     def effort(self, times: Array) -> Array:
-        """Not smoothed; NaN where it was not measured."""
+        """The measured effort at these times, not smoothed; NaN where it was not measured."""
         rows = self.recording.at("effort", times) * self.constants
         return np.where(self.recording.measured, rows, np.nan)
 
@@ -164,7 +167,10 @@ class RateFilter:
         return np.minimum(widths, (len(times) - 1) | 1)
 
     def _steadiest_window(self, probes: list[Array]) -> float:
-        """The first at which a longer one hardly changes the accelerations, or changes them least.
+        """Choose the smoothing window, in seconds.
+
+        It is the first at which a longer one hardly changes the accelerations, or changes them
+        least.
 
         While noise dominates, that change falls with the window; then it grows, as the motion
         itself is flattened. This holds for noise of any colour, such as a gear's rattle.
@@ -189,7 +195,10 @@ class RateFilter:
 
 
 def _noise(probes: list[Array]) -> Array:
-    """Each joint's standard deviation, from sixth differences, in which little motion is left."""
+    """The standard deviation of each joint's noise.
+
+    It comes from sixth differences, in which little motion is left.
+    """
     differences = np.concatenate([np.diff(q, 6, axis=0) for q in probes])
     return np.asarray(np.sqrt((differences**2).mean(axis=0) / 924))  # 924 = Σ C(6, k)²
 
@@ -199,12 +208,12 @@ def _width(window: float, step: float) -> int:
 
 
 def divided(span: Span, longest: float) -> list[Span]:
-    """Equal parts of a span."""
+    """Divide a span into equal parts."""
     edges = np.linspace(*span, 2 + int((span[1] - span[0]) / longest)).tolist()
     return list(pairwise(edges))
 
 
 def evenly(count: int, most: int) -> list[int]:
-    """Up to `most` of the indices below `count`."""
+    """Choose up to `most` of the indices below `count`, evenly spread."""
     chosen = min(count, most)
     return [int((index + 0.5) * count / chosen) for index in range(chosen)]

@@ -36,7 +36,10 @@ class RecordedMotion:
 
 
 def measure(estimator: RateFilter, span: Span) -> RecordedMotion:
-    """Lists have a value per joint, which is None where there is no limit or no measurement."""
+    """Work out the figures of the motion in a span.
+
+    Lists have a value per joint, which is None where there is no limit or no measurement.
+    """
     recording, estimate = estimator.recording, estimator(*span, alone=True)
     limits, reference = recording.robot.limits, estimator.reference(estimate)
     model = recording.robot.inverse_dynamics(*estimate.state)
@@ -83,7 +86,7 @@ def measure(estimator: RateFilter, span: Span) -> RecordedMotion:
 
 
 def rms(rows: Array) -> Array:
-    """Of each column's known values; NaN if it has none."""
+    """The root mean square of each column's known values; NaN if it has none."""
     count = np.count_nonzero(~np.isnan(rows), axis=0)
     return np.asarray(np.sqrt(np.nansum(rows**2, axis=0) / np.where(count, count, np.nan)))
 

@@ -82,7 +82,9 @@ def _optimum(
     shortest: float | None,
     warnings: list[str],
 ) -> Reference:
-    """Within the limits, unless the URDF does not give them or the recording was too fast for them.
+    """Plan the best motion between the recording's first and last states.
+
+    It keeps the limits, unless the URDF does not give them or the recording was too fast for them.
 
     If the recording seems only a little too fast, the plan takes the shortest time, and is sped up.
     """
@@ -107,7 +109,10 @@ def _replan(robot: Robot, q: Array, v: Array, *ignore: str, **request: Any) -> T
 
 
 def _saving(best: float | None, actual: float) -> float | None:
-    """A recording that beats the plan, by noise or in another local minimum, has no gap."""
+    """The share of the recorded cost that the plan saves.
+
+    It is 0 if the recording beats the plan, by noise or in another local minimum.
+    """
     return None if best is None else max(0.0, 1 - best / actual) if actual > 0 else 0.0
 
 

@@ -79,7 +79,9 @@ def _onset(t: Array, speed: Array, noise: float) -> float:
 
 
 def _sharpened(estimator: RateFilter, span: Span, stretch: Span) -> Span:
-    """Smoothing blurs an abrupt start or stop, so each end is fitted to the positions themselves.
+    """Refine the times at which a motion starts and stops.
+
+    Smoothing blurs an abrupt start or stop, so each end is fitted to the positions themselves.
 
     They rest or drift on one side, and on the other leave with the second or third power of time.
     """

@@ -21,7 +21,10 @@ Comparison = Callable[[RateFilter, RecordedMotion], list[str]]
 
 @dataclass(frozen=True)
 class Study:
-    """`result` is ready for JSON. `sample` has the motions that were compared, by their index."""
+    """The outcome of studying a recording.
+
+    `result` is ready for JSON. `sample` has the motions that were compared, by their index.
+    """
 
     robot: Robot
     result: dict[str, Any]

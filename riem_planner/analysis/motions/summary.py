@@ -22,7 +22,7 @@ class Finding(NamedTuple):
 
 
 def verdict(study: Study) -> tuple[str, list[Finding]]:
-    """The sentence, and the findings behind it."""
+    """Sum a study up in one sentence, and give the findings behind it."""
     motions = study.result["motions"]
     if not motions:
         return "the arm does not move", []
@@ -37,7 +37,10 @@ def verdict(study: Study) -> tuple[str, list[Finding]]:
 
 
 def write_table(study: Study, stream: TextIO) -> None:
-    """CSV with a row per motion. No cell starts with a name, which could read as a formula."""
+    """Write a CSV table with a row per motion.
+
+    No cell starts with a name, which a spreadsheet could read as a formula.
+    """
     joints, motions = study.result["joint_names"], study.result["motions"]
     listed = {key for motion in motions for key, value in motion.items() if isinstance(value, list)}
 
@@ -58,7 +61,7 @@ def write_table(study: Study, stream: TextIO) -> None:
 
 
 def _column(study: Study, key: str) -> Any:
-    """[motion] or [motion, joint], with NaN for None."""
+    """One figure of all motions, as [motion] or [motion, joint], with NaN for None."""
     values = [motion.get(key) for motion in study.result["motions"]]
     blank = next(([None] * len(value) for value in values if isinstance(value, list)), None)
     return np.array([blank if value is None else value for value in values], float)
@@ -67,7 +70,9 @@ def _column(study: Study, key: str) -> Any:
 def _worst(study: Study, table: Any) -> tuple[float, int, str]:
     """The largest of [motion, joint], its joint, and where it is in words."""
     motion, joint = np.unravel_index(np.nanargmax(table), table.shape)
-    where = study.result["joint_names"][joint] + f", motion {motion + 1}" * (len(table) > 1)
+    where = study.result["joint_names"][joint]
+    if len(table) > 1:
+        where += f", motion {motion + 1}"
     return float(table[motion, joint]), int(joint), where
 
 
@@ -86,10 +91,10 @@ def _gaps(study: Study) -> tuple[str, list[Finding]]:
         known = ~np.isnan(gaps)
         total = weights[known].sum()
         share = gaps[known] @ weights[known] / (total or 1.0) if known.any() else np.nan
-        return share, total, f" ({known.sum()} of {count} motions)" * (not known.all())
+        return share, total, "" if known.all() else f" ({known.sum()} of {count} motions)"
 
     findings = [Finding("Effort to save", "unknown"), Finding("Time to save", "unknown")]
-    sentence = f"{count} motion{'s' * (count > 1)}, not compared with an optimum"
+    sentence = f"{count} {'motions' if count > 1 else 'motion'}, not compared with an optimum"
     share, total, scope = overall("cost_gap", "recorded_cost")
     if not np.isnan(share):
         near = share < NEAR_OPTIMAL

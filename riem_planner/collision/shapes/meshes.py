@@ -35,7 +35,7 @@ _PROBE_WEIGHTS = np.array([[2, 2, 2], [3, 3, 0], [0, 3, 3], [3, 0, 3]]) / 6
 
 
 class Mesh:
-    """A surface, and the solid within those of its connected shells that are closed."""
+    """A surface of triangles. Those of its connected shells that are closed enclose a solid."""
 
     def __init__(self, vertices: Array, faces: NDArray[np.int64], doubt: str = "") -> None:
         self.doubt = doubt
@@ -66,7 +66,7 @@ class Mesh:
 
     @cached_property
     def landmarks(self) -> Array:
-        """One point of each shell."""
+        """One point of each shell. They tell whether a shell lies inside another solid."""
         return self.triangles[np.unique(self._shells[0], return_index=True)[1], 0]
 
     def contains_any(self, points: Array) -> bool:
@@ -215,13 +215,16 @@ def _check_strays(mesh: Mesh, points: Array) -> None:
 
 
 def listed_mesh(vertices: Array, faces: NDArray[np.int64]) -> Mesh:
-    """A mesh from its arrays, shared with recent ones that are equal."""
+    """Make a mesh from [vertex, 3] and [triangle, 3], or find a recent one that is equal."""
     digest = hashlib.sha256(vertices.tobytes() + faces.tobytes()).digest()
     return MESHES.get((len(vertices), digest), lambda: Mesh(vertices.copy(), faces.copy()))
 
 
 def _split(patch: Patch, above: Array, below: Array) -> list[Patch]:
-    """Cut along the wall of the hollow, unless a cut across it leaves clearly less volume."""
+    """Cut a patch in two, at a hollow whose roof is at `above` and whose floor is at `below`.
+
+    The cut runs along the hollow's wall, unless one across it leaves clearly less volume.
+    """
     planes = [(axis, above, 1.0) for axis in patch.axes]
     if (gap := np.linalg.norm(above - below)) > _ON_PLANE:
         planes.insert(0, ((above - below) / gap, below, 0.9))

@@ -20,7 +20,7 @@ _NO_VERTICES, _NO_GRAPH = np.zeros((0, 3)), np.zeros(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """In its shape's frame, and laid out as `kernel.gjk` describes."""
+    """One convex shape as the kernels read it: see `kernel.gjk`. It is in its solid's frame."""
 
     kind: int
     row: Array
@@ -30,7 +30,7 @@ class Piece:
 
 @lru_cache(maxsize=4096)
 def primitive_piece(kind: str, size: tuple[float, ...]) -> Piece:
-    """A box, sphere, cylinder or capsule, exactly. Sizes are as in a URDF."""
+    """The piece that is exactly a box, sphere, cylinder or capsule. Sizes are as in a URDF."""
     radius, length = (*size, 0.0)[:2]
     if kind == "box":
         half, padding = np.array(size) / 2, 0.0
@@ -38,7 +38,7 @@ def primitive_piece(kind: str, size: tuple[float, ...]) -> Piece:
         half, padding = np.array([radius, radius, length / 2]), 0.0
     else:
         half, padding = np.array([0.0, 0.0, length / 2]), radius
-    ball = np.linalg.norm(half[kind == "cylinder" :]) + padding
+    ball = np.linalg.norm(half[1:] if kind == "cylinder" else half) + padding
     row = np.array([*np.eye(4, 3).flat, *half, padding, ball])
     return Piece(CYLINDER if kind == "cylinder" else BOX, row, _NO_VERTICES, _NO_GRAPH)
 
@@ -71,14 +71,14 @@ class Patch:
 
     @cached_property
     def axes(self) -> Array:
-        """Rows: the shape's own axes or the principal ones, whichever give the smaller box."""
+        """The axes of a box round it, as rows: the mesh's own or the principal ones, if tighter."""
         principal = np.linalg.eigh(np.cov(self.points.T))[1].T
         principal[2] = np.cross(principal[0], principal[1])
         return min(np.eye(3), principal, key=lambda a: np.ptp(self.points @ a.T, axis=0).prod())
 
     @cached_property
     def piece(self) -> Piece:
-        """The hull, for the kernels."""
+        """Its convex hull, in the form that the kernels read."""
         checkpoint()
         local = self.points @ self.axes.T
         centre = (local.min(axis=0) + local.max(axis=0)) / 2
@@ -95,7 +95,7 @@ class Patch:
 
 
 def _distinct(points: Array) -> NDArray[np.bool_]:
-    """Leaves out repeated points, nearly always all of them. Quicker than sorting rows."""
+    """A mask that leaves out nearly all repeats of points. It is quicker than sorting rows."""
     order = np.argsort(points @ [1.0, np.e, np.pi])
     kept = np.ones(len(points), bool)
     kept[order[1:]] = (points[order[1:]] != points[order[:-1]]).any(axis=1)

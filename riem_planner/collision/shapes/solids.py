@@ -54,12 +54,12 @@ class Solid:
 
     @cached_property
     def exact(self) -> Any:
-        """For Coal."""
+        """The true shape, as one of Coal's geometries."""
         return self.mesh.exact if self.mesh else _PRIMITIVES[self.kind](*self.size)
 
     @cached_property
     def hull(self) -> Any:
-        """Convex, and encloses `exact`; the very same object for a primitive."""
+        """A convex geometry of Coal's that encloses `exact`; the same object for a primitive."""
         if self.mesh is None:
             return self.exact
         points, triangles = coal.StdVec_Vec3s(), coal.StdVec_Triangle()
@@ -71,7 +71,7 @@ class Solid:
 
     @cached_property
     def points(self) -> Array:
-        """In the body's frame. The solid lies within `padding` of their convex hull."""
+        """Points in the body's frame. The solid lies within `padding` of their convex hull."""
         if self.mesh:
             own = self.mesh.whole.points
         elif self.kind == "box":
@@ -82,7 +82,7 @@ class Solid:
 
     @property
     def padding(self) -> float:
-        """See `points`."""
+        """How far the solid reaches beyond the hull of `points`: a round primitive's radius."""
         return 0.0 if self.kind in ("mesh", "box") else self.size[0]
 
     @cached_property
@@ -131,7 +131,7 @@ class Solid:
         if self.kind == "box":
             return np.array(self.size)
         width, length = 2 * self.size[0], (*self.size, 0.0)[1]
-        return np.array([width, width, length + width * (self.kind != "cylinder")])
+        return np.array([width, width, length if self.kind == "cylinder" else length + width])
 
     def skins(self, skin: float | Array) -> Array:
         """What `shrunk` takes off each side, along its own axes: less where it is thin."""
@@ -159,10 +159,13 @@ class Solid:
         return [self.speck(self.placement.act(point)) for point in np.unique(own, axis=0)]
 
     def shrunk(self, skin: float | Array) -> "Solid":
-        """Smaller by `skin` on every side, or by one for each of its axes. A mesh is scaled."""
+        """A copy that is smaller on every side by `skin`: one length, or one for each axis.
+
+        A mesh is scaled about its centre.
+        """
         skins = self.skins(skin)
         if self.mesh is None:
-            across, along = skins[0], 2 * skins[2] * (self.kind == "cylinder")
+            across, along = skins[0], 2 * skins[2] if self.kind == "cylinder" else 0.0
             steps = 2 * skins if self.kind == "box" else (across, along)[: len(self.size)]
             return replace(self, size=tuple(np.subtract(self.size, steps).tolist()))
         corners = self.mesh.triangles.reshape(-1, 3)
@@ -173,7 +176,7 @@ class Solid:
 
 
 def size_warnings(solids: Iterable[Solid]) -> list[str]:
-    """For the meshes whose size may not be the one that was meant."""
+    """A warning for each mesh whose size may not be the one that was meant."""
     doubts = (f"{s.link!r}: {s.mesh.doubt}" for s in solids if s.mesh and s.mesh.doubt)
     return list(dict.fromkeys(doubts))
 

@@ -25,7 +25,7 @@ FEEDBACK_PERIOD = 0.1
 
 @dataclass
 class _Goal:
-    """Tolerances are [position or velocity, joint]."""
+    """A goal that is being followed. Its tolerances are [position or velocity, joint]."""
 
     handle: Any
     reference: Reference | None
@@ -36,7 +36,10 @@ class _Goal:
 
 
 class FollowServer:
-    """Has at most one goal, which any other trajectory ends. A goal that fails brakes the robot."""
+    """Serves the action, for at most one goal at a time.
+
+    Any other trajectory ends that goal, and a goal that fails brakes the robot.
+    """
 
     def __init__(
         self,
@@ -71,7 +74,7 @@ class FollowServer:
         self._end(code, why)
 
     def watch(self, state: MeasuredState) -> None:
-        """Hold each state against the goal."""
+        """Check a measured state against the goal's tolerances."""
         self._state, goal = state, self._goal
         if goal is None:
             return
@@ -153,7 +156,7 @@ class FollowServer:
             goal.result.set_result(Result(error_code=code, error_string=why))
 
     def _tolerances(self, given: list[Any]) -> Array:
-        """One that is not positive is none."""
+        """Read a goal's tolerances as [position or velocity, joint]. One ≤ 0 sets no bound."""
         bounds = np.full((2, len(self._names)), np.inf)
         for item in given:
             if item.name not in self._names:

@@ -84,7 +84,10 @@ def pick_and_place(folder: Path) -> dict[str, float]:
 
 
 def _page(request: dict[str, Any], error: float) -> str:
-    """A message holds only a plan's points, so the node's request is planned once more."""
+    """The page of the carrying motion.
+
+    A message holds only a plan's points, so the node's request is planned once more.
+    """
     robot = Robot.from_urdf(URDF, limits=LIMITS)
     trajectory = plan(robot, **request, scene=FIXTURES, attached=[HELD], allowed_contacts=RESTING)
     outcome = f"Gazebo carried the {MASS:g} kg part along it within {1e3 * error:.2g} mrad RMS"

@@ -39,7 +39,7 @@ _TOPICS = {
 
 
 class Run:
-    """Whatever is asked of it has succeeded when the call returns."""
+    """Drives a demo's nodes. Whatever is asked of it has succeeded when the call returns."""
 
     def __init__(self, nodes: NodeProcesses, description: str) -> None:
         self._nodes, node = nodes, nodes.node
@@ -101,7 +101,10 @@ def recorded_run(
     description: str,
     overrides: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Iterator[Run]:
-    """`overrides` maps an executable to parameters that replace those of the parameter file."""
+    """Start a demo's nodes, and record what they publish.
+
+    `overrides` maps an executable to parameters that replace those of the parameter file.
+    """
     with NodeProcesses("demo") as nodes:
         for executable in EXECUTABLES:
             nodes.start(executable, locate(parameter_file), (overrides or {}).get(executable))

@@ -46,7 +46,7 @@ class ControllerReports:
         self._arrival = -math.inf
 
     def states(self, joint_names: Sequence[str]) -> list[ControllerState]:
-        """The latest, oldest first. Raises if the controller does not control all these joints."""
+        """The latest states, oldest first. Raises if the controller lacks any of these joints."""
         self._poll()
         return [read_state(message, joint_names) for message in self._messages]
 

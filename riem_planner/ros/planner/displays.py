@@ -11,13 +11,13 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from riem_planner.arrays import Array
 from riem_planner.collision.shapes.solids import Solid
+from riem_planner.control.objects import Objects
 from riem_planner.errors import PlannerError
 from riem_planner.goals.pose import PoseGoal
 from riem_planner.model.robot import Robot
 from riem_planner.ros.parameters import LATCHED
 from riem_planner.ros.planner.execution import Execution
 from riem_planner.ros.planner.live_robot import LiveRobot
-from riem_planner.ros.planner.objects import Objects
 from riem_planner.ros.planner.plans import Planned
 from riem_planner.ros.running import ClosableNode
 

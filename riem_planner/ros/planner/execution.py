@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from riem_planner.control.objects import Objects
 from riem_planner.control.reference import Reference
+from riem_planner.control.speed_cap import SpeedCap
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
 from riem_planner.ros.parameters import Parameter
@@ -17,9 +19,7 @@ from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.lookout import Lookout, no_room
 from riem_planner.ros.planner.motion import Astray, Blind, Motion, Watcher
-from riem_planner.ros.planner.objects import Objects
 from riem_planner.ros.planner.plans import Planned
-from riem_planner.ros.planner.speed_cap import SpeedCap
 from riem_planner.ros.planner.waiting import Turns, Waiter
 from riem_planner.ros.running import ClosableNode
 from riem_planner.ros.statuses import GoalError, Result

@@ -99,7 +99,7 @@ def starting(keywords: dict[str, Any], robot: Robot, *state: Array) -> dict[str,
 
 
 class _Units:
-    """Messages are in radians, even beside options that are in degrees."""
+    """Puts a message's values, which are in radians, beside options that may be in degrees."""
 
     def __init__(self, robot: Robot, keywords: dict[str, Any]) -> None:
         self.joint_names = robot.joint_names

@@ -14,7 +14,7 @@ from riem_planner.ros.messages import now
 
 
 class _NeverRun(CallbackGroup):
-    """The executor does not wait for the subscriptions of this group."""
+    """A callback group for whose subscriptions the executor does not wait."""
 
     def can_execute(self, entity: Any) -> bool:
         return False

@@ -62,7 +62,7 @@ class JointReadings:
             self._latest = {n: reading for n, reading in self._latest.items() if n not in names}
 
     def latest(self) -> dict[str, Reading]:
-        """For each of the robot's joints that has ever been measured, planned or not."""
+        """The latest reading of each joint that has ever been measured, planned or not."""
         self._collect()
         unread = sorted(item for messages in self._unread.values() for item in messages)
         self._unread.clear()
@@ -71,7 +71,7 @@ class JointReadings:
         return self._latest
 
     def state(self) -> MeasuredState:
-        """Of the planned joints, as of the last call of `latest`."""
+        """The measured state of the planned joints, as of the last call of `latest`."""
         speeds = [recent.velocity(self._rest_velocity) for recent in self._recent.values()]
         return replace(self._states.state(), velocities=np.array(speeds))
 

@@ -102,7 +102,7 @@ class LiveRobot:
         return variant
 
     def warnings(self, robot: Robot, given: Mapping[str, float]) -> list[str]:
-        """On joints that are not planned, and may not be where a plan's `robot` has them.
+        """Warn of joints that are not planned, and may not be where a plan's `robot` has them.
 
         `given` has the positions in the goal's `start`.
         """

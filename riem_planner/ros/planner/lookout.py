@@ -4,10 +4,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 
+from riem_planner.control.objects import Objects
 from riem_planner.errors import PlannerError, Status
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.motion import Motion, Unheeded
-from riem_planner.ros.planner.objects import Objects
 from riem_planner.ros.planner.waiting import Waiter
 
 

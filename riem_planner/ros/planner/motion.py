@@ -7,6 +7,7 @@ from typing import Any
 
 from riem_planner.arrays import Array
 from riem_planner.control.controller_state import ControllerState
+from riem_planner.control.objects import Objects
 from riem_planner.control.playhead import Playhead, difference
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
@@ -14,7 +15,6 @@ from riem_planner.model.joint_states import MeasuredState
 from riem_planner.ros.planner.commander import NOT_FOLLOWING, Commander
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.live_robot import LiveRobot
-from riem_planner.ros.planner.objects import Objects
 from riem_planner.ros.planner.plans import Planned
 from riem_planner.ros.statuses import Feedback, GoalError, Result
 
@@ -23,15 +23,15 @@ _FRESH = 0.2
 
 
 class Blind(GoalError):
-    """The joint states cannot be trusted, but the controller can be told to brake on the path."""
+    """A fault: the joint states cannot be trusted. The controller can still brake on the path."""
 
 
 class Astray(GoalError):
-    """The robot or the clock has left the plan, so a stop has to start where the robot is."""
+    """A fault: the robot or the clock has left the plan. A stop has to start where the robot is."""
 
 
 class Unheeded(GoalError):
-    """The controller is gone, or has given the trajectory up."""
+    """A fault: the controller is gone, or has given the trajectory up."""
 
 
 @dataclass(eq=False)

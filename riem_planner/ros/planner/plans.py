@@ -10,13 +10,13 @@ import numpy as np
 
 from riem_planner import plan
 from riem_planner.collision.world import Leeway, World
+from riem_planner.control.objects import Objects
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
 from riem_planner.goals.joints import JointGoal
 from riem_planner.model.robot import Robot
 from riem_planner.request.keywords import make_task
 from riem_planner.request.scene.reading import read_scene
-from riem_planner.ros.planner.objects import Objects
 from riem_planner.task import Phase, Task
 from riem_planner.verification.collisions.check import check_motion
 
@@ -115,7 +115,7 @@ class Planned:
 
 
 def read_task(robot: Robot, keywords: dict[str, Any], objects: Objects) -> tuple[Robot, Task]:
-    """The robot as it is given, and the checked request among the node's objects."""
+    """Check a request among the node's objects. Returns the robot as given, and the task."""
     task = make_task(robot, **objects.beside(robot, keywords))
     objects.check_heeded(task)
     return robot, task
@@ -128,7 +128,7 @@ def make_plan(
     task: Task,
     progress: Callable[[Any], None],
 ) -> Planned:
-    """The points are at whole nanoseconds, as in a message."""
+    """Plan a request, and sample it at whole nanoseconds, as a message holds its points."""
     trajectory = plan(robot, progress=progress, **objects.beside(robot, keywords))
     times = np.unique(np.floor(trajectory.times * 1e9 + 1e-3)) / 1e9  # down, to stay within it
     q, v, a, _ = trajectory.sample(np.minimum(times, trajectory.duration))
@@ -142,7 +142,7 @@ def make_plan(
 
 
 class Shelf:
-    """The latest plans that were not executed, by ids that no other node's plans have."""
+    """Keeps the latest plans that were not executed, under ids that no other node's plans have."""
 
     def __init__(self) -> None:
         self._plans: dict[str, Planned] = {}

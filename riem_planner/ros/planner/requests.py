@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 from riem_planner.arrays import Array
+from riem_planner.budget import watched_by
+from riem_planner.control.objects import Objects
 from riem_planner.control.stopping import stopped
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
@@ -20,7 +22,6 @@ from riem_planner.ros.planner.goals import (
 )
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.motion import Motion
-from riem_planner.ros.planner.objects import Objects
 from riem_planner.ros.planner.plans import Planned, make_plan, read_task
 from riem_planner.ros.planner.waiting import DISCOVERY_TIME, Turns, Waiter
 from riem_planner.ros.statuses import Feedback, GoalError, Result
@@ -52,7 +53,10 @@ class _Asked:
     warnings: tuple[str, ...]
 
     def starting(self, robot: Robot, *state: Array, warnings: tuple[str, ...] = ()) -> "_Asked":
-        """From this position, velocity and perhaps acceleration, unless it has its own."""
+        """A copy that starts from a position, velocity and perhaps acceleration.
+
+        What the request gives itself takes precedence.
+        """
         keywords = starting(self.keywords, robot, *state) | self.keywords
         return _Asked(keywords, self.others, (*self.warnings, *warnings))
 
@@ -179,7 +183,11 @@ class Requests:
         self._execution.check_start(task)
 
     async def _prepare(self, job: Job, request: Any) -> _Asked:
-        """A bad goal waits for no controller, but that may tell other joints."""
+        """Read the request, and connect to the controller.
+
+        It is read first, so that a bad goal waits for no controller, and again if the controller
+        turns out to have other joints.
+        """
         robot = await self.find_robot(job)
         asked = await self._read(request, robot)
         await self._connect(job)
@@ -218,7 +226,10 @@ class Requests:
         check: Callable[[Task], None],
         others: dict[str, float] | None = None,
     ) -> Planned:
-        """Joints that are not planned stand where `others` has them, or else as measured."""
+        """Plan a request in a thread, with feedback.
+
+        Joints that are not planned stand where `others` has them, or else as measured.
+        """
         latest: dict[str, float] = {}
 
         def progress(step: Any) -> None:
@@ -228,9 +239,13 @@ class Requests:
         def report() -> None:
             job.report(Feedback.PLANNING, **latest)
 
+        def read() -> tuple[Robot, Task]:
+            with watched_by(job.check_cancelled):  # a scene's meshes can take long
+                return read_task(load(), keywords, objects)
+
         keywords, load, objects = asked.keywords, self._live.as_measured(others), self._objects()
         report()
-        robot, task = await self._waiter.in_thread(lambda: read_task(load(), keywords, objects))
+        robot, task = await self._waiter.in_thread(read)
         check(task)
         warnings = [*self._live.warnings(robot, asked.others), *objects.cautions(keywords, task)]
         work = partial(make_plan, robot, keywords, objects, task, progress)

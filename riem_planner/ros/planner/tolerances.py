@@ -16,7 +16,10 @@ _GOAL_TIME, _REST = "constraints.goal_time", "constraints.stopped_velocity_toler
 
 
 class Tolerances:
-    """A tolerance in a goal replaces the controller's own, so the stricter of the two is sent."""
+    """Chooses the tolerances of the goals that are sent to the controller.
+
+    A tolerance in a goal replaces the controller's own, so the stricter of the two is sent.
+    """
 
     def __init__(self, node: Node, values: Mapping[str, Any], waiter: Waiter) -> None:
         self._node, self._values, self._waiter = node, values, waiter
@@ -24,7 +27,7 @@ class Tolerances:
         self._theirs: dict[str, float] | None = None
 
     async def ask(self, joint_names: Sequence[str]) -> None:
-        """Read the controller's own, which may have been set since the last motion."""
+        """Read the controller's own tolerances, which may have been set since the last motion."""
         names = [f"constraints.{n}.{kind}" for n in joint_names for kind in ("trajectory", "goal")]
         names += [_GOAL_TIME, _REST]
         self._theirs = None
@@ -42,7 +45,7 @@ class Tolerances:
         )
 
     def fields(self, joint_names: Sequence[str]) -> dict[str, Any]:
-        """Of a FollowJointTrajectory goal; none if the controller's own are not known."""
+        """A FollowJointTrajectory goal's tolerances; none if the controller's own are not known."""
         if (theirs := self._theirs) is None:
             return {}
 

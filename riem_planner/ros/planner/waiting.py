@@ -96,12 +96,12 @@ class Turns:
 
     @property
     def waiting(self) -> int:
-        """How many have the turn or wait for it."""
+        """How many coroutines have the turn or wait for it."""
         return len(self._queue)
 
     @asynccontextmanager
     async def take(self, check: Callable[[], None] = lambda: None) -> AsyncIterator[None]:
-        """`check` may raise to give up waiting."""
+        """Wait for the turn, and hold it for the block. `check` may raise to give up waiting."""
         with self.place(check) as turn:
             await turn()
             yield

@@ -1,4 +1,4 @@
-"""The verdict on a whole motion."""
+"""Checking a whole motion for collisions, and measuring its clearance."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -93,7 +93,10 @@ def _separation(world: World, curve: "PPoly", grid: Array, least: float | None) 
 
 
 def clearances(world: World, positions: Array, counted: NDArray[np.bool_]) -> Array:
-    """At each row of positions, the least true distance among some pairs, at least one."""
+    """The least true distance at each row of positions, in metres, as a plan's page plots it.
+
+    `counted` is a mask of the pairs of pieces to look at. It has to hold at least one.
+    """
     least, obstacles = np.full(len(positions), np.inf), (counted & ~world.internal).any()
     for row, q in enumerate(positions):
         posture, done, reach = world.posture(q), set[int](), 0.025

@@ -52,7 +52,7 @@ class _Spans(NamedTuple):
 
 
 class Proof:
-    """One motion in one world.
+    """Proves that one motion keeps every distance in one world, or finds where it does not.
 
     A pair is measured in the middle of a span. The levers bound how much of its room the joints
     can use up from there to either end of the span. If that may be all of it, the span is divided.
@@ -83,7 +83,7 @@ class Proof:
         return None
 
     def first_breach(self) -> Encounter | None:
-        """None if it is certain that there is none."""
+        """The earliest time at which a pair is too close; None if it is certain that none is."""
         times = self.even_times(_STEP, _MOST_SPANS)
         span, pairs = np.divmod(np.arange((len(times) - 1) * len(self._levers)), len(self._levers))
         waiting = [_Spans(pairs, times[span], times[span + 1])]

@@ -1,4 +1,4 @@
-"""The parameter `scene`: a floor or a cell that no goal can take away. Needs no ROS."""
+"""The node's parameter `scene`: a floor or a cell that no goal can take away."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -88,7 +88,7 @@ class FixedScene:
 
 
 def read_fixed_scene(text: str) -> FixedScene:
-    """From a file's path or package:// URI, or from YAML text; an empty scene from none.
+    """Read the scene from a path, a package:// URI or YAML text. With none, it is empty.
 
     Either holds what a request's `scene` may, or a mapping of that key with `allowed_contacts` and
     `clearance`.
@@ -123,5 +123,5 @@ def object_id(item: object) -> str:
 
 
 def _located(scene: Any, folder: Path | None) -> Any:
-    """With whole paths for its files, which are read again for later plans."""
+    """The scene with absolute paths for its files, which are read again for later plans."""
     return map_files({"scene": scene}, lambda name: str(locate(name, folder).absolute()))["scene"]

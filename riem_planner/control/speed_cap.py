@@ -1,4 +1,4 @@
-"""The node's cap on the speed of all goals. Needs no ROS."""
+"""The planner node's cap on the speed of all goals."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ _KEY = "velocity_scaling"
 
 @dataclass(frozen=True)
 class SpeedCap:
-    """Every plan of the node is made under it, so a reviewed plan keeps it too.
+    """An upper bound on `velocity_scaling`.
+
+    Every plan of the node is made under it, so a reviewed plan keeps it too.
 
     Attributes:
         most: the highest `velocity_scaling` that a goal gets.
@@ -30,7 +32,7 @@ class SpeedCap:
         return {**keywords, _KEY: min(_asked(keywords), self.most)}
 
     def warnings(self, keywords: Mapping[str, Any]) -> list[str]:
-        """For a request that asks for more than it gets."""
+        """A warning, if the request asks for more speed than the cap allows."""
         if keywords.get(_KEY) is None or _asked(keywords) <= self.most:
             return []
         return [f"{_KEY} is lowered to the node's max_velocity_scaling of {self.most:g}."]

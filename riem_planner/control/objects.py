@@ -1,4 +1,4 @@
-"""The objects that the node keeps for all plans, and changes to them. Needs no ROS."""
+"""The objects that the planner node keeps for all plans, and changes to them."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +10,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.collision.shapes.solids import Solid
+from riem_planner.control.fixed_scene import FixedScene, object_id
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice, mapping, non_negative, record, sequence
 from riem_planner.model.robot import Robot
@@ -17,7 +18,6 @@ from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.objects import read_pose
 from riem_planner.request.scene.planning_scene import read_planning_scene
 from riem_planner.request.scene.reading import read_scene, whole_scene
-from riem_planner.ros.planner.fixed_scene import FixedScene, object_id
 from riem_planner.task import Task
 
 _KEYS = ("scene", "attached", "allowed_contacts")
@@ -42,7 +42,7 @@ class Objects:
     fixed: FixedScene = field(default_factory=FixedScene)
 
     def around(self, robot: Robot) -> "Objects":
-        """With the fixed scene placed for a robot that has just been loaded."""
+        """A copy with the fixed scene placed for a robot that has just been loaded."""
         placed = replace(self, fixed=self.fixed.placed(robot))
         if not placed.fixed.objects:
             return placed
@@ -108,7 +108,10 @@ class Objects:
     def changed(
         self, robot: Robot, q: Array, remove: Sequence[str], detach: Sequence[str], add: object
     ) -> "Objects":
-        """With the robot at `q`, which matters only for what is picked up or put down."""
+        """A copy with objects removed, put down and added.
+
+        The robot is at `q`, which matters only for what is picked up or put down.
+        """
         standing, carried, root = dict(self.standing), dict(self.carried), robot.description.root
         self.fixed.check_kept(remove, "removed")
         for name in dict.fromkeys(remove):
