@@ -28,7 +28,7 @@ _ROUGH_ROOM = 0.02
 """A pair that has less room by the rough bound is measured by Coal."""
 _HULL_ROOM = 2e-3
 """One that has less by its meshes' hulls is measured triangle by triangle."""
-_MOST_PARTS = 8
+_MOST_PARTS = 32
 _TIME_RESOLUTION = 5e-4
 
 
