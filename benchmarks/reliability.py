@@ -28,6 +28,8 @@ class Outcome(NamedTuple):
     """Why there was no plan in time."""
     faults: list
     """What the checker found wrong with the plan."""
+    rough: bool = False
+    """Whether the plan came with a warning that it may be well above the optimum."""
 
 
 class _OutOfTimeError(Exception):
@@ -50,7 +52,8 @@ def attempt(case):
         return Outcome(time.process_time() - began, "too slow", [])
     seconds = time.process_time() - began
     failure = "too slow" if seconds > TIME_ALLOWED else None
-    return Outcome(seconds, failure, faults(case, trajectory.to_dict()["points"]))
+    rough = any(warning.startswith("the plan is safe, but") for warning in trajectory.warnings)
+    return Outcome(seconds, failure, faults(case, trajectory.to_dict()["points"]), rough)
 
 
 def load(case):
@@ -61,14 +64,17 @@ def load(case):
 
 
 def print_table(title, groups):
-    print(f"\n| {title} | Requests | Solved in {TIME_ALLOWED:g} s | Unsafe | Median s | p99 s |")
-    print("| --- " * 6 + "|")
+    print(f"\n| {title} | Requests | Solved in {TIME_ALLOWED:g} s | Unsafe ", end="")
+    print("| Not optimal | Median s | p99 s |")
+    print("| --- " * 7 + "|")
     for name, outcomes in groups.items():
         solved = sum(outcome.failure is None for outcome in outcomes)
         unsafe = sum(bool(outcome.faults) for outcome in outcomes)
         median, slow = np.percentile([outcome.seconds for outcome in outcomes], [50, 99])
         share = f"{solved} ({solved / len(outcomes):.2%})"
-        print(f"| {name} | {len(outcomes)} | {share} | {unsafe} | {median:.3f} | {slow:.2f} |")
+        rough = sum(outcome.rough for outcome in outcomes)
+        cells = name, len(outcomes), share, unsafe, rough, f"{median:.3f}", f"{slow:.2f}"
+        print("| " + " | ".join(map(str, cells)) + " |")
 
 
 def main():

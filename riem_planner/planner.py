@@ -21,6 +21,7 @@ from riem_planner.planning.optimum import strong_optimum, weak_optimum
 from riem_planner.planning.postures import find_branches
 from riem_planner.planning.refinement import Result
 from riem_planner.planning.repeats import without_repeats
+from riem_planner.planning.rounded_targets import admit_targets
 from riem_planner.planning.search import Search
 from riem_planner.planning.start_state import admit_start
 from riem_planner.planning.tidying import tidied
@@ -88,7 +89,7 @@ def _plan(
 ) -> Trajectory:
     began, watch.stage = clock(), "preparing"
     task = without_repeats(make_task(robot, start, goal, **request))
-    task = admit_start(task) if task.check_limits else task
+    task = admit_targets(admit_start(task)) if task.check_limits else task
     check_task(task)
     task = admit_stops(task)
     loading = clock()

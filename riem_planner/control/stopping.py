@@ -4,7 +4,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.control.kernel.braking import STUCK, TOO_LATE, brake
-from riem_planner.control.kernel.steps import TERMS, Path, Settings
+from riem_planner.control.kernel.steps import TERMS, BrakeSettings, Path
 from riem_planner.control.reference import CLOSEST, Reference, whole_nanoseconds
 from riem_planner.control.stop_path import edges_from, resting_stretches, tabulate
 from riem_planner.control.stop_points import verified_points
@@ -117,7 +117,7 @@ def _braking(path: Path, share: float, first: float, last: float, shortest: floa
     best, step = None, max((last - path.edges[0]) / _FEWEST_STEPS, shortest)
     while True:
         rows = np.empty((_MOST_STEPS, 4))
-        count = brake(path, Settings(float(step), share), float(first), float(last), rows)
+        count = brake(path, BrakeSettings(float(step), share), float(first), float(last), rows)
         if count in (TOO_LATE, STUCK):
             return count if best is None else best
         best, duration = rows[:count], rows[count - 1, 0] - rows[0, 0]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from riem_planner.errors import PlannerError, Status
+from riem_planner.solver.rows import STRIDE
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict
@@ -55,6 +56,7 @@ def _tightest_limit(task: Task, fastest: Solution) -> str:
     """The limit with the largest multipliers, whose relief saves the most time, and when."""
     program, spline, z = fastest.program, fastest.spline, fastest.solver.z[fastest.program.of_rows]
     rows = program.problem.rows
+    z = z * (rows.kind[program.source] != STRIDE)  # that bound is the solver's own
     entries = rows.entry.max() + 1
     limit = (rows.kind * entries + rows.entry)[program.source]
     tightest = np.bincount(limit, z).argmax()

@@ -7,10 +7,14 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.constraints.joint_limits import usable_limits
 from riem_planner.costs.objective import Objective
+from riem_planner.model.limits import Limits
 from riem_planner.planning.checks import STOP_SPEED_MARGIN
 from riem_planner.solver.conditions import Conditions, goal_formulas
 from riem_planner.solver.problem import Problem
 from riem_planner.task import Phase, Task
+
+_ON_A_STOP = 1e-6
+"""A joint that is closer to the end of its range than this, in rad or m, is at that end."""
 
 
 def end_accelerations(task: Task) -> tuple[Array, Array]:
@@ -48,12 +52,23 @@ def formulate(
     if not task.check_limits:
         return Problem(task.phases, objective, waypoints, duration, None, goals)
     limits = usable_limits(task.limits, task.robot)
+    _turn_round_on_stops(waypoints[1:-1], limits)
     stops = tuple(
         replace(stop, offset=stop.offset + STOP_SPEED_MARGIN)
         for stop in task.stops
         if limits.lower[stop.joint] < limits.upper[stop.joint]
     )
     return Problem(task.phases, objective, waypoints, duration, limits, goals, stops=stops)
+
+
+def _turn_round_on_stops(via: Array, limits: Limits) -> None:
+    """Give a velocity of 0 to each joint that a via point puts at an end of its range.
+
+    No other is possible. Left to the solver, it would be squeezed between two inequalities with no
+    room between them, and an interior point needs room.
+    """
+    room = np.minimum(via[..., 0] - limits.lower, limits.upper - via[..., 0])
+    via[room < _ON_A_STOP, 1] = 0.0
 
 
 def _leaves_a_choice(phase: Phase, previous: Array, position: Array) -> bool:

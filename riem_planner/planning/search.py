@@ -12,7 +12,7 @@ from riem_planner.budget import watched_by
 from riem_planner.costs.objective import Objective
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
-from riem_planner.planning import diagnosis
+from riem_planner.planning import diagnosis, effort
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.estimates import Estimator
 from riem_planner.planning.in_hand import Found, InHand
@@ -22,7 +22,6 @@ from riem_planner.planning.seeds import catalogue
 from riem_planner.planning.seeds.detour import find_routes
 from riem_planner.planning.seeds.seed import Seed
 from riem_planner.planning.watch import Watch
-from riem_planner.planning.work import Work
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict
@@ -73,7 +72,7 @@ class Search:
             Seeding(task, branch, objective, duration, watch, related) for branch in branches
         ]
         self._best: Found | None = None
-        self._in_hand, self._work = InHand(), Work(watch)
+        self._in_hand = InHand()
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._bounds: dict[Seeding, float] = {}
         self._failed: list[Seeding] = []
@@ -108,7 +107,7 @@ class Search:
     def _explore(self) -> None:
         untried = self._compare(self._seedings[:BRANCHES]) + self._seedings[BRANCHES:]
         while untried := [one for one in untried if self._is_short(one.branch.lines, 1.0)]:
-            if self._best is not None and self._work.is_heavy:
+            if self._best is not None and self._is_heavy:
                 break
             untried = self._compare(untried[:BRANCHES]) + untried[BRANCHES:]
         self._rescue()
@@ -127,11 +126,11 @@ class Search:
         for seeding in seedings:
             if seeding.too_hurried:
                 self._failed.append(seeding)
-            elif direct and self._work.is_heavy:
+            elif direct and self._is_heavy:
                 put_off.append(seeding)
             else:
                 direct[seeding] = self._solve_direct(seeding)
-        blocked = []
+        blocked: list[Seeding] = []
         for seeding in sorted(direct, key=lambda one: _ranked(one, self._bounds[one])):
             with self._on(seeding):
                 if not self._settles(seeding, direct[seeding]):
@@ -151,7 +150,9 @@ class Search:
         return False
 
     def _may_swerve(self, seeding: Seeding) -> bool:
-        """Whether the optimum may be clear although the straight lines are not."""
+        """Whether the straight lines say little about the optimum's being clear."""
+        if seeding.problem.terms.owners:  # under a formula constraint, it is far from those lines
+            return True
         return len(seeding.postures) > 2 and seeding.blocked
 
     def _solve_direct(self, seeding: Seeding) -> Solution:
@@ -159,7 +160,6 @@ class Search:
         self._in_hand.add_seed(seeding, catalogue.DIRECT.name, spline)
         solution = catalogue.DIRECT.solve(seeding, spline)
         self._bounds[seeding] = solution.cost
-        self._work.count(solution)
         self._in_hand.add_solution(seeding, catalogue.DIRECT.name, solution)
         return solution
 
@@ -172,7 +172,7 @@ class Search:
         ranks = {one: _ranked(one, self._bounds[one]) for one in seedings}
         routes: dict[Seeding, list[Array]] = {}
         optimised = 0
-        while ranks and (self._best is None or optimised < _DETOURS - self._work.is_heavy):
+        while ranks and (self._best is None or optimised < _DETOURS - self._is_heavy):
             seeding = min(ranks, key=ranks.__getitem__)
             rank = ranks.pop(seeding)
             lines = seeding.branch.lines
@@ -246,7 +246,6 @@ class Search:
                 return None
             self._in_hand.add_seed(seeding, seed.name, spline)
             solution = seed.solve(seeding, spline)
-            self._work.count(solution)
             self._in_hand.add_solution(seeding, seed.name, solution)
             return self._consider(seeding, seed, solution)
         return None
@@ -259,7 +258,6 @@ class Search:
                 self._in_hand.discard(solution)
             return solution.converged
         result = refine(self._task, solution, seeding.branch.worlds, self._watch)
-        self._work.count(result.solution)
         if result.usable or result.verdict.collision or result.solution is solution:
             self._in_hand.discard(solution)
         if not result.usable:
@@ -278,7 +276,7 @@ class Search:
             return False
         if any(math.isclose(first_cost, cost, rel_tol=_SAME_COST) for cost in self._refined):
             return False
-        if self._work.is_heavy and self._task.starts == 1:
+        if self._is_heavy and self._task.starts == 1:
             return first_cost + _WORTH_A_TRY * abs(first_cost) < self._first_cost
         if first_cost > self._first_cost:
             self._runners_up += 1
@@ -297,6 +295,11 @@ class Search:
             self._closest = violation, result.verdict
 
     @property
+    def _is_heavy(self) -> bool:
+        """Whether the plan has taken so much work that fewer branches are compared."""
+        return self._watch.work > effort.easy_work(self._task)
+
+    @property
     def _best_cost(self) -> float:
         if self._best is None:
             return math.inf
@@ -307,7 +310,7 @@ class Search:
         if seeding in self._ended:
             return False
         bound = _ranked(seeding, self._bounds.get(seeding, math.inf))
-        saving = _WORTH_HEAVY_WORK if self._work.is_heavy else _WORTH_A_TRY
+        saving = _WORTH_HEAVY_WORK if self._is_heavy else _WORTH_A_TRY
         return self._best is None or bound + saving * abs(bound) < self._best_cost
 
     def _is_short(self, paths: Sequence[Array], ratio: float = _LONGER_ROUTE) -> bool:
@@ -366,7 +369,12 @@ class Search:
 def _search_related(
     watch: Watch, task: Task, branch: Branch, objective: Objective, duration: float | None
 ) -> Result:
-    return Search(task, [branch], objective, duration, watch, rivals=False).best().result
+    """Its work is counted from 0, so that a refusal rests on as accurate a motion as a plan."""
+    before, watch.work = watch.work, 0
+    try:
+        return Search(task, [branch], objective, duration, watch, rivals=False).best().result
+    finally:
+        watch.work += before
 
 
 def _quick_routes(seeding: Seeding) -> list[Array] | None:

@@ -93,8 +93,8 @@ def replan(
         if not problem.clearance or not problem.clearance.keeps(seed, watch):
             return None
     watch.stage = "solving"
-    _, barrier, decrement, _ = accuracy(problem)
-    schedule = Schedule(barrier, barrier, decrement, _ITERATIONS)
+    wanted = accuracy(problem)
+    schedule = Schedule(wanted.barrier, wanted.barrier, wanted.decrement, _ITERATIONS)
     solution = weak_form.solve(problem, seed, schedule, watch, memory.duals)
     drift = memory.drift + _distance(rest, solution.spline)
     if not (solution.converged and drift <= MOST_DRIFT):

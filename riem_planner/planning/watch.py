@@ -24,6 +24,7 @@ class Watch:
 
     Attributes:
         stage, iterations: what it reports.
+        work: of all solves so far; see `planning.effort`.
         spent: whether it has raised because the budget is spent.
         cancelled: whether the function that it reports to has raised.
     """
@@ -33,6 +34,7 @@ class Watch:
         self.stage, self.iterations, self._cost = "seeding", 0, float("nan")
         self.spent = self.cancelled = False
         self._allowed = budget
+        self.work = 0
 
     @property
     def stopped(self) -> bool:

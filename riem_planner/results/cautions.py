@@ -8,6 +8,7 @@ from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.checks import bounds_acceleration
 from riem_planner.planning.optimum import VerifiedOptimum
+from riem_planner.planning.rounded_targets import rounding_warnings
 from riem_planner.task import Task
 
 _ROUGH = 0.03
@@ -34,6 +35,7 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
         yield "with no 'duration' and no weight on 'time', the duration is the default motion's."
     yield from _of_acceleration(task, optimum.spline)
     yield from _of_soft_limits(task, optimum.spline)
+    yield from rounding_warnings(task, optimum.spline)
     q, v, _ = optimum.spline.knots[-1].T
     if v.any():
         room = np.where(v > 0, limits.upper - q, q - limits.lower)

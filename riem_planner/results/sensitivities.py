@@ -74,7 +74,8 @@ def sensitivities(task: Task, problem: Problem, spline: Spline) -> list[Sensitiv
 def polish(problem: Problem, spline: Spline) -> Solution:
     """Carry a solve on, on the same grid, until its multipliers have converged too."""
     smoothing = None if problem.smoothing is None else problem.smoothing / 100
-    problem = replace(problem, smoothing=smoothing, limits=problem.reserve or problem.limits)
+    limits = problem.reserve or problem.limits
+    problem = replace(problem, smoothing=smoothing, limits=limits, cushion=None)
     for schedule in _POLISHES:
         solution = weak_form.solve(problem, spline, schedule, lambda *cost: None)
         if solution.converged:

@@ -99,6 +99,7 @@ class Barrier:
     def __init__(self, clearance: Clearance, seed: Spline) -> None:
         stretches = (one for one in clearance.worlds.along(seed) if one.world.pair_count)
         self._parts = [_BarrierPart(clearance, stretch, seed.duration) for stretch in stretches]
+        self.sample_count = sum(part.sample_count for part in self._parts)
 
     def evaluate(self, elements: Elements) -> float:
         """Its value for the elements' present y."""
@@ -120,6 +121,7 @@ class _BarrierPart:
         segment, along = seed.locate(times)
         self._world, self._segment = world, (first + segment).astype(np.int64)
         self._basis = np.ascontiguousarray(basis(along, 0))
+        self.sample_count = len(times)
         self._weights = clearance.weight * np.gradient(times) / duration
         # A goal close to an obstacle would be worth fleeing from until the last moment.
         self._rooms = np.full((len(stops), world.pair_count), REACH)

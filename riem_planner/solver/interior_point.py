@@ -1,11 +1,13 @@
 """Newton's method with a primal-dual interior point and a filter line search.
 
-With slacks s and a weight w per inequality, it follows the minima of
+It minimises the cost J(x), subject to inequalities c(x) ≤ 0 and equations e(x) = 0. Each inequality
+gets a slack s > 0 and has a weight w. The method follows the minima of
 
     φ = J(x) − μ Σ w log s    subject to    c(x) + s = 0,  e(x) = 0
 
-as μ falls. A step is accepted if it lowers either φ or the infeasibility θ. Without constraints
-this is Newton's method with a line search on J. μ and all tolerances are fractions of J.
+as the barrier's weight μ falls. A step is accepted if it lowers either φ or the infeasibility
+θ = Σ w |c + s| + Σ |e|. Without constraints this is Newton's method with a line search on J.
+μ and all tolerances are fractions of J.
 """
 
 import math
@@ -18,24 +20,21 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.solver.kernel import slacks
 from riem_planner.solver.program import Program
-
-FEASIBLE = 1e-9
-"""The largest violation of a solution, as a fraction of the limit, or in m and rad for a pose."""
-
-_EQUALITY_STIFFNESS = 1e8
-_ACTIVE = 0.05
-_STANDSTILL = 1e3
-_LONG = 5
+from riem_planner.solver.step_history import StepHistory
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """μ falls from `barrier` to `final_barrier`; then Newton's decrement falls to `tolerance`."""
+    """How far one solve goes. The first three fields are fractions of the cost."""
 
     barrier: float
+    """The barrier's weight μ at first."""
     final_barrier: float
+    """μ falls to this."""
     tolerance: float
+    """Then the solve ends when Newton's step promises to gain less than this."""
     iterations: int
+    """The most steps to take."""
     least_cost: float | None = None
     """The size of J below which tolerances stop shrinking with it; by default, from the seed."""
     abandon: Callable[[Program], object] | None = None
@@ -43,7 +42,10 @@ class Schedule:
 
 
 class Duals(NamedTuple):
-    """The slacks and multipliers of a solution, to start from. They line up at the goal."""
+    """A solution's slacks s, and its multipliers z of c and y of e, to start another solve from.
+
+    If that solve has fewer constraints, it takes the last ones: those nearest to the goal.
+    """
 
     s: Array
     z: Array
@@ -51,6 +53,8 @@ class Duals(NamedTuple):
 
 
 class _Point(NamedTuple):
+    """Values of the unknowns and the slacks, with all that the line search compares."""
+
     x: Array
     cost: float
     c: Array
@@ -60,18 +64,24 @@ class _Point(NamedTuple):
     """Σ w log s."""
     theta: float
     violation: float
+    """The most by which a constraint is broken."""
 
 
 class _Step(NamedTuple):
+    """Newton's change of the unknowns, the slacks and the multipliers."""
+
     x: Array
     s: Array
     z: Array
     y: Array
     decrement: float
+    """Twice what the whole step gains, if φ is quadratic."""
     slope: float
-    """Of φ."""
+    """The derivative of φ along the step."""
     primal_share: float
+    """The share of the step that keeps the slacks positive."""
     dual_share: float
+    """The same for the multipliers z."""
 
 
 def _copy_tail(source: Array, target: Array) -> None:
@@ -84,12 +94,13 @@ class InteriorPoint:
 
     Attributes:
         point, z, y: the last point, and the multipliers of c and e.
-        decrement, gap: once converged, Newton's last decrement, and with the barrier's share
-            about how far J is above its minimum on this grid.
+        decrement: once converged, what Newton's last step promised to gain, times two.
+        gap: once converged, about how far J is above its minimum on this grid.
     """
 
     def __init__(self, program: Program, schedule: Schedule, duals: Duals | None = None) -> None:
         self.program, self.schedule, self._w = program, schedule, program.weights
+        self._settings = program.problem.settings.newton
         x = program.unknowns.initial
         cost, c, e = program.evaluate(x)
         self.least_cost = schedule.least_cost or 1e-6 * abs(cost) + 1e-14
@@ -97,7 +108,7 @@ class InteriorPoint:
         self._barrier = schedule.barrier if len(c) else 0.0
         if duals is None and len(c):  # a small barrier would jam against what the seed breaks
             self._barrier = max(self._barrier, min(0.1 * float(c.max()), 1e-2))
-        s, self.y = np.maximum(abs(c), 0.1 * self._barrier), np.zeros(len(e))
+        s, self.y = np.maximum(abs(c), self._barrier), np.zeros(len(e))
         if duals is not None:
             _copy_tail(duals.s, s)
             _copy_tail(duals.y, self.y)
@@ -118,8 +129,9 @@ class InteriorPoint:
 
         After that, it can be run again to carry on, under a stricter `schedule`.
         """
-        stalls, misses, last = 0, 0, self.iterations + self.schedule.iterations
-        abandon, long = self.schedule.abandon, self.iterations + _LONG
+        schedule, settings = self.schedule, self._settings
+        last, long = self.iterations + schedule.iterations, self.iterations + settings.long_run
+        history, misses, mending = StepHistory(settings), 0, 0
         while self._paused or (self.iterations < last and math.isfinite(self.point.cost)):
             if self._paused:
                 (self.z, self.y), self._paused = self._paused, None
@@ -129,19 +141,27 @@ class InteriorPoint:
                 if not self._factorise():
                     break
             step = self._newton()
-            while self._settled(step):
-                if self._barrier <= self.schedule.final_barrier:
-                    self._finish(step)
-                    return True
-                lower = min(0.1 * self._barrier, self._barrier**1.3)
-                self._barrier, self.scale = max(lower, self.schedule.final_barrier), self.size
+            # In a flat, curved valley or on a kink, steps go on for ever and gain nothing.
+            level = history.is_level(max(self._barrier, schedule.tolerance) * self.size)
+            while self._barrier > schedule.final_barrier and (level or self._centred(step)):
+                self._lower_barrier()
+                history.forget_costs()
+                step, level = self._newton(), False
+            if level or mending:  # from now on, steps only mend the constraints
+                mending += 1
+            stationary = self._stationary(step)
+            if (stationary or mending) and self.violation <= settings.feasible:
+                self._finish(step if stationary else self._standstill(step))
+                return True
+            misses = misses + 1 if len(self.y) and stationary else 0
+            if mending or misses > 1:
                 self._filter.clear()
-                step = self._newton()
-            misses = misses + 1 if len(self.y) and self._stationary(step) else 0
-            if misses > 1 and self.program.factorise(_STANDSTILL * self.scale):
-                step = self._newton()  # dithering on a kink would keep missing the poses
-            stalls = stalls + 1 if self._search(self._corrected(step)) < 1e-3 else 0
-            if stalls > 8 or (abandon and self.iterations >= long and abandon(self.program)):
+                step = self._standstill(step)
+            share = self._search(self._corrected(step))
+            history.add(self.point.cost, self.point.theta, self.violation, share)
+            if history.is_stuck or (mending > settings.patience and self.violation):
+                break
+            if schedule.abandon and self.iterations >= long and schedule.abandon(self.program):
                 break
         self.program.evaluate(self.point.x)
         return False
@@ -153,16 +173,31 @@ class InteriorPoint:
 
     @property
     def size(self) -> float:
-        """That of J, to which tolerances refer."""
+        """The size of the cost. Tolerances are fractions of it."""
         return max(abs(self.point.cost), self.least_cost)
 
     @property
     def duals(self) -> Duals:
+        """The slacks and multipliers at the last point."""
         return Duals(self.point.s, self.z, self.y)
 
     @property
     def _mu(self) -> float:
         return self._barrier * self.scale
+
+    @property
+    def _equality_stiffness(self) -> float:
+        return self._settings.equality_stiffness * self.scale
+
+    def _lower_barrier(self) -> None:
+        lower = min(0.1 * self._barrier, self._barrier**1.3)
+        self._barrier, self.scale = max(lower, self.schedule.final_barrier), self.size
+        self._filter.clear()
+
+    def _standstill(self, step: _Step) -> _Step:
+        """In place of Newton's step, one that mends the constraints and otherwise hardly moves."""
+        damping = max(self._damping, self._settings.standstill_damping) * self.scale
+        return self._newton() if self.program.factorise(damping) else step
 
     def _measured(self, x: Array, cost: float, c: Array, e: Array, s: Array) -> _Point:
         theta, logs, violation = slacks.settle(c, self._w, s)
@@ -172,13 +207,11 @@ class InteriorPoint:
 
     def _factorise(self) -> bool:
         """Make the Newton matrix, and damp it until it is positive definite."""
-        self.program.linearise(
-            self.z, self.z / self.point.s, self.y, _EQUALITY_STIFFNESS * self.scale
-        )
+        self.program.linearise(self.z, self.z / self.point.s, self.y, self._equality_stiffness)
         damping, self._least_damping = self._least_damping, 0.0
         while not self.program.factorise(damping * self.scale):
-            damping = 4 * damping or max(self._last_damping / 3, 1e-7)
-            if damping > 1e12:
+            damping = 4 * damping or max(self._last_damping / 3, self._settings.least_damping)
+            if damping > self._settings.most_damping:
                 return False
         self._damping = damping
         self._last_damping = damping or self._last_damping
@@ -198,7 +231,7 @@ class InteriorPoint:
 
         `products` are what the second-order term of s z is expected to be.
         """
-        point, program, rigid = self.point, self.program, _EQUALITY_STIFFNESS * self.scale
+        point, program, rigid = self.point, self.program, self._equality_stiffness
         if not (len(self.z) or len(self.y)):
             gradient = program.gradient(self.z, self.y)
             dx = program.solve(-gradient)
@@ -221,14 +254,14 @@ class InteriorPoint:
     def _stationary(self, step: _Step) -> bool:
         """Whether the last μ has been reached, and nothing is left to gain under it."""
         small = step.decrement <= self.schedule.tolerance * self.size
-        return small and self._damping < 1e-2 and self._barrier <= self.schedule.final_barrier
+        trusted = self._damping < self._settings.light_damping
+        return small and trusted and self._barrier <= self.schedule.final_barrier
 
-    def _settled(self, step: _Step) -> bool:
-        """Whether the problem of the current μ is solved well enough."""
-        if self._barrier <= self.schedule.final_barrier:
-            return self._stationary(step) and self.violation <= FEASIBLE
+    def _centred(self, step: _Step) -> bool:
+        """Whether the problem of the current μ is solved well enough to lower μ."""
         small = step.decrement <= self._barrier * self.size
-        return small and self.point.theta <= 10 * self._barrier
+        # θ alone would overlook a large breach in a short segment.
+        return small and max(self.point.theta, self.violation) <= 10 * self._barrier
 
     def _finish(self, step: _Step) -> None:
         """The last step is not worth taking, but its multipliers are the better ones."""
@@ -237,13 +270,14 @@ class InteriorPoint:
         if len(self.z) or len(self.y):
             self.z, self.y = np.maximum(self.z + step.z, 0), self.y + step.y
             self.program.gradient(self.z, self.y)
-            self.gap += float(self.z @ (self.point.s * (self.point.s < _ACTIVE)))
+            active = self.point.s < self._settings.active_slack
+            self.gap += float(self.z @ (self.point.s * active))
 
     def _search(self, step: _Step) -> float:
         """Move to an acceptable point along the step; return the share of it that was taken."""
         start = self.point
         length = min(self.program.reach(step.x), step.primal_share)
-        for _ in range(20):
+        for _ in range(self._settings.halvings):
             x = self.program.unknowns.moved(start.x, step.x, length)
             trial = self._measured(x, *self.program.evaluate(x), start.s + length * step.s)
             if self._acceptable(trial, length * step.slope):
@@ -259,6 +293,11 @@ class InteriorPoint:
         return 0.0
 
     def _acceptable(self, trial: _Point, expected: float) -> bool:
+        """Whether a trial point is progress. `expected` is the change of φ to first order.
+
+        The filter lists pairs of θ and φ from earlier steps. A point has to beat each pair in one
+        of the two. Close to feasibility, it has to lower φ.
+        """
         start, mu = self.point, self._mu
         before, after = start.cost - mu * start.logs, trial.cost - mu * trial.logs
         if not (math.isfinite(after) and trial.theta < self._worst_theta):

@@ -16,7 +16,9 @@ from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.solver.clearance import Clearance
-from riem_planner.solver.rows import FORMULA, STOP, RowSet, make_rows, no_ranges
+from riem_planner.solver.cushions import Cushion
+from riem_planner.solver.rows import FORMULA, STOP, STRIDE, RowSet, make_rows, no_ranges
+from riem_planner.solver.settings import DEFAULT_SETTINGS, Settings
 from riem_planner.solver.terms import Terms, recorded_terms
 from riem_planner.task import Phase
 
@@ -42,6 +44,8 @@ class Problem:
         clearance: None to solve without regard to collisions. With it, the seed must be clear.
         reserve: all the limits, if `limits` leaves some out until they are needed.
         stops: the speed limits near the joints' stops. They are never held in reserve.
+        cushion: extra margin on the constraints that are formulas.
+        settings: the tolerances and schedules to solve it with.
     """
 
     phases: tuple[Phase, ...]
@@ -54,6 +58,8 @@ class Problem:
     clearance: Clearance | None = None
     reserve: Limits | None = None
     stops: tuple[StopLimit, ...] = ()
+    cushion: Cushion | None = None
+    settings: Settings = DEFAULT_SETTINGS
 
     @property
     def robot(self) -> Robot:
@@ -122,6 +128,8 @@ class Problem:
         for entry, (owner, _) in enumerate(terms.owners):
             if owner in phase.constraints:
                 ranges[:, FORMULA, entry] = terms.usable[:, entry]
+                stride = self.settings.longest_stride
+                ranges[0, STRIDE, :joints], ranges[1, STRIDE, :joints] = -stride, stride
         return ranges
 
 

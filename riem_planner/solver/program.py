@@ -1,5 +1,6 @@
 """The weak form on one grid, as a nonlinear program: min J(x), c(x) ≤ 0, e(x) = 0."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,10 +18,11 @@ from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
 from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.relief import relief
-from riem_planner.solver.rows import COEFFICIENTS, PATTERNS
+from riem_planner.solver.rows import COEFFICIENTS, FORMULA, PATTERNS, STRIDE, longest_stride
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
 
+_WORK_OVERHEAD, _WORK_PER_SAMPLE = 300, 20
 _NONE = np.zeros(0)
 _NO_INDICES = np.zeros(0, np.int64)
 _SLOPES = basis(lobatto(NODES)[0], 1)
@@ -80,12 +82,13 @@ class Program:
                 layout, rows.table, COEFFICIENTS, rows.row, rows.repeated, rows.bound, chosen
             )
             self.segment, self.source, slot = chosen[:, :found]
-            shares = spline.lengths / spline.duration
+            # Half by length and half evenly: a short segment needs a barrier of its own too.
+            shares = (spline.lengths / spline.duration + 1 / self.count) / 2
             self.weights = shares[self.segment] * rows.weight[self.source]
             phase = 0 if problem.uniform else layout.phase[self.segment]
             scale, bound = rows.scale[self.source], rows.bound[phase, self.source]
             if problem.terms.owners:
-                bound += relief(problem, spline, self.segment, self.source)
+                self._adjust_for_formulas(spline, scale, bound)
         self._stops = None
         if problem.stops:
             start = problem.waypoints[0, :, 0]
@@ -94,6 +97,18 @@ class Program:
             slot = np.concatenate([slot, self._stops.partners])
             scale, bound = np.concatenate([scale, more]), np.concatenate([bound, 0 * more])
         self._rows = Rows(rows.table, rows.starts, PATTERNS, rows.penalty, slot, scale, bound)
+
+    def _adjust_for_formulas(self, seed: Spline, scale: Array, bound: Array) -> None:
+        """Fit the rows that come with formula constraints to this seed, in place."""
+        problem, kind = self.problem, self.problem.rows.kind[self.source]
+        bound += relief(problem, seed, self.segment, self.source)
+        if problem.cushion is not None:
+            # A segment's first point is a knot's own value, which cannot overshoot.
+            inner = (kind == FORMULA) & ~problem.rows.repeated[self.source]
+            bound -= inner * problem.cushion.on(seed)[self.segment]
+        # A seed that takes longer strides may need them, so that bound makes way for it.
+        if (excess := longest_stride(seed) / problem.settings.longest_stride) > 1:
+            scale[kind == STRIDE] /= 1.5 * excess
 
     def _add_knot_terms(self, spline: Spline) -> None:
         problem = self.problem
@@ -115,6 +130,12 @@ class Program:
         self.of_rows = slice(c, None)
         if c:
             self.weights = np.concatenate([np.ones(c), self.weights])
+
+    @property
+    def work_per_step(self) -> int:
+        """An estimate of what one Newton step costs, in units of very roughly a microsecond."""
+        samples = self._barrier.sample_count if self._barrier else 0
+        return _WORK_OVERHEAD + self.count * self.problem.joints**2 + _WORK_PER_SAMPLE * samples
 
     def evaluate(self, x: Array) -> tuple[float, Array, Array]:
         """J, c and e."""
@@ -219,6 +240,17 @@ def cost_of(problem: Problem, spline: Spline) -> float:
     """J of any spline through the problem's waypoints."""
     program = Program(problem, spline)
     return program.evaluate(program.unknowns.initial)[0]
+
+
+def formula_overshoots(problem: Problem, spline: Spline, pieces: int = 4) -> Array:
+    """[segment]: by what fraction of its limit a formula is out of range, seen on finer pieces."""
+    bare = replace(problem, clearance=None, cushion=None)
+    program = Program(bare, spline.divided(np.linspace(0, 1, pieces + 1)))
+    excess = program.evaluate(program.unknowns.initial)[1][program.of_rows]
+    overshoots = np.zeros(len(spline.lengths))
+    formula = bare.rows.kind[program.source] == FORMULA
+    np.maximum.at(overshoots, program.segment[formula] // pieces, excess[formula])
+    return overshoots
 
 
 def _loaded_tree(problem: Problem, phase_of_segment: Indices) -> PackedTree:

@@ -25,7 +25,9 @@ _DECIDED = 0.15
 def relief(problem: Problem, seed: Spline, segment: Indices, source: Indices) -> Array | float:
     """What to add to the bound of each of a program's rows, as a fraction of its limit."""
     rows, terms = problem.rows, problem.terms
-    values = Evaluator(problem.robot, terms.running).values(seed.knots[seed.waypoints])[1]
+    states = np.nan_to_num(problem.waypoints)  # a rate that the solver chooses forces nothing
+    states[..., 0] = seed.knots[seed.waypoints, :, 0]
+    values = Evaluator(problem.robot, terms.running).values(states)[1]
     shortfalls = np.array([values - terms.usable[1], terms.usable[0] - values]) / terms.sizes
     on_edge = (shortfalls > _ROUNDING) & (shortfalls <= MARGIN + _ROUNDING)
     if not on_edge.any():

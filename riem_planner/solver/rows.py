@@ -16,6 +16,7 @@ from riem_planner.constraints.joint_limits import KINDS
 from riem_planner.curves.spline import (
     HERMITE,
     HERMITE_SLOPE,
+    Spline,
     basis,
     bernstein,
     interpolation,
@@ -24,8 +25,9 @@ from riem_planner.curves.spline import (
 from riem_planner.solver.kernel.elements import NODES, Indices
 from riem_planner.solver.kernel.lanes import broadcast
 
-FORMULA, STOP, _JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 4)
-"""The kinds of row after the joints' KINDS: a constraint's formula, a speed near a stop, costs."""
+FORMULA, STOP, STRIDE, _JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 5)
+"""The kinds of row after the joints' KINDS: a constraint's formula, a speed near a stop, a joint's
+speed times the segment's length (see `Settings.longest_stride`), and two costs."""
 _TORQUE = list(KINDS).index("effort")
 _CONTINUOUS = [0, 1, 2, _TORQUE, FORMULA, STOP]
 
@@ -44,6 +46,7 @@ _FAMILIES = [  # per kind: the patterns, and twice the power of 1/h
     ),
     (bernstein(_NODAL, 0, 2), 0),
     (bernstein(HERMITE_SLOPE, 0, 2), 2),
+    (bernstein(HERMITE, 1, 1), 0),
     (_squares(3), 5),
     (_squares(2), 3),
 ]
@@ -73,7 +76,7 @@ class RowSet:
         row, scale: per constraint. Its value is a fraction of the limit.
         bound: [phase, constraint], infinite where a phase lacks it. One phase stands for all.
         kind, entry: per constraint: an index into KINDS and the joint, or FORMULA and which one,
-            or STOP and the joint.
+            or STOP or STRIDE and the joint.
         weight: per constraint, its share of its element in the barrier.
         repeated: per constraint, whether the element before has the same one at its end.
         stop: per constraint, the index of its limit near a stop, or −1. Such a constraint is only
@@ -113,6 +116,11 @@ def _structure(
     positions = starts[table[velocities, 0]] + table[velocities, 1] - _FIRST_PATTERN[STOP]
     partners[velocities], partners[positions] = positions, velocities
     return np.column_stack([table[:, :3], partners]), starts, kinds, table[:, 4]
+
+
+def longest_stride(spline: Spline) -> float:
+    """The largest value that a row of the kind STRIDE has on a spline."""
+    return float(abs(spline.segments @ _FAMILIES[STRIDE][0].T).max())
 
 
 def no_ranges(entries: int) -> Array:

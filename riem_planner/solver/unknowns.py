@@ -11,7 +11,7 @@ from riem_planner.solver.problem import Problem
 
 
 class Unknowns:
-    """The free values of one grid: knot by knot, with a waypoint's time after its knot.
+    """The free values of one grid: the knots' states and the waypoints' times.
 
     Attributes:
         layout: for the kernel.

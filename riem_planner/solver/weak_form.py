@@ -1,9 +1,11 @@
-"""The weak form of the costate equation, solved on one grid."""
+"""Minimising the cost over the splines on one grid.
+
+At such a minimum, the costate equation holds in its weak form; see docs/mathematics.md.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +20,12 @@ _RETRIES = 3
 
 
 class SeedValues(NamedTuple):
+    """The seed's values on each segment, kept to tell afterwards where the solve gained."""
+
     costs: Array
-    """[segment]: its share of J."""
+    """[segment]: its share of the cost."""
     y: Array
+    """Its Hermite values, laid out as the kernel's elements."""
     lengths: Array
 
 
@@ -29,29 +34,30 @@ class Solution:
     """Where a solve ended.
 
     Attributes:
-        cost: J, with the smoothing term and without the clearance barrier.
-        seed: its elements' values before the first step.
+        converged: whether that is a minimum, within the limits.
+        cost: with the smoothing term, and without the clearance barrier.
+        costs: [segment]: the running cost of each.
+        solver: the workspace of the solve, with its multipliers. `resume` moves it on, and leaves
+            the other fields as they are.
     """
 
     spline: Spline
     converged: bool
     cost: float
+    costs: Array
     seed: SeedValues
     solver: InteriorPoint
 
     @property
     def program(self) -> Program:
+        """The problem on this grid."""
         return self.solver.program
 
-    @cached_property
-    def costs(self) -> Array:
-        """[segment]: its share of J."""
-        return _costs(self.program)
-
     def gains(self) -> Array:
-        """[segment]: its share in the fall of J from the seed.
+        """[segment]: how much each contributed to the fall of the cost from the seed.
 
-        What a segment's Lagrangian owes to its ends' moving cancels against its neighbours'.
+        A segment also gets cheaper when its ends move, but at its neighbours' expense. That part
+        is left out.
         """
         elements, (costs, y, lengths) = self.program.elements, self.seed
         moved = (elements.gradient * (y - elements.channels[:, : y.shape[1]])).sum(axis=(1, 2))
@@ -100,7 +106,10 @@ def _descend(
 
 
 def resume(solution: Solution, schedule: Schedule, watch: Callable[..., None]) -> Solution:
-    """Carry a solve with no clearance on. Its program and its solver pass to the new solution."""
+    """Carry a solve on under a stricter schedule. It must be one with no obstacles.
+
+    The new solution takes over the solver and the program of the old one.
+    """
     solver = solution.solver
     if not len(solver.z) and solver.decrement <= schedule.tolerance * solver.size:
         return solution
@@ -113,7 +122,7 @@ def _run(solver: InteriorPoint, seed: SeedValues, watch: Callable[..., None]) ->
     program, converged = solver.program, solver.run(watch)
     spline = program.unknowns.spline(solver.point.x)
     cost = solver.point.cost - program.barrier_cost if math.isfinite(solver.point.cost) else np.inf
-    return Solution(spline, converged, cost, seed, solver)
+    return Solution(spline, converged, cost, _costs(program), seed, solver)
 
 
 def _costs(program: Program) -> Array:

@@ -10,9 +10,9 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.compiler import borrowing, direct
 from riem_planner.control.kernel.steps import (
+    BrakeSettings,
     Clock,
     Path,
-    Settings,
     advance,
     check,
     steer,
@@ -33,7 +33,7 @@ _LANDING = 2.0
 
 
 @borrowing
-def _ease(path: Path, settings: Settings, clock: Clock, first: float) -> tuple[bool, Clock]:
+def _ease(path: Path, settings: BrakeSettings, clock: Clock, first: float) -> tuple[bool, Clock]:
     """One step of the way out.
 
     From the place `first` on, the motors can hold the arm, so every constant rate keeps the limits,
@@ -52,7 +52,7 @@ def _ease(path: Path, settings: Settings, clock: Clock, first: float) -> tuple[b
 
 
 @borrowing
-def _has_way_out(path: Path, settings: Settings, clock: Clock, first: float) -> bool:
+def _has_way_out(path: Path, settings: BrakeSettings, clock: Clock, first: float) -> bool:
     while path.work[0] < _MOST_WORK:
         if clock.rate <= (_SLOWEST_PASS / 2 if clock.place < first else 0.0):
             return False
@@ -69,7 +69,9 @@ def _has_way_out(path: Path, settings: Settings, clock: Clock, first: float) -> 
 
 
 @borrowing
-def _hardest_step(path: Path, settings: Settings, clock: Clock, first: float) -> tuple[bool, Clock]:
+def _hardest_step(
+    path: Path, settings: BrakeSettings, clock: Clock, first: float
+) -> tuple[bool, Clock]:
     """The step that brakes hardest and leaves a way out, and whether there is any step."""
     wanted = -np.inf
     if clock.place < first:
@@ -105,7 +107,13 @@ def _record(rows: Array, row: int, clock: Clock) -> None:
 
 @borrowing
 def _land(
-    path: Path, settings: Settings, clock: Clock, first: float, last: float, rows: Array, count: int
+    path: Path,
+    settings: BrakeSettings,
+    clock: Clock,
+    first: float,
+    last: float,
+    rows: Array,
+    count: int,
 ) -> int:
     """Try to bring the rate and its change to zero together. Gives the new count of rows, or 0."""
     if not 2 * clock.rate <= -clock.change * _LANDING * settings.step:
@@ -130,7 +138,7 @@ def _land(
 
 
 @direct
-def brake(path: Path, settings: Settings, first: float, last: float, rows: Array) -> int:
+def brake(path: Path, settings: BrakeSettings, first: float, last: float, rows: Array) -> int:
     """Brake from the path's beginning to rest between the places `first` and `last`.
 
     Fills `rows` with the time, place, rate and change after each step, beginning where the clock

@@ -53,7 +53,7 @@ class Path(NamedTuple):
     """One number: how many steps have been checked since the search began."""
 
 
-class Settings(NamedTuple):
+class BrakeSettings(NamedTuple):
     """How finely and how hard to brake."""
 
     step: float
@@ -82,7 +82,7 @@ class Room(NamedTuple):
 
 
 @inline
-def step_length(path: Path, settings: Settings, clock: Clock) -> float:
+def step_length(path: Path, settings: BrakeSettings, clock: Clock) -> float:
     """How long the next step is, unless it meets an edge."""
     longest = _STRETCH * settings.step
     near_edge = path.edges[clock.piece + 1] - clock.place <= clock.rate * longest
@@ -189,7 +189,7 @@ def check(path: Path, share: float, clock: Clock, change: float, length: float) 
 
 
 @borrowing
-def steer(path: Path, settings: Settings, clock: Clock, wanted: float) -> tuple[bool, Clock]:
+def steer(path: Path, settings: BrakeSettings, clock: Clock, wanted: float) -> tuple[bool, Clock]:
     """The step whose final change is nearest to `wanted`, and whether it keeps the limits."""
     longest = step_length(path, settings, clock)
     change = wanted if abs(wanted) < np.inf else clock.change

@@ -15,21 +15,36 @@ _QUINTIC_PEAKS = np.array([1.875, 5.7735, 60.0])
 """Of the velocity, acceleration and jerk of a unit move from rest to rest in unit time."""
 _SHORTEST_PHASE = 0.02
 _SLOWER = 1.4
+_MANY_POINTS = 10
+"""More waypoints than this may well be samples of a smooth curve."""
 
 
 def quintics(problem: Problem, route: Array, speeds: Array, grid: Array) -> Spline:
-    """A seed with the nodes `grid`, from 0 to 1, in every phase."""
+    """A first guess of the motion, slow enough for the limits if the duration is free.
+
+    Args:
+        route: [waypoint, joint]: the postures to pass.
+        speeds: [joint]: brisk speeds, from which the phases get their shares of the time.
+        grid: where each phase is divided into segments, from 0 to 1.
+    """
     if problem.duration is not None and len(route) == 2:
         return _through(problem, route, np.array([problem.duration]), grid)
     phases = move_times(problem, route, speeds)
-    shapes = [lambda total: _through(problem, route, phases * total / phases.sum(), grid)]
-    if len(route) > 2 and problem.objective.jerk is not None:
-        shapes.append(partial(_flowing, problem, route, speeds, grid))
+    shapes = [(partial(_halting, problem, route, phases / phases.sum(), grid), phases.sum())]
+    if len(route) > 2 and (problem.objective.jerk is not None or len(route) > _MANY_POINTS):
+        travel = abs(np.diff(route, axis=0)).sum(axis=0)
+        in_one_go = move_times(problem, np.array([0 * travel, travel]), speeds)[0]
+        shapes.append((partial(_flowing, problem, route, speeds, grid), in_one_go))
     if problem.duration is not None:
-        seeds = [shape(problem.duration) for shape in shapes]
+        seeds = [shape(problem.duration) for shape, _ in shapes]
     else:
-        seeds = [slowed(problem, shape, float(phases.sum())) for shape in shapes]
+        seeds = [slowed(problem, shape, float(least)) for shape, least in shapes]
     return seeds[0] if len(seeds) == 1 else min(seeds, key=partial(cost_of, problem))
+
+
+def _halting(problem: Problem, route: Array, shares: Array, grid: Array, total: float) -> Spline:
+    """A motion that slows down at each via point, and gives each phase its share of the time."""
+    return _through(problem, route, shares * total, grid)
 
 
 def _flowing(problem: Problem, route: Array, speeds: Array, grid: Array, total: float) -> Spline:
@@ -52,7 +67,7 @@ def _flowing(problem: Problem, route: Array, speeds: Array, grid: Array, total: 
 
 
 def move_times(problem: Problem, points: Array, speeds: Array) -> Array:
-    """From each point to the next, a time that is on the short side."""
+    """[move]: for each move from one of the points to the next, a time on the short side."""
     limits, distances = problem.limits, abs(np.diff(points, axis=0))
     times = np.maximum((distances / speeds).max(axis=1), _SHORTEST_PHASE)
     if limits is not None:
@@ -63,7 +78,11 @@ def move_times(problem: Problem, points: Array, speeds: Array) -> Array:
 
 
 def slowed(problem: Problem, make: Callable[[float], Spline], least: float) -> Spline:
-    """`make(x)`, from x = `least` up, until it keeps the limits and its cost stops falling."""
+    """The best of the motions `make(x)`, where a larger x gives a slower motion.
+
+    x grows from `least` until the motion keeps the limits and its cost stops falling, or until
+    slowing down no longer helps it to keep them.
+    """
     best, chosen, misses = (np.inf, np.inf), make(least), 0
     for step in range(30):
         seed = make(least * _SLOWER**step) if step else chosen

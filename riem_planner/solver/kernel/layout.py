@@ -30,7 +30,8 @@ def number(
     """Fill the layout, and x with a spline's free values; return how many there are.
 
     `given` holds the values at the waypoints, NaN where they are free, and then those of all other
-    knots. The order is knot by knot, with a waypoint's time after its knot.
+    knots. The order is knot by knot. A waypoint's time acts on the phases on both sides of it, so
+    it comes after both: then only its own row of the Newton matrix is long.
     """
     size = phase = 0
     for knot in range(len(times)):
@@ -54,10 +55,10 @@ def number(
                     x[size] = knots[knot, joint, order] * _stretch(layout, knot, order, duration)
                     size += 1
         if stop >= 0:
-            free = stop > 0 and not (fixed_duration and knot == len(times) - 1)
-            layout.time_known[stop], layout.time_unknown[stop] = times[knot], size if free else -1
-            if free:
-                x[size] = times[knot]
+            layout.time_known[stop], layout.time_unknown[stop] = times[knot], -1
+            chooses_end = knot == len(times) - 1 and not fixed_duration
+            for earlier in range(max(stop - 1, 1), stop + 1 if chooses_end else stop):
+                layout.time_unknown[earlier], x[size] = size, layout.time_known[earlier]
                 size += 1
     return size
 

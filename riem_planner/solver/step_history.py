@@ -1,0 +1,48 @@
+"""Telling from the last few steps of a solve that more of them are of no use."""
+
+import math
+from collections import deque
+
+from riem_planner.solver.settings import NewtonSettings
+
+_CLEARLY_LOWER = 0.9
+
+
+class StepHistory:
+    """Notices a solve that is stuck, and one whose cost has levelled off."""
+
+    def __init__(self, settings: NewtonSettings) -> None:
+        self._settings = settings
+        self._costs: deque[float] = deque(maxlen=settings.plateau)
+        self._tiny_steps = self._steps_since_least = 0
+        self._least_theta = self._violation = math.inf
+
+    def add(self, cost: float, theta: float, violation: float, share: float) -> None:
+        """Note where a step has led, and the share of it that was taken."""
+        self._costs.append(cost)
+        self._violation = violation
+        self._tiny_steps = self._tiny_steps + 1 if share < self._settings.tiny_step else 0
+        if theta < _CLEARLY_LOWER * self._least_theta:
+            self._least_theta, self._steps_since_least = theta, 0
+        else:
+            self._steps_since_least += 1
+
+    def forget_costs(self) -> None:
+        """Call when the barrier changes, since the cost then heads for another minimum."""
+        self._costs.clear()
+
+    def is_level(self, accuracy: float) -> bool:
+        """Whether the last costs agree to about this accuracy, at a nearly feasible point."""
+        settings = self._settings
+        if len(self._costs) < settings.plateau or self._violation > settings.nearly_feasible:
+            return False
+        return max(self._costs) - min(self._costs) < settings.plateau_height * accuracy
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the steps get nowhere, or get no nearer to keeping the constraints."""
+        settings = self._settings
+        if self._tiny_steps > settings.tiny_steps:
+            return True
+        never_feasible = self._least_theta > settings.nearly_feasible
+        return never_feasible and self._steps_since_least > settings.patience
