@@ -66,6 +66,11 @@ class Branch:
         """The least room above the required distance at a waypoint after the start, in metres."""
         return self.least_room_at(enumerate(self.postures[1:, None]))
 
+    @property
+    def is_hard(self) -> bool:
+        """Whether a search for a route has failed. A longer one would take seconds."""
+        return bool(self._dead_ends)
+
     def looks_clear(self, spline: Spline) -> bool:
         """A quick look along a motion of all the phases, which proves nothing."""
         stops = spline.times[spline.waypoints]

@@ -20,6 +20,8 @@ from riem_planner.verification.verdict import verify
 _KEPT = 8
 """How many solutions are kept, so that memory does not grow with the number of starts."""
 _NEARLY_FEASIBLE = 1e-3
+_SLOWINGS = (1.01, 1.05, 1.2, 1.5)
+"""By these factors in turn, a motion that breaks a limit is slowed down."""
 _HALVINGS = 4
 _COST_ERROR = 1e-4
 _NO_STEPS = Schedule(1e-6, 1e-6, 0.0, 0)
@@ -45,6 +47,7 @@ class _Motion(NamedTuple):
     problem: Problem
     known: Result | None = None
     """If it has been verified."""
+    slowings: int = 0
 
 
 class InHand:
@@ -76,22 +79,26 @@ class InHand:
         self._solutions = [one for one in self._solutions if one.known or one.spline is not spline]
 
     @property
-    def has_verified(self) -> bool:
-        """Whether some motion is known to be safe."""
-        return any(motion.known for motion in self._solutions)
+    def verified_cost(self) -> float:
+        """The least cost of a motion that is known to be safe; infinite if there is none."""
+        return min((motion.cost for motion in self._solutions if motion.known), default=np.inf)
 
     def best(self, below: float) -> Found | None:
         """The cheapest that the verifier passes, if it costs less than `below`.
 
         Nothing is known of its distance from the optimum, so its error is given as its whole cost.
         """
-        motions = [*self._solutions, *(self._costed_seeds() if below == np.inf else ())]
-        for motion in sorted(motions, key=lambda one: one.cost):
+        desperate = below == np.inf
+        motions = [*self._solutions, *(self._costed_seeds() if desperate else ())]
+        while motions:
+            motion = motions.pop(int(np.argmin([one.cost for one in motions])))
             if motion.cost >= below:
                 break
             result = _verified(motion)
             if result.verdict.safe and _own_cost(result.solution) < below:
                 return Found(result, motion.seeding.branch, motion.seed)
+            if desperate and result.verdict.breach and (slower := _slowed(motion)):
+                motions.append(slower)
         return None
 
     def best_verified(self) -> Found | None:
@@ -112,6 +119,19 @@ class InHand:
 
 def _own_cost(solution: Solution) -> float:
     return solution.cost - solution.program.smoothing_cost()
+
+
+def _slowed(motion: _Motion) -> _Motion | None:
+    """The same path taken a little slower, if the task allows that and it has not been overdone.
+
+    A solution on a coarse grid often breaks a limit only slightly, between the solver's nodes.
+    """
+    rates = np.nan_to_num(motion.problem.waypoints[[0, -1], :, 1:])
+    if motion.problem.duration is not None or rates.any() or motion.slowings == len(_SLOWINGS):
+        return None
+    spline = motion.spline.retimed(_SLOWINGS[motion.slowings] * motion.spline.duration)
+    cost = cost_of(replace(motion.problem, clearance=None, smoothing=None), spline)
+    return motion._replace(cost=cost, spline=spline, slowings=motion.slowings + 1)
 
 
 def _verified(motion: _Motion) -> Result:

@@ -32,6 +32,8 @@ CLEARLY = 0.03
 """The share of the cost that a branch has to save, if it is awkward."""
 _WORTH_A_TRY, _WORTH_HEAVY_WORK = 0.02, 0.04
 """The share of the cost that a blocked or failed branch must be able to save."""
+_NEAR_ENOUGH = 0.1
+"""After heavy work, a safe motion this near to a bound will do, although it is no optimum."""
 _SAME_COST = 1e-3
 _RUNNERS_UP = 2
 """How many solutions are refined although they cost more on their first grid than the best did."""
@@ -172,7 +174,7 @@ class Search:
         ranks = {one: _ranked(one, self._bounds[one]) for one in seedings}
         routes: dict[Seeding, list[Array]] = {}
         optimised = 0
-        while ranks and (self._best is None or optimised < _DETOURS - self._is_heavy):
+        while ranks and (not self._has_plan or optimised < _DETOURS - self._is_heavy):
             seeding = min(ranks, key=ranks.__getitem__)
             rank = ranks.pop(seeding)
             lines = seeding.branch.lines
@@ -206,7 +208,7 @@ class Search:
                 seeding = turns.pop(0)
                 if not self._could_win(seeding):
                     continue
-                has_plan = self._best is not None or self._in_hand.has_verified
+                has_plan = self._has_plan
                 outcome = self._try(seeding, seed)
                 if outcome:
                     self._failed.remove(seeding)
@@ -300,6 +302,10 @@ class Search:
         return self._watch.work > effort.easy_work(self._task)
 
     @property
+    def _has_plan(self) -> bool:
+        return self._best is not None or self._in_hand.verified_cost < math.inf
+
+    @property
     def _best_cost(self) -> float:
         if self._best is None:
             return math.inf
@@ -307,9 +313,15 @@ class Search:
 
     def _could_win(self, seeding: Seeding) -> bool:
         """Whether a branch's bound leaves room for a saving that is worth the work."""
-        if seeding in self._ended:
+        if seeding in self._ended or (self._best is not None and seeding.branch.is_hard):
             return False
         bound = _ranked(seeding, self._bounds.get(seeding, math.inf))
+        if (
+            self._is_heavy
+            and seeding in self._bounds
+            and bound + _NEAR_ENOUGH * abs(bound) > self._in_hand.verified_cost
+        ):
+            return False
         saving = _WORTH_HEAVY_WORK if self._is_heavy else _WORTH_A_TRY
         return self._best is None or bound + saving * abs(bound) < self._best_cost
 

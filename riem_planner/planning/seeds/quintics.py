@@ -1,4 +1,4 @@
-"""First guesses: quintics through a route's waypoints."""
+"""First guesses: quintics through a branch's postures."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,22 +19,22 @@ _MANY_POINTS = 10
 """More waypoints than this may well be samples of a smooth curve."""
 
 
-def quintics(problem: Problem, route: Array, speeds: Array, grid: Array) -> Spline:
+def quintics(problem: Problem, postures: Array, speeds: Array, grid: Array) -> Spline:
     """A first guess of the motion, slow enough for the limits if the duration is free.
 
     Args:
-        route: [waypoint, joint]: the postures to pass.
+        postures: [waypoint, joint]: the postures to pass.
         speeds: [joint]: brisk speeds, from which the phases get their shares of the time.
         grid: where each phase is divided into segments, from 0 to 1.
     """
-    if problem.duration is not None and len(route) == 2:
-        return _through(problem, route, np.array([problem.duration]), grid)
-    phases = move_times(problem, route, speeds)
-    shapes = [(partial(_halting, problem, route, phases / phases.sum(), grid), phases.sum())]
-    if len(route) > 2 and (problem.objective.jerk is not None or len(route) > _MANY_POINTS):
-        travel = abs(np.diff(route, axis=0)).sum(axis=0)
+    if problem.duration is not None and len(postures) == 2:
+        return _through(problem, postures, np.array([problem.duration]), grid)
+    phases = move_times(problem, postures, speeds)
+    shapes = [(partial(_halting, problem, postures, phases / phases.sum(), grid), phases.sum())]
+    if len(postures) > 2 and (problem.objective.jerk is not None or len(postures) > _MANY_POINTS):
+        travel = abs(np.diff(postures, axis=0)).sum(axis=0)
         in_one_go = move_times(problem, np.array([0 * travel, travel]), speeds)[0]
-        shapes.append((partial(_flowing, problem, route, speeds, grid), in_one_go))
+        shapes.append((partial(_flowing, problem, postures, speeds, grid), in_one_go))
     if problem.duration is not None:
         seeds = [shape(problem.duration) for shape, _ in shapes]
     else:
@@ -42,17 +42,17 @@ def quintics(problem: Problem, route: Array, speeds: Array, grid: Array) -> Spli
     return seeds[0] if len(seeds) == 1 else min(seeds, key=partial(cost_of, problem))
 
 
-def _halting(problem: Problem, route: Array, shares: Array, grid: Array, total: float) -> Spline:
+def _halting(problem: Problem, postures: Array, shares: Array, grid: Array, total: float) -> Spline:
     """A motion that slows down at each via point, and gives each phase its share of the time."""
-    return _through(problem, route, shares * total, grid)
+    return _through(problem, postures, shares * total, grid)
 
 
-def _flowing(problem: Problem, route: Array, speeds: Array, grid: Array, total: float) -> Spline:
+def _flowing(problem: Problem, postures: Array, speeds: Array, grid: Array, total: float) -> Spline:
     """For via points that trace a curve: along it, one quintic from the start to the goal.
 
     From a seed that slows down at each of many points, the solver would hardly get going.
     """
-    along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(route, axis=0) / speeds, axis=1) + 1e-9)]
+    along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(postures, axis=0) / speeds, axis=1) + 1e-9)]
     ends = np.zeros((2, 1, 3))
     ends[1, 0, 0] = along[-1]
     rates = np.linalg.norm(np.nan_to_num(problem.waypoints[[0, -1], :, 1]) / speeds, axis=1)
@@ -63,7 +63,7 @@ def _flowing(problem: Problem, route: Array, speeds: Array, grid: Array, total: 
         late = law(middle)[:, 0] > along
         low, high = np.where(late, low, middle), np.where(late, middle, high)
     low[[0, -1]] = 0, total
-    return _through(problem, route, np.diff(low), grid, smooth=True)
+    return _through(problem, postures, np.diff(low), grid, smooth=True)
 
 
 def move_times(problem: Problem, points: Array, speeds: Array) -> Array:
@@ -97,27 +97,27 @@ def slowed(problem: Problem, make: Callable[[float], Spline], least: float) -> S
 
 
 def _through(
-    problem: Problem, route: Array, phases: Array, grid: Array, smooth: bool = False
+    problem: Problem, postures: Array, phases: Array, grid: Array, smooth: bool = False
 ) -> Spline:
     """At the via points, the rates of least jerk if `smooth`, or else ones that never overshoot."""
-    stops = np.zeros(len(route))
+    stops = np.zeros(len(postures))
     np.cumsum(phases, out=stops[1:])
     stops[-1] = problem.duration or stops[-1]
-    knots = np.zeros((*route.shape, 3))
-    knots[..., 0] = route
+    knots = np.zeros((*postures.shape, 3))
+    knots[..., 0] = postures
     if smooth:
         ends = [
             [(order, np.nan_to_num(end[:, order])) for order in (1, 2)]
             for end in problem.waypoints[[0, -1]]
         ]
-        curve = make_interp_spline(stops, route, k=5, bc_type=ends)
+        curve = make_interp_spline(stops, postures, k=5, bc_type=ends)
         knots[..., 1], knots[..., 2] = curve(stops, 1), curve(stops, 2)
-    elif len(route) > 2:
-        slopes = np.diff(route, axis=0) / phases[:, None]
+    elif len(postures) > 2:
+        slopes = np.diff(postures, axis=0) / phases[:, None]
         before, after = slopes[:-1], slopes[1:]
         agree = before * after > 0
         knots[1:-1, :, 1] = np.where(
             agree, 2 * before * after / np.where(agree, before + after, 1), 0
         )
     knots = np.where(np.isnan(problem.waypoints), knots, problem.waypoints)
-    return Spline(stops, knots, np.arange(len(route))).divided(grid)
+    return Spline(stops, knots, np.arange(len(postures))).divided(grid)
