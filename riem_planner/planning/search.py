@@ -12,7 +12,7 @@ from riem_planner.budget import watched_by
 from riem_planner.costs.objective import Objective
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
-from riem_planner.planning import diagnosis
+from riem_planner.planning import diagnosis, effort
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.estimates import Estimator
 from riem_planner.planning.in_hand import Found, InHand
@@ -30,8 +30,10 @@ BRANCHES = 6
 """How many branches are compared at a time."""
 CLEARLY = 0.03
 """The share of the cost that a branch has to save, if it is awkward."""
-_WORTH_A_TRY = 0.02
+_WORTH_A_TRY, _WORTH_HEAVY_WORK = 0.02, 0.04
 """The share of the cost that a blocked or failed branch must be able to save."""
+_NEAR_ENOUGH = 0.1
+"""After heavy work, a safe motion this near to a bound will do, although it is no optimum."""
 _SAME_COST = 1e-3
 _RUNNERS_UP = 2
 """How many solutions are refined although they cost more on their first grid than the best did."""
@@ -39,6 +41,7 @@ _DETOURS = 3
 """How many blocked branches are optimised, once one has a plan."""
 _LONGER_ROUTE = 1.3
 """A blocked branch is passed over if its estimates are this multiple of the best motion's."""
+_RESCUES_WITH_A_PLAN = 3
 _TRAVEL_SAMPLES = 16
 _REFUSALS = (Status.NO_ROUTE, Status.DURATION_TOO_SHORT, Status.COLLISION, Status.GOAL_IN_COLLISION)
 """These end one branch, and not the search."""
@@ -74,7 +77,7 @@ class Search:
         self._in_hand = InHand()
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._bounds: dict[Seeding, float] = {}
-        self._tried: list[Seeding] = []
+        self._failed: list[Seeding] = []
         self._ended: set[Seeding] = set()
         self._refined: list[float] = []
         self._first_cost = self._bar = math.inf
@@ -104,43 +107,54 @@ class Search:
         return found
 
     def _explore(self) -> None:
-        first, waiting = self._seedings[:BRANCHES], self._seedings[BRANCHES:]
-        self._compare(first)
-        if waiting := [one for one in waiting if self._is_short(one.branch.lines, 1.0)]:
-            self._compare(waiting)
+        untried = self._compare(self._seedings[:BRANCHES]) + self._seedings[BRANCHES:]
+        while untried := [one for one in untried if self._is_short(one.branch.lines, 1.0)]:
+            if self._best is not None and self._is_heavy:
+                break
+            untried = self._compare(untried[:BRANCHES]) + untried[BRANCHES:]
         self._rescue()
         if self._best is not None:
             if self._rivals:
                 self._try_rivals()
             self._try_more_starts()
 
-    def _compare(self, seedings: list[Seeding]) -> None:
-        """Give the first seeds to those branches that could win."""
+    def _compare(self, seedings: list[Seeding]) -> list[Seeding]:
+        """Give the first seeds to those branches that could win. Returns those it has put off."""
         if len(self._seedings) == 1 and not self._may_swerve(seedings[0]):
             self._try_first_seeds(seedings[0])
-            return
-        direct = {one: self._solve_direct(one) for one in seedings if not one.too_hurried}
-        self._tried += [one for one in seedings if one.too_hurried]
+            return []
+        direct: dict[Seeding, Solution] = {}
+        put_off = []
+        for seeding in seedings:
+            if seeding.too_hurried:
+                self._failed.append(seeding)
+            elif direct and self._is_heavy:
+                put_off.append(seeding)
+            else:
+                direct[seeding] = self._solve_direct(seeding)
         blocked: list[Seeding] = []
         for seeding in sorted(direct, key=lambda one: _ranked(one, self._bounds[one])):
-            solution = direct[seeding]
-            if not self._could_win(seeding, 0.0):
-                self._in_hand.discard(solution)
-                continue
             with self._on(seeding):
-                if not seeding.branch.looks_clear(solution.spline):
-                    seeding.collided = True
-                    self._in_hand.discard(solution)
-                elif self._consider(seeding, catalogue.DIRECT, solution):
-                    continue
-                if seeding.blocked:
-                    blocked.append(seeding)
-                else:
-                    self._tried.append(seeding)
+                if not self._settles(seeding, direct[seeding]):
+                    (blocked if seeding.blocked else self._failed).append(seeding)
         self._compare_blocked(blocked)
+        return put_off
+
+    def _settles(self, seeding: Seeding, direct: Solution) -> bool:
+        """Whether the optimum that ignores obstacles is all that a branch needs."""
+        if self._best is not None and _ranked(seeding, direct.cost) >= self._bar:
+            self._in_hand.discard(direct)
+            return True
+        if seeding.branch.looks_clear(direct.spline):
+            return self._consider(seeding, catalogue.DIRECT, direct)
+        self._in_hand.discard(direct)
+        seeding.collided = True
+        return False
 
     def _may_swerve(self, seeding: Seeding) -> bool:
-        """Whether the optimum may be clear although the straight lines are not."""
+        """Whether the straight lines say little about the optimum's being clear."""
+        if seeding.problem.terms.owners:  # under a formula constraint, it is far from those lines
+            return True
         return len(seeding.postures) > 2 and seeding.blocked
 
     def _solve_direct(self, seeding: Seeding) -> Solution:
@@ -160,7 +174,7 @@ class Search:
         ranks = {one: _ranked(one, self._bounds[one]) for one in seedings}
         routes: dict[Seeding, list[Array]] = {}
         optimised = 0
-        while ranks and (self._best is None or optimised < _DETOURS):
+        while ranks and (not self._has_plan or optimised < _DETOURS - self._is_heavy):
             seeding = min(ranks, key=ranks.__getitem__)
             rank = ranks.pop(seeding)
             lines = seeding.branch.lines
@@ -176,34 +190,32 @@ class Search:
                     longer = estimate.of_paths(found)[0] / (estimate.of_paths(lines)[0] + 1e-9)
                     ranks[seeding] = rank + abs(rank) * (longer - 1)
                 else:
-                    self._tried.append(seeding)
+                    self._failed.append(seeding)
 
     def _try_first_seeds(self, seeding: Seeding) -> None:
-        self._tried.append(seeding)
+        self._failed.append(seeding)
         for seed in catalogue.FIRST:
             if self._try(seeding, seed):
-                self._tried.remove(seeding)
+                self._failed.remove(seeding)
                 return
 
     def _rescue(self) -> None:
+        """Once there is some safe motion, each seed has one try, and only a few have any."""
+        patience = _RESCUES_WITH_A_PLAN
         for seed in catalogue.RESCUES:
-            tries = seed.rescues if self._best is None else 1
-            turns = list(self._tried)
-            while tries and turns and not self._has_settled():
+            tries, turns = seed.rescues, list(self._failed)
+            while tries and turns and patience:
                 seeding = turns.pop(0)
-                if not self._could_win(seeding) or seeding not in self._tried:
+                if not self._could_win(seeding):
                     continue
+                has_plan = self._has_plan
                 outcome = self._try(seeding, seed)
                 if outcome:
-                    self._tried.remove(seeding)
-                if outcome is not None or seeding in self._ended:
-                    tries -= 1
+                    self._failed.remove(seeding)
+                elif outcome is not None:
                     turns.append(seeding)
-
-    def _has_settled(self) -> bool:
-        """Whether two seeds have led to safe motions of one cost. More would do no better."""
-        costs = self._in_hand.verified_costs
-        return len(costs) > 1 and math.isclose(costs[0], costs[1], rel_tol=_WORTH_A_TRY)
+                if outcome is not None or seeding in self._ended:
+                    tries, patience = (0, patience - 1) if has_plan else (tries - 1, patience)
 
     def _try_rivals(self) -> None:
         assert self._best is not None
@@ -266,6 +278,8 @@ class Search:
             return False
         if any(math.isclose(first_cost, cost, rel_tol=_SAME_COST) for cost in self._refined):
             return False
+        if self._is_heavy and self._task.starts == 1:
+            return first_cost + _WORTH_A_TRY * abs(first_cost) < self._first_cost
         if first_cost > self._first_cost:
             self._runners_up += 1
             return self._runners_up <= _RUNNERS_UP
@@ -283,19 +297,33 @@ class Search:
             self._closest = violation, result.verdict
 
     @property
+    def _is_heavy(self) -> bool:
+        """Whether the plan has taken so much work that fewer branches are compared."""
+        return self._watch.work > effort.easy_work(self._task)
+
+    @property
+    def _has_plan(self) -> bool:
+        return self._best is not None or self._in_hand.verified_cost < math.inf
+
+    @property
     def _best_cost(self) -> float:
         if self._best is None:
             return math.inf
         return _handicapped(self._best.branch, self._best.result.solution.cost)
 
-    def _could_win(self, seeding: Seeding, saving: float = _WORTH_A_TRY) -> bool:
-        """Whether a branch's bound leaves room to save this share of the best cost."""
-        if seeding in self._ended:
+    def _could_win(self, seeding: Seeding) -> bool:
+        """Whether a branch's bound leaves room for a saving that is worth the work."""
+        if seeding in self._ended or (self._best is not None and seeding.branch.is_hard):
             return False
-        if self._best is None:
-            return True
         bound = _ranked(seeding, self._bounds.get(seeding, math.inf))
-        return bound + saving * abs(bound) < (self._best_cost if saving else self._bar)
+        if (
+            self._is_heavy
+            and seeding in self._bounds
+            and bound + _NEAR_ENOUGH * abs(bound) > self._in_hand.verified_cost
+        ):
+            return False
+        saving = _WORTH_HEAVY_WORK if self._is_heavy else _WORTH_A_TRY
+        return self._best is None or bound + saving * abs(bound) < self._best_cost
 
     def _is_short(self, paths: Sequence[Array], ratio: float = _LONGER_ROUTE) -> bool:
         """Whether a path for each phase is shorter than this multiple of the best motion's."""
@@ -353,7 +381,12 @@ class Search:
 def _search_related(
     watch: Watch, task: Task, branch: Branch, objective: Objective, duration: float | None
 ) -> Result:
-    return Search(task, [branch], objective, duration, watch, rivals=False).best().result
+    """Its work is counted from 0, so that a refusal rests on as accurate a motion as a plan."""
+    before, watch.work = watch.work, 0
+    try:
+        return Search(task, [branch], objective, duration, watch, rivals=False).best().result
+    finally:
+        watch.work += before
 
 
 def _quick_routes(seeding: Seeding) -> list[Array] | None:

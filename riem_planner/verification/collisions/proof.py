@@ -28,7 +28,7 @@ _ROUGH_ROOM = 0.02
 """A pair that has less room by the rough bound is measured by Coal."""
 _HULL_ROOM = 2e-3
 """One that has less by its meshes' hulls is measured triangle by triangle."""
-_MOST_PARTS = 8
+_MOST_PARTS = 32
 _TIME_RESOLUTION = 5e-4
 
 
@@ -52,7 +52,7 @@ class _Spans(NamedTuple):
 
 
 class Proof:
-    """One motion in one world.
+    """Proves that one motion keeps every distance in one world, or finds where it does not.
 
     A pair is measured in the middle of a span. The levers bound how much of its room the joints
     can use up from there to either end of the span. If that may be all of it, the span is divided.
@@ -83,7 +83,7 @@ class Proof:
         return None
 
     def first_breach(self) -> Encounter | None:
-        """None if it is certain that there is none."""
+        """The earliest time at which a pair is too close; None if it is certain that none is."""
         times = self.even_times(_STEP, _MOST_SPANS)
         span, pairs = np.divmod(np.arange((len(times) - 1) * len(self._levers)), len(self._levers))
         waiting = [_Spans(pairs, times[span], times[span + 1])]
