@@ -14,6 +14,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.checks import check_task, usable_effort
 from riem_planner.planning.default_motion import default_objective
+from riem_planner.planning.following.search import best_along_paths
 from riem_planner.planning.formulation import formulate
 from riem_planner.planning.in_hand import Found
 from riem_planner.planning.near_stops import admit_stops
@@ -143,6 +144,8 @@ def _load(robot: Robot, task: Task) -> None:
 
 def _searched(task: Task, watch: Watch) -> tuple[Task, Found]:
     """The best motion, and the task that it solves, in which a goal may have been rounded."""
+    if any(phase.path for phase in task.phases):
+        return best_along_paths(task, watch)
     task, branches = find_branches(task, watch)
     found = _best(task, branches, watch)
     if not task.settle and not _can_stay(task, found.result):
@@ -193,6 +196,8 @@ def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Task, Found] 
     if not isinstance(earlier, Trajectory) or earlier.joint_names != task.robot.joint_names:
         raise PlannerError("warm_start must be a Trajectory that plan() gave for the same joints.")
     memory = earlier._memory
+    if any(phase.path for phase in task.phases):
+        return None
     if (hints := memory.waypoints_for(task)) is None or task.starts > 1:
         return None
     task, branches = find_branches(task, watch, hints)

@@ -18,6 +18,7 @@ from riem_planner.goals.goal import Goal
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
+from riem_planner.paths.path import GivenPath
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class Phase:
         step: the index of the request's step that it belongs to; None if the request has no steps.
             A step may be several phases in a row, of which the last ends at the step's goal.
         rest: whether the arm rests at its end, with no velocity and no acceleration.
+        path: what it has to follow. planning/following/ makes phases of it that the solver takes.
+        pinned: whether the posture that was chosen for its goal has to stay as it is.
     """
 
     robot: Robot
@@ -40,6 +43,8 @@ class Phase:
     constraints: tuple[Constraint | JointLimit, ...] = ()
     step: int | None = None
     rest: bool = False
+    path: GivenPath | None = None
+    pinned: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,11 @@ class Task:
             ends_step = index == len(self.phases) or self.phases[index].step != step
             return f"{'the goal of' if ends_step else 'a point along'} step {step + 1}"
         return "the goal" if index == len(self.phases) else f"via point {index}"
+
+    def goal_name(self, phase: int) -> str:
+        """What the goal is called toward which a piece of a path leads."""
+        step = self.phases[phase].step
+        return "the goal" if step is None else f"the goal of step {step + 1}"
 
     def limits_in(self, phase: Phase) -> list[Limit]:
         """Everything that has to hold all along a phase."""

@@ -14,7 +14,7 @@ LAYERS = [
     "budget",
     "inputs kernel_cache",
     "compiler model",
-    "curves collision mechanisms gazebo",
+    "curves paths collision mechanisms gazebo",
     "signals",
     "costs constraints goals",
     "task",

@@ -1,7 +1,8 @@
 """What every constraint is."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,11 @@ class Limit(ABC):
     @abstractmethod
     def name(self) -> str:
         """Its key among the certificate's margins. Its sensitivity is called `<name>_limit`."""
+
+    @property
+    def family(self) -> Hashable:
+        """Limits of one family stand for one thing in different phases, and share their margins."""
+        return self
 
     @abstractmethod
     def measure(self, motion: Enclosures) -> Excess:
@@ -111,3 +117,21 @@ class Constraint(Limit):
 
     def amount(self, value: float, robot: Robot, entry: int) -> str:
         return f"{value:.5g} {self.unit}".strip()
+
+
+class ParametricConstraint(Constraint):
+    """One of a family that has a single formula, in which each member has numbers of its own.
+
+    The solver runs each constraint's formula in all phases. So where hundreds of phases each have
+    their own constraint, as the pieces of a path do, they have to share it. A phase has at most
+    one member of a family.
+    """
+
+    parameters: Array
+
+    @abstractmethod
+    def formula(self, state: State, parameters: Any) -> Bound:
+        """The family's bound for a vector of parameters. Its range must not depend on them."""
+
+    def bound(self, state: State) -> Bound:
+        return self.formula(state, self.parameters)

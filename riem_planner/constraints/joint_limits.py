@@ -1,5 +1,6 @@
 """The limits on each joint's position and torque, and on their rates."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,6 +52,10 @@ class JointLimit(Limit):
 
     @property
     def name(self) -> str:
+        return self.kind
+
+    @property
+    def family(self) -> Hashable:
         return self.kind
 
     def usable(self, robot: Robot) -> tuple[Array, Array]:

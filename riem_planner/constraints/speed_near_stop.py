@@ -24,7 +24,7 @@ class SpeedNearStops(Limit):
 
     stops: tuple[StopLimit, ...]
 
-    name = "speed_near_stop"
+    name = family = "speed_near_stop"
 
     def measure(self, motion: Enclosures) -> Excess:
         q, v = motion.of_joints(0).points, motion.paired_velocity()

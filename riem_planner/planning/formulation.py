@@ -40,6 +40,8 @@ def formulate(
     waypoints[0, :, 1], waypoints[-1, :, 1] = task.start_velocity, task.goal_velocity
     waypoints[0, :, 2], waypoints[-1, :, 2] = end_accelerations(task)
     for index, phase in enumerate(task.phases, 1):
+        if phase.pinned:
+            continue
         if goal_formulas(phase.robot, phase.goal) is not None:
             if (
                 pinned

@@ -11,7 +11,7 @@ from riem_planner.goals.rounded import RoundedGoal
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.estimates import Estimator
 from riem_planner.planning.options import GUESSES, OptionFinder
-from riem_planner.planning.ranking import Options, best_sequences
+from riem_planner.planning.ranking import Follow, Options, best_sequences
 from riem_planner.planning.repeats import SMALL_MOVE
 from riem_planner.planning.tidying import stop_margins
 from riem_planner.planning.turns import wrapped
@@ -34,7 +34,7 @@ _SINGULAR = 1e-14
 
 
 def find_branches(
-    task: Task, watch: Callable[[], None], hints: Array | None = None
+    task: Task, watch: Callable[[], None], hints: Array | None = None, follow: Follow | None = None
 ) -> tuple[Task, list[Branch]]:
     """The branches, the most promising first, and the task that they solve.
 
@@ -42,12 +42,13 @@ def find_branches(
 
     Args:
         hints: [phase, joint]: postures near those that are wanted, to spare the search.
+        follow: takes postures along the task's paths, if it has any.
     """
     worlds = Worlds(task) if task.check_collisions else None
     chosen = _chosen(task)
     task, options = _all_options(task, worlds, watch, hints)
     blocked = partial(_blocked, worlds) if worlds is not None and chosen.any() else None
-    sequences = best_sequences(task, options, MOST_BRANCHES, blocked, watch)
+    sequences = best_sequences(task, options, MOST_BRANCHES, blocked, watch, follow)
     if abs(sequences[0] - task.start).max() < SMALL_MOVE:
         sequences = sequences[:1]
 

@@ -36,12 +36,18 @@ class Options(NamedTuple):
     either_way: Mask
 
 
+Follow = Callable[[int, Array, Options], tuple[NDArray[np.intp], NDArray[np.intp], Array]]
+"""For a phase with a path, and postures at its start: which get to its end, the nearest option
+there, and their own postures there."""
+
+
 def best_sequences(
     task: Task,
     options: list[Options],
     count: int,
     blocked: Blocked | None,
     watch: Callable[[], None],
+    follow: Follow | None = None,
 ) -> Array:
     """[sequence, waypoint, joint]: up to `count`, alternately the quickest and the lightest.
 
@@ -50,21 +56,25 @@ def best_sequences(
     are best in all, with their whole turns. Only their moves are checked for obstacles.
     """
     estimate = Estimator(task)
-    if all(len(one.postures) == 1 and not one.turning.any() for one in options):
+    if follow is None and all(len(one.postures) == 1 and not one.turning.any() for one in options):
         return np.array([[task.start, *(one.postures[0] for one in options)]])
     remaining = _costs_to_go(estimate, options)
     sequences, costs = task.start[None, None], np.zeros((1, 2))
     for phase, here in enumerate(options):
         watch()
         last = sequences[:, -1] if phase else sequences[:, -1] + _LEAD * task.start_velocity
-        parent, option, postures = _extensions(task, last, here)
+        along_path = follow is not None and task.phases[phase].path is not None
+        if follow is not None and along_path:
+            parent, option, postures = follow(phase, sequences[:, -1], here)
+        else:
+            parent, option, postures = _extensions(task, last, here)
         moves = estimate(postures - last[parent])
         ahead = np.maximum(
             remaining[phase][option], _to_fixed(estimate, postures, options[phase + 1 :])
         )
         before = costs[parent] + ahead
         kept = _best(before + moves, option, 2 * count)
-        if blocked is not None and len(kept) > 1:
+        if blocked is not None and len(kept) > 1 and not along_path:
             moves[kept[blocked(phase, sequences[parent[kept], -1], postures[kept])]] *= _BLOCKED
         kept = kept[_best((before + moves)[kept], option[kept], count)]
         sequences = np.concatenate([sequences[parent[kept]], postures[kept, None]], axis=1)

@@ -34,4 +34,4 @@ def without_repeats(task: Task) -> Task:
 def _alike(one: Phase, other: Phase) -> bool:
     """Whether two phases differ in nothing but their goals."""
     same_cell = one.robot is other.robot and one.scene is other.scene
-    return same_cell and one.constraints == other.constraints
+    return same_cell and one.constraints == other.constraints and not (one.path or other.path)

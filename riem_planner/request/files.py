@@ -66,7 +66,7 @@ def parse_options(text: str) -> dict[str, Any]:
 
 
 def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    """Copy a request's keywords, with `change` applied to each name of a scene's or mesh's file."""
+    """Copy a request's keywords, with `change` applied to each scene, mesh or CSV file name."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, list):
@@ -82,13 +82,18 @@ def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
     changed = {key: visit(keywords[key]) for key in ("scene", "attached") if key in keywords}
     if isinstance(changed.get("scene"), (str, os.PathLike)):
         changed["scene"] = change(changed["scene"])
+    if isinstance(steps := keywords.get("steps"), list):
+        changed["steps"] = [map_files(s, change) if isinstance(s, Mapping) else s for s in steps]
+    path = keywords.get("path")
+    if isinstance(path, Mapping) and isinstance(path.get("through"), (str, os.PathLike)):
+        changed["path"] = {**path, "through": change(path["through"])}
     return {**keywords, **changed}
 
 
 def _refuse_file(name: object) -> None:
     raise PlannerError(
         f"the file {quote(name)} cannot be named here: options name no files. List the objects, "
-        "and a mesh by its vertices and triangles."
+        "a mesh by its vertices and triangles, and a path by its points."
     )
 
 

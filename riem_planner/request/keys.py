@@ -36,6 +36,7 @@ from riem_planner.model.keys import RobotKeys, SharedKeys
 from riem_planner.request.constraints import KEEP
 from riem_planner.request.costs import COST, TERMINAL_COST
 from riem_planner.request.goals import GOAL, VIA_POINT
+from riem_planner.request.paths import PATH
 from riem_planner.request.scene.keys import SceneKeys
 
 DURATIONS = (1e-3, 3600.0)
@@ -95,6 +96,8 @@ class MotionKeys(TypedDict, total=False):
         Unit("rad or m"),
     ]
     """Up to 200 positions or poses, passed in order without stopping."""
+    path: Annotated[str | Mapping[str, Any] | None, PATH]
+    """What to follow on the way to the goal: `line`, or a mapping for any type of path."""
     start_velocity: Annotated[JointValues | None, RATES, Unit("rad/s or m/s")]
     """A list, or joint → value, where other joints get 0. Without it, the arm starts at rest."""
     start_acceleration: Annotated[JointValues | None, RATES, Unit("rad/s² or m/s²")]

@@ -18,6 +18,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.request.costs import make_objective
 from riem_planner.request.goals import GOAL
 from riem_planner.request.keys import MotionKeys, PlanKeywords, SettingKeys
+from riem_planner.request.paths import with_path
 from riem_planner.request.scene.keys import SceneKeys
 from riem_planner.task import Phase, Task
 
@@ -42,8 +43,11 @@ def make_task(robot: Robot, start: object, goal: object, **keywords: Any) -> Tas
     motion: Mapping[str, Any] = read_fields(MotionKeys, given, reader)
     constraints = _constraints(motion, "limits" in ignored)
     limits = _limits(reader, motion, "limits" in ignored)
+    if "path" in motion and motion.get("via"):
+        raise PlannerError("a path has no via points. List them in its 'through', or use 'steps'.")
+    phases = (Phase(robot, to, scene, constraints) for to in (*motion.get("via", ()), end))
     return Task(
-        phases=tuple(Phase(robot, to, scene, constraints) for to in (*motion.get("via", ()), end)),
+        phases=tuple(with_path(phase, motion.get("path")) for phase in phases),
         limits=limits,
         start=origin,
         start_velocity=motion.get("start_velocity", np.zeros(len(origin))),

@@ -19,6 +19,7 @@ from riem_planner.model.keys import RobotKeywords
 from riem_planner.model.payload import Payload
 from riem_planner.request.costs import TerminalCost
 from riem_planner.request.keys import Request
+from riem_planner.request.paths import PathKeys, PathPose, PathToleranceKeys
 
 _TABLE = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
 _COLUMNS = ["Key", "Meaning", "Unit", "Default"]
@@ -37,6 +38,7 @@ def _table(name: str) -> str:
         "costs": COSTS,
         "constraints": CONSTRAINTS,
         "goals": GOALS,
+        "paths": {"path": PathKeys, "tolerance": PathToleranceKeys, "a pose": PathPose},
     }
     if name in records:
         header = _COLUMNS

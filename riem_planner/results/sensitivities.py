@@ -153,6 +153,8 @@ def _of_constraints(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
     terms = problem.terms
     for side, formula in np.argwhere(gradient.slack[:, FORMULA] < _ACTIVE):
         (constraint, entry), sign = terms.owners[formula], 1 - 2 * side
+        if constraint.family in terms.parameters:  # its range is no number of the user's
+            continue
         ends = np.repeat(terms.range[:, formula, None], 3, axis=1)
         if ends[1 - side, 0]:
             ends[1 - side] *= 1 + np.array([-_STEP, 0, _STEP])

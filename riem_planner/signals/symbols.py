@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from riem_planner.model.robot import Robot
 from riem_planner.signals.numbers import Number
-from riem_planner.signals.state import Signal, State
+from riem_planner.signals.state import Signal, State, Vector
 
 _SERIALS = count()
 
@@ -15,9 +17,10 @@ class Symbol(Number):
     """One step of a recorded formula.
 
     Attributes:
-        operation: "signal", "constant", "add", "multiply", "power" or one of FUNCTIONS.
+        operation: "signal", "constant", "parameter", "add", "multiply", "power", or one of
+            FUNCTIONS.
         operands: the symbols that it is made of.
-        datum: the Signal, the constant or the exponent.
+        datum: the Signal, the constant, the parameter's index or the exponent.
         serial: larger than those of its operands.
     """
 
@@ -61,6 +64,11 @@ def symbol(value: Any) -> Symbol:
 def symbolic_state(robot: Robot) -> State:
     """A state on which formulas are recorded."""
     return State(robot, lambda signal: Symbol("signal", (), signal))
+
+
+def symbolic_parameters(indices: slice) -> Vector:
+    """Numbers of a formula that are constant in each phase, and are given when it is run."""
+    return np.array([Symbol("parameter", (), i) for i in range(indices.start, indices.stop)])
 
 
 def steps(results: Iterable[Symbol]) -> list[Symbol]:

@@ -53,10 +53,12 @@ class Formulas:
         dynamic = torques or any(signal.kind in ("torque", *NORMS) for signal in self.signals)
         self.torques = self._joints if dynamic else 0
         self.outputs = self.torques + len(others)
+        parameters = [step.datum for step in recorded if step.operation == "parameter"]
         self._threads = threading.local()
         self._arrays = (
             *_step_tables(recorded, results, self.signals),
             *_signal_tables(robot, self.signals, curved),
+            broadcast(np.zeros((1, max(parameters, default=-1) + 1))),
         )
 
     def tape(self) -> Tape:
@@ -89,7 +91,9 @@ def _curved_signals(recorded: list[Symbol]) -> set[Signal]:
     """The signals that enter some product of two variables, or some function."""
     inside: set[int] = set()
     for step in reversed(recorded):
-        scaled = step.operation == "multiply" and step.operands[1].operation == "constant"
+        scaled = step.operation == "multiply" and any(
+            operand.operation in ("constant", "parameter") for operand in step.operands
+        )
         if step.serial in inside or not (scaled or step.operation == "add"):
             inside.update(operand.serial for operand in step.operands)
     return {step.datum for step in recorded if step.operation == "signal" and step.serial in inside}

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.constraints.constraint import Constraint, Limit
+from riem_planner.constraints.constraint import Constraint, Limit, ParametricConstraint
 from riem_planner.constraints.joint_limits import KINDS, JointLimit, joint_limit
 from riem_planner.constraints.speed_near_stop import SpeedNearStops
 from riem_planner.costs.objective import Objective
@@ -75,8 +75,19 @@ class Problem:
     def terms(self) -> Terms:
         """The objective, and the constraints of all phases that are formulas."""
         every = (one for phase in self.phases for one in phase.constraints)
-        formulas = dict.fromkeys(one for one in every if isinstance(one, Constraint))
-        return recorded_terms(self.objective, tuple(formulas))
+        families = {one.family: one for one in every if isinstance(one, Constraint)}
+        return recorded_terms(self.objective, tuple(families.values()))
+
+    @cached_property
+    def parameters(self) -> Array:
+        """[phase, parameter]: the numbers of the parametric constraints; 0 where one is absent."""
+        places = self.terms.parameters
+        table = np.zeros((len(self.phases), max((own.stop for own in places.values()), default=0)))
+        for row, phase in zip(table, self.phases, strict=True):
+            for one in phase.constraints:
+                if isinstance(one, ParametricConstraint):
+                    row[places[one.family]] = one.parameters
+        return table
 
     @cached_property
     def uniform(self) -> bool:
@@ -125,8 +136,9 @@ class Problem:
             if isinstance(limit, JointLimit):
                 kind, (low, high) = list(KINDS).index(limit.kind), limit.usable(phase.robot)
                 least[kind], most[kind] = np.maximum(least[kind], low), np.minimum(most[kind], high)
+        families = {limit.family for limit in phase.constraints}
         for entry, (owner, _) in enumerate(terms.owners):
-            if owner in phase.constraints:
+            if owner.family in families:
                 ranges[:, FORMULA, entry] = terms.usable[:, entry]
                 stride = self.settings.longest_stride
                 ranges[0, STRIDE, :joints], ranges[1, STRIDE, :joints] = -stride, stride

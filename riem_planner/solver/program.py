@@ -14,6 +14,7 @@ from riem_planner.solver.kernel import assembly, elements, signals, skyline, ste
 from riem_planner.solver.kernel.elements import NODES, ORDERS, Elements, Indices, Nodes, Rows
 from riem_planner.solver.kernel.lanes import LANES, allocate
 from riem_planner.solver.kernel.layout import select
+from riem_planner.solver.kernel.tape import Tape
 from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
 from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.problem import Problem, typical_inertias
@@ -70,7 +71,7 @@ class Program:
         self.elements, self.nodes, scratch = _allocate(sizes, entries)
         self._moved, self._local, self._scratch, matrices = scratch
         self._matrix, self._factor = matrices.reshape(2, entries)
-        self._kernel = _loaded_tree(problem, self._layout.phase), formulas.tape()
+        self._kernel = _kernel_of(problem, self._layout.phase)
 
     def _choose_rows(self, spline: Spline) -> None:
         problem, rows, layout = self.problem, self.problem.rows, self._layout
@@ -253,14 +254,18 @@ def formula_overshoots(problem: Problem, spline: Spline, pieces: int = 4) -> Arr
     return overshoots
 
 
-def _loaded_tree(problem: Problem, phase_of_segment: Indices) -> PackedTree:
-    """The robot's tree, in which each segment's lane has the load of that segment's phase."""
-    tree = packed_tree(problem.robot)
-    if problem.uniform:
-        return tree
-    loads = np.array([packing(phase.robot).inertias[0, ..., 0] for phase in problem.phases])
+def _kernel_of(problem: Problem, phase_of_segment: Indices) -> tuple[PackedTree, Tape]:
+    """The tree and the tape, in which each segment's lane has its phase's load and parameters."""
+    tree, tape = packed_tree(problem.robot), problem.terms.running.tape()
+    if problem.uniform and not problem.terms.parameters:
+        return tree, tape
     lanes = np.pad(phase_of_segment, (0, -len(phase_of_segment) % LANES), "edge").reshape(-1, LANES)
-    return tree._replace(inertias=np.ascontiguousarray(np.moveaxis(loads[lanes], 1, -1)))
+    loads = np.array([packing(phase.robot).inertias[0, ..., 0] for phase in problem.phases])
+    inertias, parameters = (
+        np.ascontiguousarray(np.moveaxis(by_phase[lanes], 1, -1))
+        for by_phase in (loads, problem.parameters)
+    )
+    return tree._replace(inertias=inertias), tape._replace(parameters=parameters)
 
 
 @lru_cache(maxsize=64)

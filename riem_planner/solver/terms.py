@@ -1,5 +1,6 @@
 """A problem's costs and constraints, recorded as formulas for the kernel."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -7,10 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.constraints.constraint import Constraint
+from riem_planner.constraints.constraint import Constraint, ParametricConstraint
 from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError
-from riem_planner.signals.symbols import symbolic_state
+from riem_planner.signals.bound import Bound
+from riem_planner.signals.symbols import symbolic_parameters, symbolic_state
 from riem_planner.solver.formulas import Formulas
 
 MARGIN = 4e-4
@@ -26,6 +28,7 @@ class Terms:
         owners: per such formula, its constraint and which entry of it that is.
         range: [2, formula]: the ends of its range.
         sizes: [formula]: the scale of which its margin and its violation are fractions.
+        parameters: for each family of parametric constraints, its part of the tape's parameters.
         terminal: the cost of the final state, if there is one.
     """
 
@@ -33,6 +36,7 @@ class Terms:
     owners: list[tuple[Constraint, int]]
     range: Array
     sizes: Array
+    parameters: dict[Hashable, slice]
     terminal: Formulas | None
 
     @cached_property
@@ -46,7 +50,7 @@ _RECORDED: WeakKeyDictionary[Objective, dict[tuple[Constraint, ...], Terms]] = W
 
 
 def recorded_terms(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
-    """The terms of an objective under some constraints. They are recorded once."""
+    """The terms of an objective under one constraint of each family. They are recorded once."""
     known = _RECORDED.setdefault(objective, {})
     if (terms := known.get(constraints)) is None:
         if len(known) >= _MOST_KEPT:  # the default objective outlives its plans
@@ -57,7 +61,15 @@ def recorded_terms(objective: Objective, constraints: tuple[Constraint, ...]) ->
 
 def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
     robot, state = objective.robot, symbolic_state(objective.robot)
-    bounds = {constraint: constraint.bound(state) for constraint in constraints}
+    bounds: dict[Constraint, Bound] = {}
+    parameters, count = {}, 0
+    for constraint in constraints:
+        if isinstance(constraint, ParametricConstraint):
+            own = parameters[constraint.family] = slice(count, count + len(constraint.parameters))
+            bounds[constraint] = constraint.formula(state, symbolic_parameters(own))
+            count = own.stop
+        else:
+            bounds[constraint] = constraint.bound(state)
     entries = [entry for bound in bounds.values() for entry in bound.entries]
     terminal = None
     if objective.terminal is not None:
@@ -72,5 +84,6 @@ def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
         [(one, entry) for one, bound in bounds.items() for entry in range(len(bound.entries))],
         np.hstack([np.zeros((2, 0)), *(bound.range for bound in bounds.values())]),
         np.hstack([np.zeros(0), *(bound.sizes for bound in bounds.values())]),
+        parameters,
         terminal,
     )

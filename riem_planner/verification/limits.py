@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
-from riem_planner.constraints.constraint import Constraint, Excess, Limit
+from riem_planner.constraints.constraint import Excess, Limit
 from riem_planner.curves.spline import Spline
 from riem_planner.model.robot import Robot
 from riem_planner.signals.enclosures import Enclosures
@@ -53,7 +53,7 @@ def check_limits(task: Task, spline: Spline) -> LimitCheck:
     unsafe, worst, breach = np.zeros(len(spline.lengths), bool), TOLERANCE, None
     for limit, first, (amounts, sizes, profile) in _measured(task, spline):
         margin = 0.0 - amounts.max(axis=0)
-        key = limit.name, limit if isinstance(limit, Constraint) else None
+        key = limit.name, limit.family
         least[key] = np.minimum(least[key], margin) if key in least else margin
         if margin.min() >= 0:
             continue

@@ -54,7 +54,7 @@ def _measure(tree: PackedTree, tape: Tape, states: Array, block: int) -> None:
                 norms.factorise(tree, joints)
                 factorised = True
             value[k] = norms.value(tree, joints, index, state)
-    run(tape)
+    run(tape, block * len(tape.parameters) // len(states))
 
 
 @direct

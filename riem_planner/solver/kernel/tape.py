@@ -17,8 +17,8 @@ from riem_planner.compiler import borrowing
 from riem_planner.signals.numbers import FUNCTIONS
 from riem_planner.solver.kernel.lanes import LANES, view
 
-OPERATIONS = ("signal", "constant", "add", "multiply", "power", *FUNCTIONS)
-_CONSTANT, _ADD, _MULTIPLY, _POWER = range(1, 5)
+OPERATIONS = ("signal", "constant", "parameter", "add", "multiply", "power", *FUNCTIONS)
+_CONSTANT, _PARAMETER, _ADD, _MULTIPLY, _POWER = range(1, 6)
 _EXP, _LOG, _LOG1P, _SIN, _COS, _TAN, _SINH, _COSH, _TANH = map(
     OPERATIONS.index, ("exp", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 )
@@ -38,7 +38,7 @@ class Tape(NamedTuple):
     Attributes:
         steps: per step, its operation, its operands or −1, and the range FIRST ≤ i < LAST of the
             signals on which it may depend. The first steps are the signals, in order.
-        numbers: per step, its constant or its exponent.
+        numbers: per step, its constant, the index of its parameter, or its exponent.
         results: the step that gives the cost, and then the one for each other formula.
         signals: per signal, its kind; which joint, norm or probe; which derivative of a joint's
             position; and whether some formula is not linear in it.
@@ -46,6 +46,7 @@ class Tape(NamedTuple):
             position, the velocity and the acceleration, along the three axes.
         points: [1, probe, 4]: each probe in its body's frame, and 1 for a point or 0 for a
             direction.
+        parameters: [load, parameter], shared out among the states as the tree's inertias are.
         torques: how many torques come before the formulas among the outputs: all, or none.
         work: [slot, step]: its value, its weight, and its derivatives by its operands.
         slopes: [1, step, signal]: each step's derivatives by the signals.
@@ -60,6 +61,7 @@ class Tape(NamedTuple):
     signals: NDArray[np.int64]
     probes: NDArray[np.int64]
     points: Array
+    parameters: Array
     torques: int
     work: Array
     slopes: Array
@@ -98,7 +100,7 @@ def _function(operation: int, x: float, exponent: float) -> tuple[float, float, 
 
 
 @borrowing
-def run(tape: Tape) -> None:
+def run(tape: Tape, load: int) -> None:
     """From the signals' values, each step's value and its derivatives by its operands."""
     steps, work = tape.steps, tape.work
     value = view(work, VALUE, 1)
@@ -107,6 +109,8 @@ def run(tape: Tape) -> None:
         operation, left, right = steps[k, OPERATION], steps[k, LEFT], steps[k, RIGHT]
         if operation == _CONSTANT:
             value[k] = tape.numbers[k]
+        elif operation == _PARAMETER:
+            value[k] = view(tape.parameters, load, 1)[int(tape.numbers[k])]
         elif operation == _ADD:
             value[k] = value[left] + value[right]
             left_slope[k] = right_slope[k] = 1.0
@@ -150,7 +154,7 @@ def carry_weights(tape: Tape) -> None:
         curvature[i] = 0.0
     for k in range(len(steps) - 1, count - 1, -1):
         operation, left, right = steps[k, OPERATION], steps[k, LEFT], steps[k, RIGHT]
-        if operation == _CONSTANT:
+        if left < 0:
             continue
         weight[left] += weight[k] * view(tape.work, _LEFT_SLOPE, 1)[k]
         if right >= 0:
