@@ -66,7 +66,7 @@ def parse_options(text: str) -> dict[str, Any]:
 
 
 def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    """Copy a request's keywords, with `change` applied to each name of a scene's or mesh's file."""
+    """Copy a request's keywords, with `change` applied to each scene, mesh or CSV file name."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, list):
@@ -79,23 +79,26 @@ def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
             for key, item in value.items()
         }
 
-    changed = {key: visit(keywords[key]) for key in ("scene", "attached") if key in keywords}
-    if isinstance(steps := keywords.get("steps"), list):
-        changed["steps"] = [
-            {**step, "pick": visit(step["pick"])}
-            if isinstance(step, Mapping) and "pick" in step
-            else step
-            for step in steps
-        ]
-    if isinstance(changed.get("scene"), (str, os.PathLike)):
-        changed["scene"] = change(changed["scene"])
-    return {**keywords, **changed}
+    def of_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+        """Of a request or of a step."""
+        changed = {key: visit(keys[key]) for key in ("scene", "attached", "pick") if key in keys}
+        if isinstance(changed.get("scene"), (str, os.PathLike)):
+            changed["scene"] = change(changed["scene"])
+        path = keys.get("path")
+        if isinstance(path, Mapping) and isinstance(path.get("through"), (str, os.PathLike)):
+            changed["path"] = {**path, "through": change(path["through"])}
+        return {**keys, **changed}
+
+    mapped = of_keys(keywords)
+    if isinstance(steps := keywords.get("steps"), (list, tuple)):
+        mapped["steps"] = [of_keys(step) if isinstance(step, Mapping) else step for step in steps]
+    return mapped
 
 
 def _refuse_file(name: object) -> None:
     raise PlannerError(
         f"the file {quote(name)} cannot be named here: options name no files. List the objects, "
-        "and a mesh by its vertices and triangles."
+        "a mesh by its vertices and triangles, and a path by its points."
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from riem_planner.request.costs import make_objective
 from riem_planner.request.goals import GOAL
 from riem_planner.request.keys import MotionKeys, PlanKeywords, SettingKeys
 from riem_planner.request.limits import constraints_of, scaled_limits
+from riem_planner.request.paths import with_path
 from riem_planner.request.scene.keys import SceneKeys
 from riem_planner.request.staging import Stage
 from riem_planner.request.steps import changes_scene, picks_of, with_steps
@@ -49,6 +51,8 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     motion: Mapping[str, Any] = read_fields(MotionKeys, given, reader)
     constraints = constraints_of(motion, "limits" in ignored)
     limits = scaled_limits(reader, motion, "limits" in ignored)
+    if "path" in motion and motion.get("via"):
+        raise PlannerError("a path has no via points. List them in its 'through', or use 'steps'.")
     task = Task(
         phases=tuple(Phase(robot, to, scene, constraints) for to in (*motion.get("via", ()), end)),
         limits=limits,
@@ -69,6 +73,7 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     )
     if "steps" in motion:
         return Stage.first(with_steps(task, reader, motion), cell).as_far_as_known()
+    task = replace(task, phases=tuple(with_path(one, motion.get("path")) for one in task.phases))
     if any(isinstance(phase.goal, ShiftGoal) for phase in task.phases):
         return Stage.first(task, None).as_far_as_known()
     return task

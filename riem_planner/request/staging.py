@@ -187,6 +187,8 @@ def _stays(task: Task, index: int, previous: Goal) -> bool:
     moving = index == 0 and task.start_velocity.any()
     if moving or (index + 1 == len(task.phases) and task.goal_velocity.any()):
         return False
+    if phase.path is not None and len(phase.path.points):
+        return False
     before = previous.joints(len(task.start))
     if isinstance(phase.goal, PoseGoal) and not np.isnan(before).any():
         return phase.goal.miss(phase.robot, before) is None
@@ -197,6 +199,7 @@ def _standing_still(task: Task, index: int) -> Task:
     """The shortest such step would take no time at all, which no spline can do."""
     for one in range(max(index - 1, 0), index + 1):
         task = _with_phase(task, one, replace(task.phases[one], rest=True))
+    task = _with_phase(task, index, replace(task.phases[index], path=None))
     step = replace(task.steps[index], duration=STANDSTILL, stands_still=True)
     return _with_step(task, index, step)
 

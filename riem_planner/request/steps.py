@@ -14,6 +14,7 @@ from riem_planner.inputs.values import blaming
 from riem_planner.model.joint_values import JointReader
 from riem_planner.request.keys import StepKeys
 from riem_planner.request.limits import SCALINGS, constraints_of, scaled_limits
+from riem_planner.request.paths import with_path
 from riem_planner.task import Step, Task
 
 _OF_THE_SCENE = ("pick", "place", "clearance")
@@ -48,16 +49,16 @@ def with_steps(task: Task, reader: JointReader, motion: Mapping[str, Any]) -> Ta
     slower: dict[tuple[str, float], JointLimit] = {}
     phases, steps = [], []
     for index, (own, keys) in enumerate(zip(read, every, strict=True)):
-        with blaming(f"step {index + 1}"):
-            constraints = constraints_of(keys, ignored)
-            rest = _rests(own)
         limits = scaled_limits(reader, keys, ignored)
-        for key, kind in SCALINGS.items():
-            if keys[key] < loosest[key] and np.isfinite(getattr(limits, kind)).any():
-                constraints += (slower.setdefault((key, keys[key]), joint_limit(limits, kind)),)
-        phases.append(
-            replace(first, goal=own["goal"], constraints=constraints, step=index, rest=rest)
+        lower = (
+            slower.setdefault((key, keys[key]), joint_limit(limits, kind))
+            for key, kind in SCALINGS.items()
+            if keys[key] < loosest[key] and np.isfinite(getattr(limits, kind)).any()
         )
+        with blaming(f"step {index + 1}"):
+            constraints = (*constraints_of(keys, ignored), *lower)
+            phase = replace(first, goal=own["goal"], constraints=constraints, step=index)
+            phases.append(with_path(replace(phase, rest=_rests(own)), keys.get("path")))
         steps.append(
             Step(
                 goal=own["goal"],

@@ -1,5 +1,6 @@
 """The weak form on one grid, as a nonlinear program: min J(x), c(x) ≤ 0, e(x) = 0."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,15 +14,17 @@ from riem_planner.solver.kernel import assembly, elements, signals, skyline, ste
 from riem_planner.solver.kernel.elements import NODES, ORDERS, Elements, Indices, Nodes, Rows
 from riem_planner.solver.kernel.lanes import LANES, allocate
 from riem_planner.solver.kernel.layout import select
+from riem_planner.solver.kernel.tape import Tape
 from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
 from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.relief import relief
-from riem_planner.solver.rows import COEFFICIENTS, PATTERNS
+from riem_planner.solver.rows import COEFFICIENTS, FORMULA, PATTERNS, STRIDE, longest_stride
 from riem_planner.solver.spans import SpanTerm, widened
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
 
+_WORK_OVERHEAD, _WORK_PER_SAMPLE = 300, 20
 _NONE = np.zeros(0)
 _NO_INDICES = np.zeros(0, np.int64)
 _SLOPES = basis(lobatto(NODES)[0], 1)
@@ -71,7 +74,7 @@ class Program:
         self.elements, self.nodes, scratch = _allocate(sizes, entries)
         self._moved, self._local, self._scratch, matrices = scratch
         self._matrix, self._factor = matrices.reshape(2, entries)
-        self._kernel = _loaded_tree(problem, self._layout.phase), formulas.tape()
+        self._kernel = _kernel_of(problem, self._layout.phase)
 
     def _choose_rows(self, spline: Spline) -> None:
         problem, rows, layout = self.problem, self.problem.rows, self._layout
@@ -83,12 +86,13 @@ class Program:
                 layout, rows.table, COEFFICIENTS, rows.row, rows.repeated, rows.bound, chosen
             )
             self.segment, self.source, slot = chosen[:, :found]
-            shares = spline.lengths / spline.duration
+            # Half by length and half evenly: a short segment needs a barrier of its own too.
+            shares = (spline.lengths / spline.duration + 1 / self.count) / 2
             self.weights = shares[self.segment] * rows.weight[self.source]
             phase = 0 if problem.uniform else layout.phase[self.segment]
             scale, bound = rows.scale[self.source], rows.bound[phase, self.source]
             if problem.terms.owners:
-                bound += relief(problem, spline, self.segment, self.source)
+                self._adjust_for_formulas(spline, scale, bound)
         self._stops = None
         if problem.stops:
             start = problem.waypoints[0, :, 0]
@@ -97,6 +101,18 @@ class Program:
             slot = np.concatenate([slot, self._stops.partners])
             scale, bound = np.concatenate([scale, more]), np.concatenate([bound, 0 * more])
         self._rows = Rows(rows.table, rows.starts, PATTERNS, rows.penalty, slot, scale, bound)
+
+    def _adjust_for_formulas(self, seed: Spline, scale: Array, bound: Array) -> None:
+        """Fit the rows that come with formula constraints to this seed, in place."""
+        problem, kind = self.problem, self.problem.rows.kind[self.source]
+        bound += relief(problem, seed, self.segment, self.source)
+        if problem.cushion is not None:
+            # A segment's first point is a knot's own value, which cannot overshoot.
+            inner = (kind == FORMULA) & ~problem.rows.repeated[self.source]
+            bound -= inner * problem.cushion.on(seed)[self.segment]
+        # A seed that takes longer strides may need them, so that bound makes way for it.
+        if (excess := longest_stride(seed) / problem.settings.longest_stride) > 1:
+            scale[kind == STRIDE] /= 1.5 * excess
 
     def _add_knot_terms(self, spline: Spline) -> None:
         problem = self.problem
@@ -116,10 +132,18 @@ class Program:
                 (term, slice(c, c := c + term.inequalities), slice(e, e := e + term.equations))
             )
         for span in problem.spans:
-            self.knot_terms.append((SpanTerm(span, self._layout), slice(0, 0), slice(e, e := e + 1)))
+            self.knot_terms.append(
+                (SpanTerm(span, self._layout), slice(0, 0), slice(e, e := e + 1))
+            )
         self.of_rows = slice(c, None)
         if c:
             self.weights = np.concatenate([np.ones(c), self.weights])
+
+    @property
+    def work_per_step(self) -> int:
+        """An estimate of what one Newton step costs, in units of very roughly a microsecond."""
+        samples = self._barrier.sample_count if self._barrier else 0
+        return _WORK_OVERHEAD + self.count * self.problem.joints**2 + _WORK_PER_SAMPLE * samples
 
     def evaluate(self, x: Array) -> tuple[float, Array, Array]:
         """J, c and e."""
@@ -226,14 +250,29 @@ def cost_of(problem: Problem, spline: Spline) -> float:
     return program.evaluate(program.unknowns.initial)[0]
 
 
-def _loaded_tree(problem: Problem, phase_of_segment: Indices) -> PackedTree:
-    """The robot's tree, in which each segment's lane has the load of that segment's phase."""
-    tree = packed_tree(problem.robot)
-    if problem.uniform:
-        return tree
-    loads = np.array([packing(phase.robot).inertias[0, ..., 0] for phase in problem.phases])
+def formula_overshoots(problem: Problem, spline: Spline, pieces: int = 4) -> Array:
+    """[segment]: by what fraction of its limit a formula is out of range, seen on finer pieces."""
+    bare = replace(problem, clearance=None, cushion=None)
+    program = Program(bare, spline.divided(np.linspace(0, 1, pieces + 1)))
+    excess = program.evaluate(program.unknowns.initial)[1][program.of_rows]
+    overshoots = np.zeros(len(spline.lengths))
+    formula = bare.rows.kind[program.source] == FORMULA
+    np.maximum.at(overshoots, program.segment[formula] // pieces, excess[formula])
+    return overshoots
+
+
+def _kernel_of(problem: Problem, phase_of_segment: Indices) -> tuple[PackedTree, Tape]:
+    """The tree and the tape, in which each segment's lane has its phase's load and parameters."""
+    tree, tape = packed_tree(problem.robot), problem.terms.running.tape()
+    if problem.uniform and not problem.terms.parameters:
+        return tree, tape
     lanes = np.pad(phase_of_segment, (0, -len(phase_of_segment) % LANES), "edge").reshape(-1, LANES)
-    return tree._replace(inertias=np.ascontiguousarray(np.moveaxis(loads[lanes], 1, -1)))
+    loads = np.array([packing(phase.robot).inertias[0, ..., 0] for phase in problem.phases])
+    inertias, parameters = (
+        np.ascontiguousarray(np.moveaxis(by_phase[lanes], 1, -1))
+        for by_phase in (loads, problem.parameters)
+    )
+    return tree._replace(inertias=inertias), tape._replace(parameters=parameters)
 
 
 @lru_cache(maxsize=64)
