@@ -27,6 +27,7 @@ from riem_planner.planning.rounded_targets import admit_targets
 from riem_planner.planning.search import Search
 from riem_planner.planning.settling import settled
 from riem_planner.planning.start_state import admit_start
+from riem_planner.planning.step_durations import explaining_durations
 from riem_planner.planning.tidying import tidied
 from riem_planner.planning.timing import duration_of
 from riem_planner.planning.waits import with_waits, without_waits
@@ -102,7 +103,8 @@ def _plan(
     _load(robot, task)
     began += clock() - loading
     watch.stage = "seeding"
-    task, (result, branch, seed) = _replanned(task, warm_start, watch) or _searched(task, watch)
+    found = _replanned(task, warm_start, watch) or explaining_durations(_searched, task, watch)
+    task, (result, branch, seed) = found
     worlds, problem = branch.worlds, result.solution.program.problem
     result = _tidied(task, result, worlds, watch)
     strong = task.method == "strong"

@@ -42,21 +42,30 @@ class Worlds:
     def __init__(self, task: Task, chosen: Iterable[tuple[int, Array]] = ()) -> None:
         self._runs = task.runs(lambda phase: (phase.robot, id(phase.scene)))
         self._worlds: list[World] = []
-        chosen = list(chosen)
+        self._steps = [phase.step for phase in task.phases]
+        postures: dict[int, list[Array]] = {}
+        for index, posture in chosen:
+            postures.setdefault(index, []).append(posture)
         for run in self._runs:
             phase = task.phases[run.start]
-            setting = _Setting(phase.robot, phase.scene, task.limits, task.known_postures_of(run))
-            postures = [q for index, q in chosen if run.start <= index <= run.stop]
-            self._worlds.append(World(setting, postures))
+            known = task.known_postures_of(run)
+            for index in range(run.start, run.stop + 1):
+                name = "the goal" if phase.step is None else task.waypoint_name(index)
+                known += [(name, posture) for posture in postures.get(index, ())]
+            self._worlds.append(World(_Setting(phase.robot, phase.scene, task.limits, known)))
+        self._by_phase = [w for run, w in zip(self._runs, self._worlds, strict=True) for _ in run]
 
     def of(self, phase: int) -> World:
         """The world of the phase with this index."""
-        return next(w for run, w in zip(self._runs, self._worlds, strict=True) if phase in run)
+        return self._by_phase[phase]
+
+    def step_of(self, phase: int) -> int | None:
+        """The index of the job's step that a phase belongs to, for messages."""
+        return self._steps[phase]
 
     def at(self, waypoint: int) -> list[World]:
         """The worlds in which a waypoint has to be free: two if the load or scene changes there."""
-        pairs = zip(self._runs, self._worlds, strict=True)
-        return [world for run, world in pairs if run.start <= waypoint <= run.stop]
+        return list(dict.fromkeys(self._by_phase[max(waypoint - 1, 0) : waypoint + 1]))
 
     def along(self, spline: Spline) -> Iterator[Stretch]:
         """The stretches of a motion of the whole task, in order."""

@@ -100,8 +100,12 @@ class Branch:
             try:
                 path = find_path(self.worlds.of(phase), ends[0], ends[1:], watch, attempt, quick)
             except PlannerError as error:
-                if error.status == Status.NO_ROUTE and not (quick and attempt):
+                if error.status != Status.NO_ROUTE:
+                    raise
+                if (step := self.worlds.step_of(phase)) is not None:
+                    error = PlannerError(f"step {step + 1}: {error}", error.status)
+                if not (quick and attempt):
                     self._dead_ends[phase, key, quick] = error
-                raise
+                raise error from None
             self._routes[phase, key, attempt] = path
         return self._routes[phase, key, attempt]

@@ -10,7 +10,7 @@ from riem_planner.task import Task
 
 
 def check_steps(task: Task) -> None:
-    """Refuse given postures where the arm cannot rest, and ends that are too fast for their step."""
+    """Refuse given postures where the arm cannot rest, and ends too fast for their step."""
     if not (task.steps and task.check_limits):
         return
     for index, posture in enumerate(task.waypoints):
@@ -66,6 +66,6 @@ def _check_rate(task: Task, phase: int, kind: str, values: Array, end: str) -> N
         raise PlannerError(
             f"{end}_{kind} exceeds {limit_name(kind, robot, joint)} in step "
             f"{len(task.steps) if phase else 1}: {amount(abs(values[joint]), kind, robot, joint)} "
-            f"against {amount(limit[joint], kind, robot, joint)}. Lower it, or scale the limit less.",
+            f"against {amount(limit[joint], kind, robot, joint)}. Lower it, or raise the scaling.",
             Status.GOAL_OUT_OF_RANGE if phase else Status.START_OUT_OF_RANGE,
         )

@@ -61,7 +61,7 @@ def settled(task: Task, watch: Callable[[], None]) -> Task:
 def _postures_ahead(
     task: Task, first: int, start: Array, watch: Callable[[], None]
 ) -> tuple[Task, Array]:
-    """The stretch from a waypoint to the next open pose or the end, and postures [row, joint] there."""
+    """The stretch from a waypoint to the next open pose or the end, and the postures there."""
     stage: Stage | None = task.pending
     phases: tuple[Phase, ...] = task.phases[first:]
     if stage is not None:

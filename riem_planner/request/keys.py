@@ -125,7 +125,7 @@ class StepKeys(TypedDict, total=False):
     effort_scaling: _StepScaling
     """A factor on the joints' effort limits, in place of the request's."""
     duration: _Duration
-    """How long the step's motion takes, without its wait. The request's is that of the whole job."""
+    """How long its motion takes, without its wait. The request's is that of the whole job."""
     stop: Annotated[bool | str | None, FLAG]
     """Whether the arm rests at the goal. It does if the step has `pick`, `place` or `wait`."""
     pick: Annotated[Mapping[str, Any] | None, Read(mapping, attached_form)]

@@ -20,6 +20,7 @@ class Verdict:
         margins, unsafe, breach: as in `LimitCheck`.
         clearance: the least distance between checked bodies; None if there are none.
         miss: which of the request's waypoints it misses, in words.
+        step: the index of the job's step in which the breach or the collision is.
     """
 
     margins: dict[str, Array]
@@ -28,6 +29,7 @@ class Verdict:
     collision: TooClose | None = None
     clearance: float | None = None
     miss: str | None = None
+    step: int | None = None
 
     @property
     def safe(self) -> bool:
@@ -36,10 +38,11 @@ class Verdict:
 
     def describe(self, task: Task) -> str:
         """What is wrong with the motion, to follow its name in a message."""
+        where = "" if self.step is None else f" in step {self.step + 1}"
         if self.collision is not None:
-            return f"is unsafe: {str(self.collision).partition('. ')[0]}"
+            return f"is unsafe{where}: {str(self.collision).partition('. ')[0]}"
         if self.breach is not None:
-            return self.breach.describe(task.robot)
+            return self.breach.describe(task.robot) + where
         return self.miss or "is safe, but is no minimum"
 
 
@@ -49,6 +52,8 @@ def verify(task: Task, spline: Spline, worlds: Worlds | None, watch: Callable[[]
     `worlds` is None if collisions are ignored.
     """
     verdict = Verdict(*check_limits(task, spline), miss=missed_waypoint(task, spline))
+    if verdict.breach is not None:
+        return replace(verdict, step=_step_at(task, spline, verdict.breach.time))
     if worlds is None or not verdict.safe:
         return verdict
     clearances = []
@@ -58,7 +63,12 @@ def verify(task: Task, spline: Spline, worlds: Worlds | None, watch: Callable[[]
                 world, part.polynomial(), part.duration, watch, began=spline.times[first]
             )
         except TooClose as collision:
-            return replace(verdict, collision=collision)
+            return replace(verdict, collision=collision, step=_step_at(task, spline, collision.time))
         if found.clearance is not None:
             clearances.append(found.clearance)
     return replace(verdict, clearance=min(clearances, default=None))
+
+
+def _step_at(task: Task, spline: Spline, time: float) -> int | None:
+    phase = int(spline.times[spline.waypoints[1:-1]].searchsorted(time))
+    return task.phases[min(phase, len(task.phases) - 1)].step
