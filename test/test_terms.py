@@ -30,6 +30,7 @@ from riem_planner.verification.verdict import verify
 ROBOT = Robot.from_urdf(random_tree(5, 4, mimic=True))
 END, WEIGHTS = np.array([0.4, -0.3, 0.2, 0.5]), np.array([0.5, 1.0, 0.0, 2.0])
 POSE = ROBOT.frame_pose(END, "tool")
+BOX = pin.SE3(pin.exp3(np.array([0.1, 0.2, 0.3])), POSE.translation - [0.3, 0, 0])
 
 
 def power(state):
@@ -48,6 +49,9 @@ EXAMPLES = {
     "default": FrictionlessAcceleration(0.7),
     "own cost": UserCost(power, 0.7),
     "upright": lambda limit: CONSTRAINTS["upright"](frame="tool", within=limit, axis=(1, 2, 2)),
+    "no_spill": lambda limit: CONSTRAINTS["no_spill"](frame="tool", within=limit, axis=(1, 2, 2)),
+    "inside": lambda limit: CONSTRAINTS["inside"]("tool", [-9, -9, -np.inf], [limit, 9, 9], BOX),
+    "tool_acceleration": lambda limit: CONSTRAINTS["acceleration"](frame="tool", limit=limit),
     "tool_speed": lambda limit: ToolSpeed(frame="tool", limit=limit),
     "own constraint": lambda limit: Keep(power, most=limit),
     "pose": lambda error: GOALS["pose"](
@@ -79,7 +83,7 @@ def verdict(**phase):
 
 
 def test_every_registered_term_has_an_example():
-    assert {*COSTS, *CONSTRAINTS, *GOALS} <= EXAMPLES.keys()
+    assert {*COSTS, *(kind.name for kind in CONSTRAINTS.values()), *GOALS} <= EXAMPLES.keys()
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

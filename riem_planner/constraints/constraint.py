@@ -77,6 +77,22 @@ class Constraint(Limit):
         """What it limits, as in the advice "10% more tool speed saves 40 ms"."""
         return self.name.replace("_", " ")
 
+    @property
+    def at_rest(self) -> "Constraint | None":
+        """What it asks of a posture in which the arm stands still, if that does not follow from it.
+
+        A motion may begin and end with an acceleration, which the arm no longer has as it waits.
+        """
+        return None
+
+    def entry_name(self, entry: int) -> str:
+        """The subject of one entry's sensitivity, if it has several."""
+        return str(entry)
+
+    def loosened(self, subject: str, value: float) -> tuple[float, str]:
+        """For advice: a step by which to widen an end of its range, and that step in words."""
+        return 0.1 * abs(value), f"10% more {self.quantity}"
+
     def reading(self, values: Array) -> Array:
         """From values of the formula to the user's own quantity, in SI units. It has to increase.
 

@@ -21,14 +21,13 @@ class Upright(Constraint):
     """
 
     frame: MovingFrame
-    """A link or a joint of the arm."""
+    """A frame of the arm."""
     within: ConeAngle
-    """The largest angle between the axis and straight up."""
+    """The largest angle by which the axis may lean."""
     axis: Direction = (0.0, 0.0, 1.0)
     """The direction, in that frame, that has to point up."""
 
     name = "upright"
-    quantity = "tilt"
     unit = "rad"
 
     @property
@@ -40,6 +39,9 @@ class Upright(Constraint):
         axis = state.frame(self.frame).direction(np.array(self.axis) / np.linalg.norm(self.axis))
         chord = axis - up
         return Bound(chord @ chord, most=(2 * np.sin(self.within / 2)) ** 2)
+
+    def loosened(self, subject: str, value: float) -> tuple[float, str]:
+        return float(np.radians(1.0)), "1° more tilt"
 
     def reading(self, values: Array) -> Array:
         return np.asarray(2 * np.arcsin(np.sqrt(np.clip(values, 0, 4)) / 2))

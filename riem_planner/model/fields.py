@@ -5,9 +5,11 @@ context of a `JointReader`, which has the robot, the request's `units` and its w
 """
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated
 
+import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
@@ -15,7 +17,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.fields import ANGLE_FORM, number_form, vector_form
 from riem_planner.inputs.rotations import RPY_FORM, read_quaternion, read_rpy
 from riem_planner.inputs.schema import JsonSchema, Read, ReadInContext, Unit
-from riem_planner.inputs.values import coordinate, quote
+from riem_planner.inputs.values import coordinate, numbers, quote, record, sequence
 from riem_planner.model.joint_values import FREE, JointReader
 
 _NAME_FORM = {"type": "string"}
@@ -69,6 +71,22 @@ def _fixed_frame(reader: JointReader, name: str, what: str) -> pin.SE3:
     return frame.placement.copy()
 
 
+def read_free_vector(value: object, what: str, free: float) -> Array:
+    """Read x, y and z, of which any may be the word `free`. That gives the number `free`."""
+    if isinstance(value, Mapping):
+        given = record(value, what, tuple("xyz"))
+        value = [given[axis] for axis in "xyz"]
+    items = sequence(value, what)
+    open_sides = [isinstance(item, str) and item == FREE for item in items]
+    known = [0.0 if is_open else item for item, is_open in zip(items, open_sides, strict=True)]
+    return np.where(open_sides, free, numbers(known, what, 3))
+
+
+_FREE_NUMBER = {"anyOf": [number_form(), _FREE_FORM]}
+FREE_VECTOR_FORM = vector_form("xyz") | {
+    "items": _FREE_NUMBER,
+    "properties": dict.fromkeys("xyz", _FREE_NUMBER),
+}
 _FREE_VALUES = _per_joint({"anyOf": [ANGLE_FORM, _FREE_FORM]})
 POSITIONS = ReadInContext(JointReader.positions, {"anyOf": [_per_joint(ANGLE_FORM), _NAME_FORM]})
 """Joint positions: a list, every joint by name, or an SRDF state's name."""

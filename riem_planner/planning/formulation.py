@@ -8,6 +8,7 @@ from riem_planner.arrays import Array
 from riem_planner.constraints.joint_limits import usable_limits
 from riem_planner.costs.objective import Objective
 from riem_planner.planning.checks import STOP_SPEED_MARGIN
+from riem_planner.planning.posture_rules import needs_settling
 from riem_planner.solver.conditions import Conditions, goal_formulas
 from riem_planner.solver.problem import Problem
 from riem_planner.task import Phase, Task
@@ -45,6 +46,9 @@ def formulate(
                 continue
             goals[index] = phase.goal
         waypoints[index, np.isnan(task.waypoints[index]), 0] = np.nan
+    chosen = np.isnan(waypoints[-1, :, 0]).any()
+    if chosen and not np.nan_to_num(task.goal_velocity).any() and needs_settling(task.phases[-1]):
+        waypoints[-1, :, 2] = 0.0
     if not task.check_limits:
         return Problem(task.phases, objective, waypoints, duration, None, goals)
     limits = usable_limits(task.limits, task.robot)

@@ -27,24 +27,30 @@ def check_waypoints_keep(task: Task) -> None:
                 )
 
 
-def keep_constraints(task: Task, index: int, postures: Array) -> Mask:
-    """[row]: whether each of some postures for a waypoint may keep the constraints there."""
+def keep_constraints(task: Task, index: int, postures: Array, resting: bool = False) -> Mask:
+    """[row]: whether each of some postures for a waypoint may keep the constraints there.
+
+    With `resting`, they also have to suit an arm that stands still, even if it only passes.
+    """
     kept = np.ones(len(postures), bool)
-    for _, _, broken in _measured(task, index, postures):
+    for _, _, broken in _measured(task, index, postures, resting):
         kept &= ~broken.any(axis=1)
     return kept
 
 
 def broken_constraints(task: Task, index: int, posture: Array) -> list[str]:
     """What to call the constraints that a posture for a waypoint breaks."""
-    return [
+    names = (
         constraint.describe(task.robot, int(broken[0].argmax()))
         for constraint, _, broken in _measured(task, index, posture[None])
         if broken.any()
-    ]
+    )
+    return list(dict.fromkeys(names))
 
 
-def _measured(task: Task, index: int, postures: Array) -> Iterator[tuple[Constraint, Array, Mask]]:
+def _measured(
+    task: Task, index: int, postures: Array, resting: bool = False
+) -> Iterator[tuple[Constraint, Array, Mask]]:
     """Each constraint of the phases that meet at a waypoint, its excess, and where that counts.
 
     The arrays are [row, entry]. What depends on a value that the solver chooses is NaN.
@@ -53,6 +59,8 @@ def _measured(task: Task, index: int, postures: Array) -> Iterator[tuple[Constra
         constraints = [one for one in phase.constraints if isinstance(one, Constraint)]
         if not constraints:
             continue
+        if resting or _rests(task, index):
+            constraints += [one.at_rest for one in constraints if one.at_rest is not None]
         rates = (np.broadcast_to(rate, postures.shape) for rate in _rates(task, index))
         measured = Measurements(phase.robot, postures, *rates)
         for constraint in constraints:
@@ -61,6 +69,14 @@ def _measured(task: Task, index: int, postures: Array) -> Iterator[tuple[Constra
                 values = measured.values(bound.entries)
                 amounts, sizes, _ = constraint.excess(Enclosure(values[None]), bound.range)
             yield constraint, amounts, amounts > TOLERANCE * sizes
+
+
+def _rests(task: Task, index: int) -> bool:
+    """Whether the arm stands still at a waypoint, or before or after it."""
+    if index == 0:
+        given = task.start_acceleration
+        return not (task.start_velocity.any() or (given is not None and given.any()))
+    return task.phases[index - 1].rest or not _rates(task, index)[0].any()
 
 
 def _meeting_at(task: Task, index: int) -> list[Phase]:

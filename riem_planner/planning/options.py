@@ -124,7 +124,7 @@ class OptionFinder:
     def _within_constraints(self, postures: Array) -> Array:
         """The postures, with those that break a constraint moved within the goal to keep it."""
         task, index = self._task, self._index
-        if not len(postures) or (kept := keep_constraints(task, index, postures)).all():
+        if not len(postures) or (kept := keep_constraints(task, index, postures, True)).all():
             return postures
         if (
             goal := within_constraints(self._phase.goal, task.phases[index - 1 : index + 1])

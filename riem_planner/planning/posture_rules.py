@@ -18,16 +18,22 @@ _INSET = 0.05
 def within_constraints(goal: Goal, phases: Iterable[Phase]) -> Goal | None:
     """The goal, narrowed to postures that keep the phases' constraints with a little room.
 
-    Constraints on rates or torques are left out. None if that leaves no constraint.
+    None if they have no constraint on the posture.
     """
-    constraints = dict.fromkeys(
-        one
-        for phase in phases
-        for one in phase.constraints
-        if isinstance(one, Constraint) and _is_of_posture(one, phase)
-    )
+    constraints = dict.fromkeys(one for phase in phases for one in posture_constraints(phase))
     bounds = tuple(partial(_inset, one) for one in constraints)
     return NarrowedGoal(goal, bounds) if bounds else None
+
+
+def posture_constraints(phase: Phase) -> list[Constraint]:
+    """What a phase's constraints ask of a slow motion. Limits on rates or torques are left out."""
+    slow = (one.at_rest or one for one in phase.constraints if isinstance(one, Constraint))
+    return [one for one in slow if _is_of_posture(one, phase)]
+
+
+def needs_settling(phase: Phase) -> bool:
+    """Whether a constraint could hold while the arm brakes, and break once it stands still."""
+    return any(isinstance(one, Constraint) and one.at_rest for one in phase.constraints)
 
 
 def _is_of_posture(constraint: Constraint, phase: Phase) -> bool:

@@ -33,7 +33,9 @@ def advise(
     """The largest first-order effects: in time if the cost is time alone, else in percent of it."""
     if abs(cost) < _NOTHING:
         return []
-    effects, quantities = [], {f"{one.name}_limit": one.quantity for one in constraints}
+    effects, ends = [], {}
+    for one in constraints:
+        ends |= {f"{one.name}_limit": (one, 1), f"{one.name}_least": (one, -1)}
     for item in found:
         if item.parameter in _THINGS:
             step, what = (
@@ -42,8 +44,11 @@ def advise(
             )
         elif item.parameter in _RANGES:
             step, what = _RANGES[item.parameter], f"0.1 more range for {item.subject} (rad or m)"
-        elif item.parameter in quantities:
-            step, what = 0.1 * abs(item.value), f"10% more {quantities[item.parameter]}"
+        elif item.parameter in ends:
+            constraint, sign = ends[item.parameter]
+            step, what = constraint.loosened(item.subject, item.value)
+            if sign < 0:
+                step, what = -step, what.replace("10% more", "10% less")
         else:
             continue
         if abs(step * item.derivative) > _NEGLIGIBLE * abs(cost):

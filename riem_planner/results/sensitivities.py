@@ -162,7 +162,8 @@ def _of_constraints(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
         slope = sign * gradient.bounds[side, FORMULA, formula] * (usable[2] - usable[0])
         name = f"{constraint.name}_{'least' if side else 'limit'}"
         several = sum(owner is constraint for owner, _ in terms.owners) > 1
-        yield name, str(entry) if several else constraint.subject, value, slope / (above - below)
+        subject = constraint.entry_name(entry) if several else constraint.subject
+        yield name, subject, value, slope / (above - below)
 
 
 def _of_link(robot: Robot, link: Link, by_bodies: Array, prefix: str) -> Iterator[_Entry]:

@@ -14,12 +14,14 @@ from riem_planner.arrays import Array
 class Bound:
     """least ≤ value ≤ most. The value is a number or a vector, and is smooth in the state.
 
-    `least` and `most` are floats, or one float for each entry of the value.
+    `least` and `most` are floats, or one float for each entry of the value. So is `size`, which
+    replaces the scale that the range gives to tolerances and margins.
     """
 
     value: Any
     least: ArrayLike = -np.inf
     most: ArrayLike = np.inf
+    size: ArrayLike | None = None
 
     @cached_property
     def entries(self) -> list[Any]:
@@ -36,6 +38,8 @@ class Bound:
     @cached_property
     def sizes(self) -> Array:
         """[entry]: the scale of which tolerances and margins are fractions."""
+        if self.size is not None:
+            return np.ones(len(self.entries)) * self.size
         return sizes_of(self.range)
 
 

@@ -92,7 +92,7 @@ def test_the_price_of_tilt_is_that_of_planning_again(panda):
     assert (price.subject, price.value) == ("panda_hand", pytest.approx(np.radians(4)))
     slope = (planned(5).cost - planned(3).cost) / np.radians(2)
     assert price.derivative == pytest.approx(slope, rel=0.1)
-    assert any("10% more tilt saves" in line for line in middle.advice())
+    assert any("1° more tilt saves" in line for line in middle.advice())
 
 
 def test_a_limit_on_a_frames_acceleration_gives_the_closed_form():

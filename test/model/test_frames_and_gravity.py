@@ -6,8 +6,8 @@ from xml.etree.ElementTree import fromstring
 
 import numpy as np
 import pytest
-from support.refusals import refused, warned
-from support.robots import cartesian, collision, joint, link, two_link
+from refusals import refused, warned
+from robots import cartesian, collision, joint, link, two_link
 
 from riem_planner import Robot, plan
 from riem_planner.cli.flags import apply_flags

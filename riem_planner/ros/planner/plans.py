@@ -11,6 +11,7 @@ import numpy as np
 from riem_planner import plan
 from riem_planner.collision.world import Leeway, World
 from riem_planner.control.reference import Reference
+from riem_planner.control.stop_warnings import stop_warnings
 from riem_planner.errors import PlannerError
 from riem_planner.goals.joints import JointGoal
 from riem_planner.model.robot import Robot
@@ -137,7 +138,7 @@ def make_plan(
         a[-1, abs(a[-1]) < 1e-5] = 0.0
     certificate = json.dumps(trajectory.certificate)
     points, cost = Reference(times, q, v, a), float(trajectory.cost)
-    warnings, leeway = trajectory.warnings, trajectory._leeway
+    warnings, leeway = (*trajectory.warnings, *stop_warnings(task)), trajectory._leeway
     return Planned(robot, keywords, objects, task, points, cost, certificate, warnings, leeway)
 
 
