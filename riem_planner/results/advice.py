@@ -33,7 +33,8 @@ def advise(
     """The largest first-order effects: in time if the cost is time alone, else in percent of it."""
     if abs(cost) < _NOTHING:
         return []
-    effects, ends = [], {}
+    effects = []
+    ends: dict[str, tuple[Constraint, int]] = {}
     for one in constraints:
         ends |= {f"{one.name}_limit": (one, 1), f"{one.name}_least": (one, -1)}
     for item in found:

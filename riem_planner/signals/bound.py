@@ -39,7 +39,7 @@ class Bound:
     def sizes(self) -> Array:
         """[entry]: the scale of which tolerances and margins are fractions."""
         if self.size is not None:
-            return np.ones(len(self.entries)) * self.size
+            return np.full(len(self.entries), self.size, float)
         return sizes_of(self.range)
 
 
