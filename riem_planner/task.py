@@ -88,7 +88,7 @@ class Task:
         stops: the robot's speed limits near its stops; none if limits are ignored.
         steps: the request's, which `Phase.step` counts. A part of a job, planned alone, has none.
         waited: the seconds of waiting that were taken out of `steps` and `duration`.
-        pending: the `Stage` at which a pose is still to be chosen, or None. The phases from there
+        pending: the `Staging` at which a pose is still to be chosen, or None. The phases from there
             on are only drafts, so no motion passes the verifier until it is `settled`.
     """
 

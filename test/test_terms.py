@@ -58,6 +58,7 @@ EXAMPLES = {
         "tool", POSE.translation, POSE.rotation @ pin.exp3(np.array([0, error, 0]))
     ),
     "position": lambda error: GOALS["pose"]("tool", POSE.translation + error),
+    "shift": lambda error: GOALS["shift"]("tool", error + np.zeros(3)).after(lambda _: POSE),
 }
 
 

@@ -108,7 +108,9 @@ def _clearances(trajectory: Trajectory, times: Array, positions: Array) -> dict[
         return {}
     task, spline = trajectory._task, trajectory._spline
     chosen = np.flatnonzero(np.isnan(task.waypoints).any(axis=1)).tolist()
-    worlds = Worlds(task, [(index, spline.knots[spline.waypoints[index], :, 0]) for index in chosen])
+    worlds = Worlds(
+        task, [(index, spline.knots[spline.waypoints[index], :, 0]) for index in chosen]
+    )
     gaps: dict[str, Array] = {}
     for run, rows in _stretches(trajectory, times):
         world = worlds.of(run.start)

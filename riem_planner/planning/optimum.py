@@ -11,7 +11,7 @@ from riem_planner.errors import PlannerError, Status
 from riem_planner.planning.refinement import Result
 from riem_planner.planning.watch import Watch
 from riem_planner.solver.costates import Adjoint
-from riem_planner.solver.problem import typical_inertias
+from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.program import cost_of
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict, verify
@@ -54,7 +54,10 @@ def weak_optimum(task: Task, result: Result) -> VerifiedOptimum:
         verdict=result.verdict,
         cost_error=max(error, _RESOLUTION * solution.solver.size),
         costate_residual=adjoint.residual(typical_inertias(task.robot)),
-        hamiltonian_drift=_drift(adjoint.hamiltonians, spline, solution.solver.size),
+        hamiltonian_drift=max(
+            _drift(part, spline, solver.size)
+            for part in _by_span(adjoint.hamiltonians, solution.program.problem, spline)
+        ),
     )
 
 
@@ -93,6 +96,12 @@ def strong_optimum(
         costate_residual=strong.residual,
         hamiltonian_drift=_drift(strong.hamiltonians, strong.spline, weak.solver.size),
     )
+
+
+def _by_span(hamiltonians: Array, problem: Problem, spline: Spline) -> list[Array]:
+    """H has a constant of its own in each step whose duration is given."""
+    ends = spline.waypoints[[end for span in problem.spans for end in (span.first, span.last)]]
+    return [part for part in np.split(hamiltonians, ends) if len(part)]
 
 
 def _drift(hamiltonians: Array, spline: Spline, size: float) -> float:

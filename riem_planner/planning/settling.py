@@ -13,7 +13,7 @@ from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.rounded import RoundedGoal
 from riem_planner.planning.postures import find_branches
-from riem_planner.request.staging import Stage
+from riem_planner.request.staging import Staging
 from riem_planner.task import Phase, Task
 
 _RETRIES = 12
@@ -62,7 +62,7 @@ def _postures_ahead(
     task: Task, first: int, start: Array, watch: Callable[[], None]
 ) -> tuple[Task, Array]:
     """The stretch from a waypoint to the next open pose or the end, and the postures there."""
-    stage: Stage | None = task.pending
+    stage: Staging | None = task.pending
     phases: tuple[Phase, ...] = task.phases[first:]
     if stage is not None:
         phases = (*task.phases[first : stage.index], stage.open_phase())
@@ -84,7 +84,7 @@ def _postures_ahead(
     return stretch, np.array([branch.postures[-1] for branch in ranked])
 
 
-def _choices(stage: Stage, stretch: Task, postures: Array) -> Iterator[_Choice]:
+def _choices(stage: Staging, stretch: Task, postures: Array) -> Iterator[_Choice]:
     """One for each of the postures that leads to another goal than those before it."""
     tried = []
     for posture in postures:

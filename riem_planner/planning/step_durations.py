@@ -47,7 +47,7 @@ def _check_durations(search: Searcher, task: Task, watch: Watch) -> None:
         if step.duration and not step.stands_still and step.duration < needed:
             raise PlannerError(
                 f"step {number}: the duration of {step.duration:g} s is too short: in the fastest "
-                f"job that was found, this step takes {math.ceil(1e3 * _SPARE * needed) / 1e3:g} s. "
+                f"job found, this step takes {math.ceil(1e3 * _SPARE * needed) / 1e3:g} s. "
                 "Ask for that or more, or leave it out.",
                 Status.DURATION_TOO_SHORT,
             )

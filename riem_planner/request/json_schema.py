@@ -24,7 +24,10 @@ def request_schema() -> JsonSchema:
         "type": "object",
         "properties": _shorten(keys),
         "required": [key for part in own for key in part.get("required", ())],
-        "anyOf": [{"required": ["goal"]}, {"required": ["steps"]}],
+        "anyOf": [
+            {"required": [key], "properties": {key: {"not": {"type": "null"}}}}
+            for key in ("goal", "steps")
+        ],
         "additionalProperties": False,
         "$defs": _shorten(records) | _SHARED,
     }

@@ -23,7 +23,7 @@ from riem_planner.request.keys import MotionKeys, PlanKeywords, SettingKeys
 from riem_planner.request.limits import constraints_of, scaled_limits
 from riem_planner.request.paths import with_path
 from riem_planner.request.scene.keys import SceneKeys
-from riem_planner.request.staging import Stage
+from riem_planner.request.staging import Staging
 from riem_planner.request.steps import changes_scene, picks_of, with_steps
 from riem_planner.task import Phase, Task
 
@@ -72,10 +72,10 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
         warnings=tuple(reader.warnings),
     )
     if "steps" in motion:
-        return Stage.first(with_steps(task, reader, motion), cell).as_far_as_known()
+        return Staging.first(with_steps(task, reader, motion), cell).as_far_as_known()
     task = replace(task, phases=tuple(with_path(one, motion.get("path")) for one in task.phases))
     if any(isinstance(phase.goal, ShiftGoal) for phase in task.phases):
-        return Stage.first(task, None).as_far_as_known()
+        return Staging.first(task, None).as_far_as_known()
     return task
 
 

@@ -58,7 +58,7 @@ class _Poses:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Staging:
     """A task whose first phases are built. Each step is still one phase.
 
     Attributes:
@@ -73,7 +73,7 @@ class Stage:
     released: "Touches | None" = None
 
     @classmethod
-    def first(cls, task: Task, cell: "Cell | None") -> "Stage":
+    def first(cls, task: Task, cell: "Cell | None") -> "Staging":
         """The stage at the start."""
         start = JointGoal(task.start)
         return cls(_aimed(task, 0, start, _Poses(task.robot, start, task.start)), 0, cell)
@@ -88,7 +88,7 @@ class Stage:
             return replace(stage.task, pending=stage)
         return stage.task
 
-    def with_choice(self, posture: Array, rounded: bool) -> "Stage":
+    def with_choice(self, posture: Array, rounded: bool) -> "Staging":
         """The next stage, with the pose that this phase's goal leaves open as in a posture.
 
         `rounded` says that the posture meets that goal only to within its rounding.
@@ -115,7 +115,7 @@ class Stage:
             touches = grip | touches if touches else grip
         return self._in_cell(phase, touches)
 
-    def _next(self, choice: Array | None) -> "Stage":
+    def _next(self, choice: Array | None) -> "Staging":
         task, index, cell, released = self.task, self.index, self.cell, None
         phase = task.phases[index]
         asked, joints = phase.goal, phase.goal.joints(len(task.start))
@@ -137,7 +137,7 @@ class Stage:
             task = _with_step(task, index, step)
             if step.stands_still and released is None:
                 released = self.released
-        return Stage(task, index + 1, cell, released)
+        return Staging(task, index + 1, cell, released)
 
     def _handled(
         self, cell: "Cell", poses: _Poses

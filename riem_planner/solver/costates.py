@@ -66,6 +66,8 @@ class Adjoint:
         """
         jumps = self.ends[1:, :, :3] - self.ends[:-1, :, 3:]
         jumps[self.spline.waypoints[1:-1] - 1, :, 0] = 0.0  # a via point pushes on the position
+        stops = self.spline.waypoints[1:-1]
+        jumps[stops[~self.spline.knots[stops, :, 1:].any(axis=(1, 2))] - 1] = 0.0  # a rest, on all
         units = self.spline.duration**-ORDER / np.sqrt(inertias)[:, None]
         size = abs(self.ends * units).max()
         return float(abs(jumps * units[:, :3]).max() / size) if size else 0.0

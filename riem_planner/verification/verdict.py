@@ -63,7 +63,9 @@ def verify(task: Task, spline: Spline, worlds: Worlds | None, watch: Callable[[]
                 world, part.polynomial(), part.duration, watch, began=spline.times[first]
             )
         except TooClose as collision:
-            return replace(verdict, collision=collision, step=_step_at(task, spline, collision.time))
+            return replace(
+                verdict, collision=collision, step=_step_at(task, spline, collision.time)
+            )
         if found.clearance is not None:
             clearances.append(found.clearance)
     return replace(verdict, clearance=min(clearances, default=None))

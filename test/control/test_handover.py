@@ -201,3 +201,12 @@ def test_a_cap_is_refused_where_it_has_no_limit_to_scale():
     SpeedCap(1.0).check_applies(robot)
     with pytest.raises(PlannerError, match="shoulder: there is no velocity limit"):
         SpeedCap(0.5).check_applies(robot)
+
+
+def test_the_speed_cap_binds_each_step():
+    steps = [{"goal": [0], "velocity_scaling": share} for share in (0.9, 0.1, None)]
+    capped = SpeedCap(0.25).applied({"steps": steps})
+    assert [step["velocity_scaling"] for step in capped["steps"]] == [0.25, 0.1, None]
+    assert capped["velocity_scaling"] == 0.25
+    assert SpeedCap(0.25).warnings({"steps": steps})
+    assert not SpeedCap(0.25).warnings({"steps": steps[1:]})

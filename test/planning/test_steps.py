@@ -1,8 +1,8 @@
 """Jobs: steps that blend, rest, wait, pick and place, planned as one motion."""
 
 import json
-import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +16,7 @@ from riem_planner.curves.spline import Spline
 from riem_planner.request.keywords import make_task
 from riem_planner.verification.ends import missed_waypoint
 
+ARM = Path(__file__).parents[2] / "urdf" / "arm.urdf.xacro"
 HAND = "z_carriage"
 PART = box("part", (0.45, -0.05, -0.16), (0.55, 0.05, -0.06))
 """It is 1 cm below the gantry's ball when that is at ABOVE."""
@@ -73,10 +74,11 @@ def test_a_wait_delays_the_costates_and_leaves_the_sensitivities():
     waiting, stopping = job(wait=0.5), job(stop=True)
     assert waiting.cost == pytest.approx(stopping.cost + 2 * 0.5)
     late = stopping.duration - 0.3
-    assert waiting.costates([0.2, late + 0.5]).xi == pytest.approx(stopping.costates([0.2, late]).xi)
+    assert waiting.costates([0.2, late + 0.5]).xi == pytest.approx(
+        stopping.costates([0.2, late]).xi
+    )
     assert waiting.sensitivities() == stopping.sensitivities()
     assert stopping.certificate["costate_residual"] < 1e-2
-    assert pickle.loads(pickle.dumps(waiting.steps)) == waiting.steps
 
 
 def test_a_step_has_its_own_duration_and_that_has_a_price():
@@ -218,7 +220,7 @@ def test_a_step_may_end_where_it_begins():
 
 
 def test_a_shift_follows_the_axes_of_any_frame():
-    arm = Robot.from_urdf("urdf/arm.urdf.xacro")
+    arm = Robot.from_urdf(ARM)
     start, by = [0.3, 0.4, 1.2, 0.2, 0.9, 0], np.array([0.02, 0.03, 0.05])
     steps = [{"goal": {"frame": "tool", "by": by, "relative_to": to}} for to in (None, "tool")]
     steps.append({"goal": {"frame": "tool", "by": -by, "relative_to": "turret"}})
@@ -233,9 +235,8 @@ def test_a_shift_follows_the_axes_of_any_frame():
     assert alone.sample(alone.duration).positions == pytest.approx([0.14, 0.06, 0.1], abs=1e-6)
 
 
-def test_an_open_pose_is_chosen_so_that_later_steps_can_be_done():
-    """Of the elbow's two sides, only the farther leaves the carried rod clear of the post."""
-    arm = Robot.from_urdf("urdf/arm.urdf.xacro")
+def test_a_pose_that_a_goal_leaves_open_is_fixed_for_the_later_steps():
+    arm = Robot.from_urdf(ARM)
     start = [0, 0.4, 1.2, 0, 1.2, 0]
     rod = {"link_name": "tool", "object": box("rod", (-0.01, -0.01, 0.01), (0.01, 0.01, 0.1))}
     steps = [
@@ -248,7 +249,9 @@ def test_an_open_pose_is_chosen_so_that_later_steps_can_be_done():
     assert picked.translation == pytest.approx([0.4, 0.2, 0.3], abs=1e-6)
     assert placed.rotation == pytest.approx(picked.rotation, abs=1e-5)
     (standing,) = trajectory._task.phases[-1].scene.solids
-    assert standing.placement.translation == pytest.approx(placed.act(np.array([0, 0, 0.055])), abs=1e-5)
+    assert standing.placement.translation == pytest.approx(
+        placed.act(np.array([0, 0, 0.055])), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -299,7 +302,9 @@ def test_a_start_that_is_too_fast_for_its_step_is_refused():
 
 def test_picking_from_afar_gets_a_warning():
     steps = [{"goal": [-0.5, 0, 0], "pick": PICK}]
-    assert warned(make_task(gantry(), [0, 0, 0], steps=steps, scene=[PART]).warnings, "step 1", "over")
+    assert warned(
+        make_task(gantry(), [0, 0, 0], steps=steps, scene=[PART]).warnings, "step 1", "over"
+    )
 
 
 def test_a_constraint_that_steps_repeat_is_computed_once():

@@ -112,6 +112,12 @@ def test_the_service_plans_and_refuses(client):
     assert "elbow" in refusal.message
 
 
+def test_steps_that_only_move_are_planned_as_one_goal(client):
+    steps = [{"goal": [0.5, 0.5], "stop": True}, {"goal": [0.2, 0], "velocity_scaling": 0.1}]
+    result = client.ask(start=[0.0, 0.0], options=f"steps: {steps}")
+    assert_is(result, plan(ROBOT, [0, 0], steps=steps))
+
+
 def test_empty_fields_mean_the_default_motion(client):
     assert_is(client.ask([0.5, 0.5], [0.0, 0.0]), plan(ROBOT, [0, 0], [0.5, 0.5]))
 
@@ -129,6 +135,9 @@ def test_options_reach_the_planner_and_messages_stay_in_radians(client):
     ("fields", "words"),
     [
         ({"goal": []}, "no goal"),
+        ({"goal": [], "options": "steps: [{goal: [0, 1]}, {goal: [1, 0], wait: 1}]"}, "step 2 has"),
+        ({"goal": [], "options": "steps: [{goal: [0, 1], place: part}]"}, "no gripper"),
+        ({"goal": [], "options": "steps: [{goal: [0, 1], pick: {link_name: tool}}]"}, "no gripper"),
         ({"goal": [1.0]}, "needs 2"),
         ({"goal": [NAN, 0.0]}, "shoulder"),
         ({"goal": JointState(name=["shoulder", "elbo"], position=[0.0, 0.0])}, "elbow"),
