@@ -7,20 +7,32 @@ from riem_planner.errors import PlannerError, Status
 
 if TYPE_CHECKING:
     from riem_planner.batch.planning import plan_batch
+    from riem_planner.checking.checker import check
     from riem_planner.constraints.users import Keep
-    from riem_planner.model.robot import Robot
     from riem_planner.planner import plan
+    from riem_planner.queries import Robot
     from riem_planner.results.trajectory import Trajectory
     from riem_planner.signals.state import State
 
-__all__ = ["Keep", "PlannerError", "Robot", "State", "Status", "Trajectory", "plan", "plan_batch"]
+__all__ = [
+    "Keep",
+    "PlannerError",
+    "Robot",
+    "State",
+    "Status",
+    "Trajectory",
+    "check",
+    "plan",
+    "plan_batch",
+]
 
 # Imported when first used: Pinocchio and Numba take a second to load, and --help needs neither.
 _MODULES = {
-    "Robot": "model.robot",
+    "Robot": "queries",
     "Keep": "constraints.users",
     "State": "signals.state",
     "plan": "planner",
+    "check": "checking.checker",
     "Trajectory": "results.trajectory",
     "plan_batch": "batch.planning",
 }

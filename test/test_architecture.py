@@ -23,7 +23,8 @@ LAYERS = [
     "planning control",
     "results",
     "planner",
-    "analysis batch",
+    "analysis batch checking",
+    "queries",
     "pages",
     "cli ros",
 ]
@@ -34,7 +35,7 @@ MODULES = {
     for path in sorted(PACKAGE.rglob("*.py"))
     if path != PACKAGE / "__init__.py"
 }
-PUBLIC = {"plan": "planner", "Robot": "model", "plan_batch": "batch", "Trajectory": "results"}
+PUBLIC = {"plan": "planner", "Robot": "queries", "plan_batch": "batch", "Trajectory": "results"}
 
 
 def imports(tree):
@@ -83,6 +84,7 @@ def test_no_class_name_is_defined_twice():
     classes = (node for tree in MODULES.values() for node in tree.body)
     names = Counter(node.name for node in classes if isinstance(node, ast.ClassDef))
     names["Goal"] -= 1  # the ROS client's, which is public and named after an action's goal
+    names["Robot"] -= 1  # the public one, which is the model's with two more methods
     assert [name for name, count in names.items() if count > 1] == []
 
 

@@ -14,6 +14,7 @@ import click
 
 from riem_planner.cli.analyze import analyze
 from riem_planner.cli.batch import batch
+from riem_planner.cli.check import check
 from riem_planner.cli.identify import identify
 from riem_planner.cli.inspection import inspect
 from riem_planner.cli.optimize import optimize
@@ -55,11 +56,22 @@ def commands() -> None:
     """Plan optimal motions for robot arms.
 
     Results go to standard output, and all else to standard error.
-    Exit status: 0 done, 1 no plan, 2 bad input.
+    Exit status: 0 done, 1 no plan or not safe, 2 bad input.
     """
 
 
-for _command in (plan, batch, inspect, schema, analyze, identify, replay, simulate, optimize):
+for _command in (
+    plan,
+    check,
+    batch,
+    inspect,
+    schema,
+    analyze,
+    identify,
+    replay,
+    simulate,
+    optimize,
+):
     commands.add_command(_command)
 
 

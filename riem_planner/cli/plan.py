@@ -25,10 +25,13 @@ from riem_planner.results import records
 if TYPE_CHECKING:
     from riem_planner.results.trajectory import Trajectory
 
+_HIGHEST_RATE = 100_000
+
 
 @click.command(cls=RequestCommand, no_args_is_help=True)
 @click.argument("request_file", metavar="[REQUEST]", required=False)
 @click.option("-o", "--output", metavar="PLAN", default="-", help="Default: standard output.")
+@click.option("--rate", metavar="HZ", help="Write CSV, with this many samples a second.")
 @click.option("--html", metavar="PAGE", help="Also write a page with an animation and plots.")
 @click.option("--sensitivities", is_flag=True, help="Add the cost's derivatives, and advice.")
 @click.option("--urdf", metavar="FILE", help="A URDF or xacro file, or a package:// URI.")
@@ -44,9 +47,14 @@ if TYPE_CHECKING:
 @click.option("--units", metavar="UNIT", help="radians (the default) or degrees.")
 @click.option("--set", metavar="KEY=YAML", multiple=True, help="Any other key of a request.")
 def plan(
-    request_file: str | None, output: str, html: str | None, sensitivities: bool, **flags: Any
+    request_file: str | None,
+    output: str,
+    rate: str | None,
+    html: str | None,
+    sensitivities: bool,
+    **flags: Any,
 ) -> None:
-    """Plan one motion, and write it as JSON.
+    """Plan one motion, and write it as JSON, or with --rate as CSV.
 
     REQUEST is a YAML or JSON file, or - for standard input. Flags override its keys, or stand in
     for it:
@@ -57,7 +65,9 @@ def plan(
     import riem_planner
     from riem_planner.request.files import RequestSplitter
     from riem_planner.request.input_files import request_files, robot_files
+    from riem_planner.results.export import write_samples
 
+    hertz = _rate(rate, output)
     stated, path = _read(request_file)
     folder = path.parent if path else Path()
     request = apply_flags(stated, flags)
@@ -84,14 +94,17 @@ def plan(
                     from riem_planner.pages.plan import plan_page
 
                     page.write(plan_page(trajectory, record))
+                if hertz is not None:
+                    write_samples(trajectory, hertz, stream)
         except PlannerError as error:
-            if error.status is Status.INVALID_INPUT:
+            if error.status is Status.INVALID_INPUT or hertz is not None:
                 raise
             refusal = error
             stream.write(records.failure(name, error))
         else:
             warn(warning for warning in record["warnings"] if warning not in robot.warnings)
-            stream.write(records.success(name, record))
+            if hertz is None:
+                stream.write(records.success(name, record))
     if refusal is not None:
         raise refusal
     click.echo(
@@ -101,6 +114,20 @@ def plan(
     )
     for line in record.get("advice", ()):
         click.echo(line, err=True)
+
+
+def _rate(text: str | None, output: str) -> float | None:
+    """Read --rate, and refuse an output whose name promises the other format."""
+    from riem_planner.inputs.values import positive
+
+    suffix = Path(output).suffix.lower()
+    if text is None:
+        if suffix == ".csv":
+            raise PlannerError("CSV needs the controller's rate. Add, for example, --rate 500.")
+        return None
+    if suffix == ".json":
+        raise PlannerError(f"--rate writes CSV, and {output} is named as JSON. Name a .csv file.")
+    return positive(text.lower().removesuffix("hz"), "--rate", _HIGHEST_RATE)
 
 
 def _add_sensitivities(record: dict[str, Any], trajectory: "Trajectory") -> None:

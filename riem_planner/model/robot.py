@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pinocchio as pin
@@ -75,7 +75,7 @@ class Robot:
     stops: tuple[StopLimit, ...] = ()
 
     @classmethod
-    def from_urdf(cls, urdf: FileName, **keywords: Unpack[RobotKeywords]) -> "Robot":
+    def from_urdf(cls, urdf: FileName, **keywords: Unpack[RobotKeywords]) -> Self:
         """Load a robot from a URDF or xacro file, or from a URDF's text.
 
         Args:
@@ -155,7 +155,7 @@ class Robot:
         )
 
     @classmethod
-    def from_description(cls, text: str, **keywords: Unpack[RobotKeywords]) -> "Robot":
+    def from_description(cls, text: str, **keywords: Unpack[RobotKeywords]) -> Self:
         """Load a robot from a URDF's text that came from another process, such as a ROS topic.
 
         The text is never taken for a path, nor run as xacro.
@@ -191,7 +191,7 @@ class Robot:
         """Pinocchio's configuration at q = 0, shape (model.nv,), in rad or m."""
         return self.tree.offset
 
-    def with_payload(self, payload: Mapping[str, Any] | None) -> "Robot":
+    def with_payload(self, payload: Mapping[str, Any] | None) -> Self:
         """Make a copy of the robot that also carries a load. Loads add up.
 
         Args:
@@ -204,7 +204,7 @@ class Robot:
         model, load = add_payload(self.model, self.tree, payload)
         return replace(self, model=model, payloads=(*self.payloads, load))
 
-    def without_friction(self) -> "Robot":
+    def without_friction(self) -> Self:
         """Make a copy of the robot that has neither viscous nor Coulomb friction."""
         return self._frictionless or self
 
@@ -419,7 +419,7 @@ class Robot:
         return f"<Robot {self.description.name!r}: {', '.join(self.joint_names)}>"
 
     @cached_property
-    def _frictionless(self) -> "Robot | None":
+    def _frictionless(self) -> Self | None:
         if not self.damping.any() and not self.friction.any():
             return None
         none = frozen(np.zeros_like(self.damping))

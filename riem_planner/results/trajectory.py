@@ -12,6 +12,7 @@ from riem_planner.arrays import Array, Mask
 from riem_planner.collision.world import Leeway
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
+from riem_planner.inputs.files import FileName
 from riem_planner.model.robot import Robot
 from riem_planner.planning.warm_start import Memory
 from riem_planner.results.advice import advise
@@ -61,6 +62,17 @@ class Trajectory:
     """From times to [time, joint, 3]: the derivatives of the cost so far by (q, v, a)."""
     _leeway: Leeway | None = field(default=None, repr=False)
     """None if collisions were ignored."""
+
+    @staticmethod
+    def load(path: FileName) -> "Trajectory":
+        """Read a plan file back. It has the motion and its figures, but not the robot.
+
+        So it gives no costates, sensitivities or warm start, and its `effort` is linear between
+        the file's points. Nothing is verified again: `check` does that.
+        """
+        from riem_planner.results.saved import SavedTrajectory
+
+        return SavedTrajectory(path)
 
     @property
     def joint_names(self) -> list[str]:

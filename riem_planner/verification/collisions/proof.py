@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.collision.distances import SLACK
 from riem_planner.collision.travel import Travel
 from riem_planner.collision.world import World
@@ -82,11 +82,12 @@ class Proof:
                 return int(pair)
         return None
 
-    def first_breach(self) -> Encounter | None:
+    def first_breach(self, among: Mask | None = None) -> Encounter | None:
         """None if it is certain that there is none."""
         times = self.even_times(_STEP, _MOST_SPANS)
         span, pairs = np.divmod(np.arange((len(times) - 1) * len(self._levers)), len(self._levers))
-        waiting = [_Spans(pairs, times[span], times[span + 1])]
+        every = _Spans(pairs, times[span], times[span + 1])
+        waiting = [every if among is None else every.only(among[pairs])]
         while waiting:
             self._watch()
             spans = waiting.pop()

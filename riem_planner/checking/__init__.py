@@ -1,0 +1,1 @@
+"""Checking a trajectory from any source against a request's robot, limits and scene."""

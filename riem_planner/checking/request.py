@@ -1,0 +1,48 @@
+"""A request as `check` takes it: which keys it verifies, and which it has to own up to."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from riem_planner.arrays import Array
+from riem_planner.errors import PlannerError
+from riem_planner.model.robot import Robot
+from riem_planner.planning.start_state import admit_start
+from riem_planner.request.keywords import make_task
+from riem_planner.task import Task
+
+_VERIFIED = """start goal start_velocity start_acceleration goal_velocity keep tool_speed
+    velocity_scaling acceleration_scaling jerk_scaling effort_scaling
+    scene attached allowed_contacts clearance payload units ignore""".split()  # noqa: SIM905
+_OF_THE_SEARCH = "cost terminal_cost shortest_way starts time_budget method id notes".split()  # noqa: SIM905
+"""They say how to find a motion, and ask nothing of it."""
+
+
+def read_task(robot: Robot, first: Array, request: Mapping[str, Any]) -> tuple[Task, list[str]]:
+    """Give the task, and what the request asks that is not checked.
+
+    A key that is not listed here is owned up to, so a new one is never passed in silence.
+    Without `start` and `goal`, the trajectory may begin at its `first` posture and end anywhere.
+    """
+    given = {key: value for key, value in request.items() if value is not None}
+    unchecked = [
+        f"the request's {key!r}." for key in given if key not in (*_VERIFIED, *_OF_THE_SEARCH)
+    ]
+    given.pop("path", None)
+    given.setdefault("start", stated_in_si(robot, first))
+    task = make_task(robot, given.pop("start"), given.pop("goal", "free"), **given)
+    if not task.check_limits:
+        unchecked.append("the joints' limits, which the request ignores.")
+    elif request.get("start") is not None:
+        with suppress(PlannerError):  # a start that is far outside a limit becomes a fault
+            task = admit_start(task)
+    if not task.check_collisions:
+        unchecked.append("collisions, which the request ignores.")
+    return task, unchecked
+
+
+def stated_in_si(robot: Robot, q: Array) -> list[str | float]:
+    """Joint positions in a form that means the same whatever a request's `units` are."""
+    return [
+        f"{x!r} rad" if turns else x for x, turns in zip(q.tolist(), robot.angular, strict=True)
+    ]
