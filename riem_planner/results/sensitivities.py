@@ -74,7 +74,8 @@ def sensitivities(task: Task, problem: Problem, spline: Spline) -> list[Sensitiv
 def polish(problem: Problem, spline: Spline) -> Solution:
     """Carry a solve on, on the same grid, until its multipliers have converged too."""
     smoothing = None if problem.smoothing is None else problem.smoothing / 100
-    problem = replace(problem, smoothing=smoothing, limits=problem.reserve or problem.limits)
+    limits = problem.reserve or problem.limits
+    problem = replace(problem, smoothing=smoothing, limits=limits, cushion=None)
     for schedule in _POLISHES:
         solution = weak_form.solve(problem, spline, schedule, lambda *cost: None)
         if solution.converged:
@@ -152,6 +153,8 @@ def _of_constraints(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
     terms = problem.terms
     for side, formula in np.argwhere(gradient.slack[:, FORMULA] < _ACTIVE):
         (constraint, entry), sign = terms.owners[formula], 1 - 2 * side
+        if constraint.family in terms.parameters:  # its range is no number of the user's
+            continue
         ends = np.repeat(terms.range[:, formula, None], 3, axis=1)
         if ends[1 - side, 0]:
             ends[1 - side] *= 1 + np.array([-_STEP, 0, _STEP])
