@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.checking.contacts import Cell, collision_faults
+from riem_planner.checking.contacts import Surroundings, collision_faults
 from riem_planner.checking.curves import Curve, choose_curve
 from riem_planner.checking.ends import NEAR, gaps_to_goal
 from riem_planner.checking.reading import Readout, read_trajectory
@@ -98,7 +98,7 @@ def _collisions(task: Task, motion: Curve, stops: list[int], unchecked: list[str
         first, last, phase = stops[run.start], stops[run.stop], task.phases[run.start]
         if first < last:
             positions = motion.points.states[first : last + 1, :, 0]
-            cell = Cell(phase.robot, phase.scene, task.limits, _ends(task, run, positions))
+            cell = Surroundings(phase.robot, phase.scene, task.limits, _ends(task, run, positions))
             began = float(motion.points.times[first])
             found, left_out = collision_faults(cell, motion.path(first, last), began)
             faults += found

@@ -27,7 +27,7 @@ _STEP, _MOST_STEPS = 0.002, 1000
 _IN_COLLISION = (Status.START_IN_COLLISION, Status.GOAL_IN_COLLISION)
 
 
-class Cell(NamedTuple):
+class Surroundings(NamedTuple):
     """What a World is made from. The clearance is lowered only near `known_postures`."""
 
     robot: Robot
@@ -36,7 +36,7 @@ class Cell(NamedTuple):
     known_postures: list[tuple[str, Array]]
 
 
-def collision_faults(cell: Cell, curve: PPoly, began: float) -> tuple[list[Fault], list[str]]:
+def collision_faults(cell: Surroundings, curve: PPoly, began: float) -> tuple[list[Fault], list[str]]:
     """The faults along a curve that runs from 0, and what is not checked.
 
     `began` is the curve's start on the trajectory's clock.
@@ -70,7 +70,7 @@ def collision_faults(cell: Cell, curve: PPoly, began: float) -> tuple[list[Fault
     return faults, list(world.warnings)
 
 
-def fitted_world(cell: Cell) -> World:
+def fitted_world(cell: Surroundings) -> World:
     """The world, fitted to those of the known postures that are not in collision."""
     try:
         return World(cell)

@@ -7,6 +7,8 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.checking.differences import Series, difference
 from riem_planner.checking.report import Fault
+from riem_planner.model.limits import Limits
+from riem_planner.model.robot import Robot
 from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.turns import wrapped
 from riem_planner.signals.measured import Measurements
@@ -27,9 +29,10 @@ def end_faults(task: Task, samples: Series, set_points: bool) -> Iterator[Fault]
         ("end", -1, -2, task.goal_velocity, "goal_velocity"),
     ):
         speeds = [(states[row, :, 1], 0.0)] if states.shape[2] > 1 else []
-        if set_points:  # within one step, the joint may gain what it gains in the next
-            gain = 2 * abs(slopes.values[row] - slopes.values[inner])
-            speeds.append((slopes.values[row], gain + 3 * slopes.errors[[row, inner]].sum(axis=0)))
+        if set_points:
+            robot = task.phases[row].robot
+            gain = _most_gain(robot, task.limits, states[row, :, 0], abs(times[row] - times[inner]))
+            speeds.append((slopes.values[row], gain + slopes.errors[row]))
         elif not speeds:
             speeds.append((slopes.values[row], 0.0))
         for speed, doubt in speeds:
@@ -44,6 +47,15 @@ def end_faults(task: Task, samples: Series, set_points: bool) -> Iterator[Fault]
                 )
                 jump = float(abs(speed - wanted)[joint])
                 yield Fault(kind, (name,), float(times[row]), jump, message)
+
+
+def _most_gain(robot: Robot, limits: Limits, q: Array, step: float) -> Array:
+    """[joint]: by how much its mean speed over one step may differ from that at the step's end."""
+    by_motors = np.full(len(q), np.inf)
+    if np.isfinite(limits.effort).all():
+        torques = limits.effort + abs(robot.gravity_torque(q))
+        by_motors = abs(np.linalg.pinv(robot.mass_matrix(q))) @ torques
+    return np.asarray(np.minimum(limits.acceleration, by_motors) * step / 2)
 
 
 def sudden_ends(task: Task, accelerations: Array) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.checking.contacts import Cell, fitted_world
+from riem_planner.checking.contacts import Surroundings, fitted_world
 from riem_planner.checking.request import stated_in_si
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.pairing import pair_up
@@ -30,7 +30,7 @@ def postures_for(robot: Robot, pose: object, near: object, request: Mapping[str,
     task = make_task(robot, near, mapping(pose, "the pose"), **given)
     # With a free final velocity, the arm need not be able to hold the posture.
     task = replace(task, goal_velocity=np.full(len(task.start), np.nan))
-    cell = Cell(task.robot, task.scene, task.limits, [])
+    cell = Surroundings(task.robot, task.scene, task.limits, [])
     worlds = [fitted_world(cell)] if task.check_collisions else []
     found = OptionFinder(task, 1, worlds, lambda: None).find(task.start[None], MOST_GUESSES // 2)
     return np.asarray(found.postures[np.linalg.norm(found.postures - task.start, axis=1).argsort()])

@@ -69,13 +69,13 @@ def tolerance_of(limit: Limit) -> float:
     return POSITION_TOLERANCE if limit.name == "position" else TOLERANCE
 
 
-def limit_fault(robot: Robot, breach: Breach) -> Fault:
-    """Put a breach of a limit into words."""
+def limit_fault(robot: Robot, breach: Breach, hedge: str = "") -> Fault:
+    """Put a breach of a limit into words. `hedge` goes before the amount."""
     limit, entry, time, excess = breach
     subject = limit.subject if isinstance(limit, Constraint) else robot.joint_names[entry]
     what, finite = limit.describe(robot, entry), math.isfinite(excess)
     message = (
-        f"{what} is exceeded by {limit.amount(excess, robot, entry)} at t = {time:.3f} s"
+        f"{what} is exceeded by {hedge}{limit.amount(excess, robot, entry)} at t = {time:.3f} s"
         if finite
         else f"{what} cannot be shown to hold: it is not finite near t = {time:.3f} s"
     )

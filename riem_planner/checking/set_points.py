@@ -25,8 +25,6 @@ from riem_planner.verification.limits import Breach
 
 SHARP = 0.01
 """A look is sharp if it is off by less than this share of a limit. It finds twice that excess."""
-_BENDING_TIME = 0.3
-"""A formula of rates that are averaged over h seconds is taken to be off by (h / this)²."""
 _TRIAL_ROWS = 32
 
 
@@ -71,7 +69,7 @@ def set_point_faults(
         for entry in np.flatnonzero(look.excess.max(axis=0) > tolerance_of(limit) * sizes).tolist():
             row = look.excess[:, entry].argmax()
             breach = Breach(limit, entry, float(look.times[row]), float(look.excess[row, entry]))
-            faults.append(limit_fault(robot, breach))
+            faults.append(limit_fault(robot, breach, "at least "))
         if np.isfinite(look.blur):
             sights.append(Sight(2 * max(look.blur, SHARP), look.seconds))
     return faults, min(sights, default=None)
@@ -126,7 +124,7 @@ def _formula_look(
     rows = np.union1d(trial, np.flatnonzero((excess > 0).any(axis=1)))
     doubt, by_rates = _doubt(lambda x: _excess(robot, limit, x)[0], states.rows(rows))
     scale = np.where(np.isfinite(sizes), sizes, 0.0)
-    doubt += by_rates * scale * (steps[rows, None] / _BENDING_TIME) ** 2
+    doubt += by_rates * scale * _bias(steps[rows, None])
     excess[rows] -= doubt
     blur = _blur(doubt[np.isin(rows, trial)], sizes)
     return _Look(states.times, excess, sizes, blur, 2 * float(np.median(steps)))
@@ -138,9 +136,18 @@ def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) 
     series = Series(states.times, torques(states.values), _doubt(torques, states)[0])
     times, rates, errors = difference(series, 1)
     scale = np.where(np.isfinite(limit.most), limit.most, 0.0)
-    errors = errors + scale * (np.maximum(steps[1:], steps[:-1])[:, None] / _BENDING_TIME) ** 2
+    errors = errors + scale * _bias(np.maximum(steps[1:], steps[:-1])[:, None])
     excess, blur = abs(rates) - limit.most - errors, _blur(errors, limit.most)
     return _Look(times, excess, limit.most, blur, 3 * float(np.median(steps)))
+
+
+def _bias(steps: Array) -> Array:
+    """The share of its limit that a formula is allowed, since its rates are means over some steps.
+
+    The mean of a torque is not quite the torque of the mean acceleration. This is an estimate for
+    joints that turn at a few rad/s: 0.05% for steps of 2 ms, and 0.4% for 10 ms.
+    """
+    return np.asarray(steps / 4 + (steps / 0.3) ** 2)
 
 
 def _blur(errors: Array, sizes: Array) -> float:

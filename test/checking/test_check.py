@@ -108,7 +108,10 @@ def test_every_kind_of_fault_is_reported_at_once(saved, orders, digits):
         keep=[{"upright": {"frame": "tool", "within": 0.7}}],
     )
     wanted = {"position": 0.1, "effort": torque.max() - 25, "tool_speed": 0.375, "upright": 0.3}
-    assert {f.kind: f.excess for f in report.faults} == pytest.approx(wanted, rel=0.02)
+    found = {fault.kind: fault.excess for fault in report.faults}
+    assert found.keys() == wanted.keys()
+    for kind, limit in {"position": 1e-3, "effort": 25, "tool_speed": 1.5, "upright": 1e-3}.items():
+        assert wanted[kind] - 0.02 * limit <= found[kind] <= wanted[kind] + 1e-9
 
 
 def test_the_rate_of_torque_is_checked(saved):
