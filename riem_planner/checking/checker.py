@@ -8,7 +8,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.checking.contacts import Surroundings, collision_faults
-from riem_planner.checking.curves import Curve, choose_curve
+from riem_planner.checking.curves import Interpretation, choose_curve
 from riem_planner.checking.ends import NEAR, gaps_to_goal
 from riem_planner.checking.reading import Readout, read_trajectory
 from riem_planner.checking.report import CheckReport, Fault, worst_of_each
@@ -91,7 +91,9 @@ def _waypoint_rows(task: Task, read: Readout) -> list[int]:
     return [0] * len(task.phases) + [len(read.points.times) - 1]
 
 
-def _collisions(task: Task, motion: Curve, stops: list[int], unchecked: list[str]) -> list[Fault]:
+def _collisions(
+    task: Task, motion: Interpretation, stops: list[int], unchecked: list[str]
+) -> list[Fault]:
     """The faults in each world. What a world leaves out is added to `unchecked`."""
     faults = []
     for run in task.runs(lambda phase: (phase.robot, id(phase.scene))):

@@ -36,7 +36,9 @@ class Surroundings(NamedTuple):
     known_postures: list[tuple[str, Array]]
 
 
-def collision_faults(cell: Surroundings, curve: PPoly, began: float) -> tuple[list[Fault], list[str]]:
+def collision_faults(
+    cell: Surroundings, curve: PPoly, began: float
+) -> tuple[list[Fault], list[str]]:
     """The faults along a curve that runs from 0, and what is not checked.
 
     `began` is the curve's start on the trajectory's clock.

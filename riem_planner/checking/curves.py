@@ -30,7 +30,7 @@ _DISAGREEMENT = 0.02
 """In rad/s or m/s: by how much given velocities may differ from those of the positions."""
 
 
-class Curve(ABC):
+class Interpretation(ABC):
     """One way to take a trajectory's points.
 
     Attributes:
@@ -70,7 +70,7 @@ class Curve(ABC):
                 yield phase.robot, others, first, last
 
 
-class SplineCurve(Curve):
+class SplineCurve(Interpretation):
     """What joint_trajectory_controller runs through the points, with their digits as they are."""
 
     def __init__(self, points: TimedPoints) -> None:
@@ -94,7 +94,7 @@ class SplineCurve(Curve):
         return splines.polynomial(self.points.rows(first, last))
 
 
-class SetPointCurve(Curve):
+class SetPointCurve(Interpretation):
     """Samples that a controller takes one by one."""
 
     def __init__(self, read: Readout) -> None:
@@ -158,7 +158,7 @@ class SetPointCurve(Curve):
             )
 
 
-def choose_curve(read: Readout, wanted: str | None) -> Curve:
+def choose_curve(read: Readout, wanted: str | None) -> Interpretation:
     """Dense points are set points, if they are in a table or have only positions."""
     points = read.points
     dense = len(points.times) >= _FEWEST_SET_POINTS and np.diff(points.times).max() <= 1.02 * DENSE

@@ -22,7 +22,8 @@ def rounding_of(values: Array, factors: Array | float = 1.0) -> Array:
     """
     errors = np.minimum(np.apply_along_axis(_of_column, 0, values) * factors, MOST)
     telling = np.array([len(np.unique(column)) >= _FEW_VALUES for column in values.T])
-    errors[:, ~telling] = errors[:, ~telling].clip(None, 10 * errors[:, telling].max(initial=0.0))
+    usual = np.median(errors, axis=0)[telling].max(initial=0.0)
+    errors[:, ~telling] = errors[:, ~telling].clip(None, 10 * usual)
     return np.asarray(np.maximum(errors, _DOUBLE * abs(values) * factors))
 
 
