@@ -11,6 +11,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
+from riem_planner.goals.goal import Goal
 from riem_planner.goals.rounded import RoundedGoal
 from riem_planner.planning.postures import find_branches
 from riem_planner.request.staging import Staging
@@ -86,7 +87,7 @@ def _postures_ahead(
 
 def _choices(stage: Staging, stretch: Task, postures: Array) -> Iterator[_Choice]:
     """One for each of the postures that leads to another goal than those before it."""
-    tried = []
+    tried: list[Goal] = []
     for posture in postures:
         following = stage.with_choice(posture, isinstance(stretch.goal, RoundedGoal))
         fixed = following.task.phases[stage.index].goal

@@ -107,7 +107,7 @@ class Cell:
         """Of the links that may touch a carried object, those that do."""
         links, solids = self._reader.grips[name].links, self._reader.objects[name]
         anywhere = Posture(self.robot.tree, self.robot.offset)
-        resting, deep = set(), set()
+        resting, deep = set[frozenset[str]](), set[frozenset[str]]()
         for part in (one for one in checked_pairs(self.robot).solids if one.link in links):
             pair = frozenset((part.link, name))
             for solid in solids:
