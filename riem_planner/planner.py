@@ -9,6 +9,7 @@ import numpy as np
 from riem_planner.budget import clock, watched_by
 from riem_planner.collision.warm_up import prepare
 from riem_planner.errors import PlannerError
+from riem_planner.goals.any_of import AnyOf
 from riem_planner.inputs.values import positive
 from riem_planner.model.robot import Robot
 from riem_planner.planning.branch import Branch
@@ -196,7 +197,7 @@ def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Task, Found] 
     if not isinstance(earlier, Trajectory) or earlier.joint_names != task.robot.joint_names:
         raise PlannerError("warm_start must be a Trajectory that plan() gave for the same joints.")
     memory = earlier._memory
-    if any(phase.path for phase in task.phases):
+    if any(phase.path or isinstance(phase.goal, AnyOf) for phase in task.phases):
         return None
     if (hints := memory.waypoints_for(task)) is None or task.starts > 1:
         return None

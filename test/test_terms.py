@@ -20,6 +20,7 @@ from riem_planner.costs.users import UserCost
 from riem_planner.curves.spline import Spline
 from riem_planner.goals import GOALS
 from riem_planner.goals.goal import Goal
+from riem_planner.goals.tolerance import PoseTolerance
 from riem_planner.request.keywords import make_task
 from riem_planner.signals.measured import Measurements
 from riem_planner.signals.symbols import symbolic_state
@@ -35,6 +36,12 @@ BOX = pin.SE3(pin.exp3(np.array([0.1, 0.2, 0.3])), POSE.translation - [0.3, 0, 0
 
 def power(state):
     return np.tanh(state.torque @ state.velocity / 50) + state.frame("tool").acceleration[2]
+
+
+def region(widths, tilt, spin, turn):
+    tolerance = PoseTolerance(np.ones(3) * widths, tilt, spin)
+    rotation = POSE.rotation @ pin.exp3(np.array(turn, float))
+    return GOALS["pose"]("tool", POSE.translation, rotation, tolerance=tolerance)
 
 
 # For a constraint, a function of its limit. For a goal, one of its error at END.
@@ -57,6 +64,9 @@ EXAMPLES = {
     "pose": lambda error: GOALS["pose"](
         "tool", POSE.translation, POSE.rotation @ pin.exp3(np.array([0, error, 0]))
     ),
+    "tilt and spin": lambda error: region(0.01, 0.3, 0.5, [0.3 + error, 0, 0]),
+    "spin alone": lambda error: region([0, 0.1, np.inf], 0.0, 0.5, [0, 0, -0.5 - error]),
+    "all_of": lambda error: GOALS["all_of"]((EXAMPLES["position"](0), EXAMPLES["pose"](error))),
     "position": lambda error: GOALS["pose"]("tool", POSE.translation + error),
 }
 
@@ -83,7 +93,9 @@ def verdict(**phase):
 
 
 def test_every_registered_term_has_an_example():
-    assert {*COSTS, *(kind.name for kind in CONSTRAINTS.values()), *GOALS} <= EXAMPLES.keys()
+    assert {*COSTS, *(kind.name for kind in CONSTRAINTS.values()), *GOALS} - {
+        "any_of"  # it has no formula of its own
+    } <= EXAMPLES.keys()
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -12,6 +12,8 @@ from riem_planner.signals.state import State
 
 TOLERANCE = 1e-6
 """By how much a goal may be missed, in metres or radians."""
+Price = tuple[str, str, float, float]
+"""A sensitivity of a goal: its parameter, subject, value and derivative."""
 
 
 class Goal:
@@ -24,6 +26,8 @@ class Goal:
     """Its sensitivities are called `goal_<name>`, `via_1_<name>` and so on."""
     movable = True
     """Whether the solver may move the posture within the bound."""
+    centre: "Goal | None" = None
+    """For a region, the goal of its middle: a place to look if its rim is in collision."""
 
     def joints(self, count: int) -> Array:
         """[joint]: the positions that it fixes outright, and NaN for the other joints."""
@@ -64,6 +68,19 @@ class Goal:
     def parameters(self) -> Iterator[tuple[str, float]]:
         """For its sensitivities: the name and the value of what shifts each entry of the bound."""
         return iter(())
+
+    def prices(self, state: State, slopes: Array) -> Iterator[Price]:
+        """Its sensitivities, from the cost's derivatives by a shift of each entry's range."""
+        for (subject, value), slope in zip(self.parameters(), slopes, strict=False):
+            yield self.name, subject, value, slope
+
+    def chosen(self, robot: Robot, position: Array) -> int | None:
+        """If it lists alternatives, the index of the one that a posture meets."""
+        return None
+
+    def met_by(self, robot: Robot, position: Array) -> "Goal":
+        """If it lists alternatives, the one that a posture meets; otherwise itself."""
+        return self
 
     def distance(self, other: "Goal") -> float:
         """How far another goal is from this one, in m or rad; infinite if that cannot be said."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from riem_planner.arrays import Array
-from riem_planner.goals.goal import Goal
+from riem_planner.goals.goal import Goal, Price
 from riem_planner.model.robot import Robot
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.state import State
@@ -34,5 +34,8 @@ class RoundedGoal(Goal):
     def miss(self, robot: Robot, position: Array) -> str | None:
         return self.goal.miss_beyond_rounding(robot, position)
 
-    def parameters(self) -> Iterator[tuple[str, float]]:
-        return self.goal.parameters()
+    def prices(self, state: State, slopes: Array) -> Iterator[Price]:
+        return self.goal.prices(state, slopes)
+
+    def chosen(self, robot: Robot, position: Array) -> int | None:
+        return self.goal.chosen(robot, position)

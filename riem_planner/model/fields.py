@@ -33,7 +33,8 @@ def _angle(reader: JointReader, value: object, what: str) -> float:
     return coordinate(value, what, angular=True, degrees=reader.degrees)
 
 
-def _cone_angle(reader: JointReader, value: object, what: str) -> float:
+def read_cone_angle(reader: JointReader, value: object, what: str) -> float:
+    """Read an angle above 0 and below half a turn. One that looks like degrees gets a warning."""
     angle = _angle(reader, value, what)
     if not 0 < angle < math.pi:
         raise PlannerError(
@@ -103,7 +104,7 @@ WEIGHTS = ReadInContext(
 
 Angle = Annotated[float, ReadInContext(_angle, ANGLE_FORM), Unit("rad")]
 """Any angle. It follows the request's `units`, unless it states its own, as "3 deg" does."""
-ConeAngle = Annotated[float, ReadInContext(_cone_angle, ANGLE_FORM), Unit("rad")]
+ConeAngle = Annotated[float, ReadInContext(read_cone_angle, ANGLE_FORM), Unit("rad")]
 """An `Angle` by which a direction may stray: above 0, and below half a turn."""
 MovingFrame = Annotated[str, ReadInContext(_moving_frame, _NAME_FORM)]
 """The name of a link or a joint that some planned joint moves."""

@@ -43,6 +43,8 @@ def formulate(
     for index, phase in enumerate(task.phases, 1):
         if phase.pinned:
             continue
+        if (entry := phase.goal.met_by(phase.robot, postures[index])) is not phase.goal:
+            phase = replace(phase, goal=entry)
         if goal_formulas(phase.robot, phase.goal) is not None:
             if (
                 pinned
@@ -51,7 +53,7 @@ def formulate(
             ):
                 continue
             goals[index] = phase.goal
-        waypoints[index, np.isnan(task.waypoints[index]), 0] = np.nan
+        waypoints[index, np.isnan(phase.goal.joints(len(task.start))), 0] = np.nan
     chosen = np.isnan(waypoints[-1, :, 0]).any()
     if chosen and not np.nan_to_num(task.goal_velocity).any() and needs_settling(task.phases[-1]):
         waypoints[-1, :, 2] = 0.0

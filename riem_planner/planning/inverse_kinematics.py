@@ -1,6 +1,7 @@
 """Postures that meet a goal, by descent from many guesses at once."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -55,19 +56,22 @@ class InverseKinematics:
         self.periodic: Mask = periodic_joints(task) & np.isnan(fixed)
         self.periodic[[one.index for one in recorded.formulas.signals if one.probe is None]] = False
 
-    def descend(self, guesses: Array, weights: Array | float = 1.0) -> tuple[Array, Array]:
+    def descend(
+        self, guesses: Array, weights: Array | float = 1.0, targets: Array | None = None
+    ) -> tuple[Array, Array]:
         """From guesses [row, joint], the postures of least miss and their misses [row, entry].
 
-        `weights` [entry] say how much each miss counts, where they cannot all be 0.
+        `weights` [entry] say how much each miss counts, where they cannot all be 0. `targets`
+        [row, entry] shift the goal's equations for each guess.
         """
         postures, scale = self._within_range(guesses), np.reshape(weights, (-1, 1))
 
-        def measure(rows: Array) -> tuple[Array, Array, Array]:
-            misses, jacobians = self.conditions(rows)
-            misses = misses * weights
+        def measure(trials: Array, rows: Any) -> tuple[Array, Array, Array]:
+            misses, jacobians = self.conditions(trials)
+            misses = (misses if targets is None else misses - targets[rows]) * weights
             return misses, jacobians * scale, np.nan_to_num((misses**2).sum(axis=1), nan=np.inf)
 
-        misses, jacobians, sizes = measure(postures)
+        misses, jacobians, sizes = measure(postures, slice(None))
         damping, earlier = np.full(len(postures), _FIRST_DAMPING), np.full(len(postures), np.inf)
         going = np.isfinite(sizes) & np.isfinite(jacobians).all(axis=(1, 2))
         for iteration in range(1, _ITERATIONS):
@@ -80,7 +84,7 @@ class InverseKinematics:
                 break
             state = postures[rows], misses[rows], jacobians[rows], damping[rows] * sizes[rows]
             trials = self._within_range(postures[rows] - self._steps(*state))
-            measured = measure(trials)
+            measured = measure(trials, rows)
             better = measured[2] < sizes[rows]
             damping[rows] *= np.where(better, _EASING, _STIFFENING)
             for kept, new in zip(

@@ -45,8 +45,14 @@ class OptionFinder:
     """
 
     def __init__(
-        self, task: Task, index: int, worlds: list[World], watch: Callable[[], None]
+        self,
+        task: Task,
+        index: int,
+        worlds: list[World],
+        watch: Callable[[], None],
+        most_guesses: int = MOST_GUESSES,
     ) -> None:
+        self._most_guesses = most_guesses
         self._task, self._worlds, self._watch = task, worlds, watch
         self._phase, self._given = task.phases[index - 1], task.waypoints[index]
         self._name, self._is_last = task.waypoint_name(index), index == len(task.phases)
@@ -91,7 +97,7 @@ class OptionFinder:
         missed: list[tuple[Array, Array]] = []
         batch, tried = np.vstack([near, self._first_guesses(solver, near[0], guesses)]), 0
         dictated = solver.conditions.exact.sum() >= _POSE_ENTRIES
-        while tried < MOST_GUESSES:
+        while tried < self._most_guesses:
             postures, misses = solver.descend(batch)
             postures = nearest_turn(self._task, postures, near[0], solver.periodic)
             reached = abs(misses).max(axis=1) < REACHED
@@ -100,7 +106,7 @@ class OptionFinder:
                 return found
             missed.append((postures[~reached], misses[~reached]))
             tried += len(batch)
-            batch = self._draws(min(2 * GUESSES, MOST_GUESSES - tried))
+            batch = self._centred(self._draws(min(2 * GUESSES, self._most_guesses - tried)))
         postures, misses = (np.vstack(part) for part in zip(*missed, strict=True))
         if not (self._colliding or self._breaking):
             found = self._within_rounding(solver, postures[abs(misses).max(axis=1) < _NEARLY])
@@ -116,6 +122,13 @@ class OptionFinder:
         draws = self._draws(count)
         draws[::2] = (draws[::2] + previous) / 2
         return np.where(solver.conditions(draws)[1].any(axis=(0, 1)), draws, previous)
+
+    def _centred(self, guesses: Array) -> Array:
+        """Half of them moved to the middle of a region. From outside, a descent ends on its rim."""
+        if (centre := self._phase.goal.centre) is not None and len(guesses):
+            solver = InverseKinematics(self._task, self._phase.robot, centre, self._watch)
+            guesses[::2] = solver.descend(guesses[::2])[0]
+        return guesses
 
     def _draws(self, count: int) -> Array:
         lower, upper = position_range(self._task)

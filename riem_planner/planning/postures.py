@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
+from riem_planner.goals.any_of import AnyOf
 from riem_planner.goals.rounded import RoundedGoal
+from riem_planner.planning.alternatives import AlternativeFinder
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.estimates import Estimator
 from riem_planner.planning.options import GUESSES, OptionFinder
@@ -80,7 +82,8 @@ def _all_options(
         return task, [Options(q[None], wrapping, wrapping & False) for q in task.waypoints[1:]]
     estimate, guesses = Estimator(task), GUESSES
     for index, phase in enumerate(task.phases, 1):
-        finder = OptionFinder(task, index, [] if worlds is None else worlds.at(index), watch)
+        kind = AlternativeFinder if isinstance(phase.goal, AnyOf) else OptionFinder
+        finder = kind(task, index, [] if worlds is None else worlds.at(index), watch)
         solved = goal_formulas(phase.robot, phase.goal) is not None
         if solved and hints is not None:
             found = finder.find(hints[None, index - 1], 0)
@@ -123,8 +126,9 @@ def _awkward(task: Task, sequences: Array) -> Mask:
     cramped = (sequences < task.limits.lower + margins) | (sequences > task.limits.upper - margins)
     for index, phase in enumerate(task.phases, 1):
         before = conditions
-        solved = goal_formulas(phase.robot, phase.goal) is not None
-        conditions = Conditions(phase.robot, phase.goal) if solved else None
+        goal = phase.goal.met_by(phase.robot, sequences[0, index])
+        solved = goal_formulas(phase.robot, goal) is not None
+        conditions = Conditions(phase.robot, goal) if solved else None
         if (either := conditions or before) is not None:
             faults += _flips(either, sequences[:, index - 1], sequences[:, index])
         if conditions is not None and conditions.exact.sum() >= len(task.start):

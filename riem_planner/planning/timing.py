@@ -31,9 +31,9 @@ def duration_of(
         return task.duration, None
     terms = task.objective
     if terms is not None and not terms.time:
-        open_ended = (
-            goal_formulas(task.robot, task.goal) is None and np.isnan(task.waypoints[-1]).any()
-        )
+        goal = task.goal.met_by(task.robot, branches[0].postures[-1])
+        free = np.isnan(goal.joints(len(task.start))).any()
+        open_ended = free and goal_formulas(task.robot, goal) is None
         if open_ended and (terms.terminal is not None or terms.custom):
             raise PlannerError(
                 "nothing says how long a motion to a free goal should take. Give a 'duration', or "

@@ -5,7 +5,9 @@ from functools import partial, reduce
 from operator import or_
 from typing import Annotated, Any
 
+from riem_planner.errors import PlannerError
 from riem_planner.goals import GOALS
+from riem_planner.goals.any_of import AnyOf
 from riem_planner.goals.goal import Goal
 from riem_planner.goals.joints import JointGoal
 from riem_planner.inputs.fields import as_given
@@ -21,8 +23,20 @@ def read_goal(reader: JointReader, value: object, what: str, *, free: bool = Fal
         return value
     if isinstance(value, Mapping) and (name := _kind_of(value, reader)):
         with blaming(what):
-            return read_fields(GOALS[name], check_keys(GOALS[name], value, name), reader)
+            goal = read_fields(GOALS[name], check_keys(GOALS[name], value, name), reader)
+            return _with_entries(reader, goal, free) if isinstance(goal, AnyOf) else goal
     return JointGoal(reader.positions(value, what, free=free, others=reader.start))
+
+
+def _with_entries(reader: JointReader, listed: AnyOf, free: bool) -> AnyOf:
+    """Read the entries of `any_of`, each of which is a goal in its turn."""
+    entries = []
+    for index, value in enumerate(listed.any_of):
+        what = f"any_of[{index}]"
+        if isinstance(value, Mapping) and (wrong := {"any_of", "by"} & value.keys()):
+            raise PlannerError(f"{what} cannot have {min(wrong)!r}. List each pose itself.")
+        entries.append(read_goal(reader, value, what, free=free))
+    return AnyOf(tuple(entries))
 
 
 def _kind_of(value: Mapping[Any, Any], reader: JointReader) -> str | None:

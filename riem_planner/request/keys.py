@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from riem_planner.constraints.configuration import CONFIGURATION
 from riem_planner.constraints.constraint import Constraint
 from riem_planner.constraints.tool_speed import ToolSpeed
 from riem_planner.errors import PlannerError
@@ -126,6 +127,9 @@ class MotionKeys(TypedDict, total=False):
     """A factor on the joints' jerk limits, above 0 and at most 1."""
     effort_scaling: _Scaling
     """A factor on the joints' effort limits, above 0 and at most 1."""
+    configuration: Annotated[Literal["keep", "free"] | None, CONFIGURATION]
+    """`keep` holds the start's branch of shoulder, elbow and wrist throughout. Without it, the
+    planner changes branch only if that is clearly better, and then warns."""
     shortest_way: Annotated[bool | str | None, FLAG, Field(default=True)]
     """Whether continuous joints take the shortest way round."""
     starts: Annotated[int | str | None, count(most=1000), Field(default=1)]

@@ -109,11 +109,12 @@ def _without_obstacles(reader: JointReader, scene: Scene) -> Scene:
 
 
 def _constraints(motion: Mapping[str, Any], limits_ignored: bool) -> tuple[Any, ...]:
+    kept = *motion.get("keep", ()), *motion.get("configuration", ())
     if "tool_speed" not in motion:
-        return tuple(motion.get("keep", ()))
+        return kept
     if limits_ignored:
         raise PlannerError("tool_speed is a limit, and limits are ignored. Remove one of the two.")
-    return *motion.get("keep", ()), motion["tool_speed"]
+    return *kept, motion["tool_speed"]
 
 
 def _limits(reader: JointReader, motion: Mapping[str, Any], ignored: bool) -> Limits:

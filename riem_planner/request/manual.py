@@ -14,6 +14,7 @@ from riem_planner.constraints import CONSTRAINTS
 from riem_planner.constraints.tool_speed import ToolSpeed
 from riem_planner.costs import COSTS
 from riem_planner.goals import GOALS
+from riem_planner.goals.tolerance import PoseTolerance
 from riem_planner.inputs.schema import json_schema, keys_of, parts_of, summary
 from riem_planner.model.keys import RobotKeywords
 from riem_planner.model.payload import Payload
@@ -34,7 +35,12 @@ def with_tables(page: str) -> str:
 def _table(name: str) -> str:
     records = {"request": Request, "robot": RobotKeywords}
     groups: dict[str, Mapping[str, type]] = {
-        "records": {"payload": Payload, "tool_speed": ToolSpeed, "terminal_cost": TerminalCost},
+        "records": {
+            "payload": Payload,
+            "tool_speed": ToolSpeed,
+            "terminal_cost": TerminalCost,
+            "tolerance": PoseTolerance,
+        },
         "costs": COSTS,
         "constraints": CONSTRAINTS,
         "goals": GOALS,

@@ -1,5 +1,6 @@
 """Sensitivities in words: what a tenth more of each thing would do."""
 
+import math
 from collections.abc import Iterable
 
 from riem_planner.constraints.constraint import Constraint
@@ -19,6 +20,7 @@ _THINGS = {
     "armature": "rotor inertia in {}",
 }
 _RANGES = {"upper_limit": 0.1, "lower_limit": -0.1}
+_WIDENINGS = ((0.01, "10 mm"), (math.radians(1), "1°"))
 _NEGLIGIBLE = 1e-4
 _NOTHING = 1e-10
 _MOST = 10
@@ -45,6 +47,10 @@ def advise(
             )
         elif item.parameter in _RANGES:
             step, what = _RANGES[item.parameter], f"0.1 more range for {item.subject} (rad or m)"
+        elif item.parameter.endswith("_tolerance"):
+            step, amount = _WIDENINGS[item.subject.endswith(("tilt", "spin"))]
+            place = item.parameter.removesuffix("_tolerance").replace("via_", "via point ")
+            what = f"{amount} more {item.subject} tolerance at {place.replace('goal', 'the goal')}"
         elif item.parameter in ends:
             constraint, sign = ends[item.parameter]
             step, what = constraint.loosened(item.subject, item.value)

@@ -9,6 +9,7 @@ from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.checks import bounds_acceleration
 from riem_planner.planning.optimum import VerifiedOptimum
 from riem_planner.planning.rounded_targets import rounding_warnings
+from riem_planner.results.choices import choice_warnings
 from riem_planner.task import Task
 
 _ROUGH = 0.03
@@ -33,6 +34,7 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
     terms, limits = task.objective, task.limits
     if terms is not None and terms.custom and not (task.duration or terms.time):
         yield "with no 'duration' and no weight on 'time', the duration is the default motion's."
+    yield from choice_warnings(task, optimum.spline)
     yield from _of_acceleration(task, optimum.spline)
     yield from _of_soft_limits(task, optimum.spline)
     yield from rounding_warnings(task, optimum.spline)

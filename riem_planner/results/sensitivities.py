@@ -14,8 +14,9 @@ from riem_planner.model.description import Link
 from riem_planner.model.loading.urdf_elements import INERTIA_KEYS
 from riem_planner.model.robot import Robot
 from riem_planner.signals.bound import sizes_of
+from riem_planner.signals.symbols import symbolic_state
 from riem_planner.solver import envelope, weak_form
-from riem_planner.solver.conditions import Conditions
+from riem_planner.solver.conditions import Conditions, goal_formulas
 from riem_planner.solver.envelope import Gradient
 from riem_planner.solver.interior_point import Schedule
 from riem_planner.solver.problem import Problem
@@ -115,7 +116,7 @@ def _of_waypoints(task: Task, solution: Solution, gradient: Gradient) -> Iterato
     for index, asked in enumerate(task.waypoints):
         name = "start" if index == 0 else "goal" if index == len(task.phases) else f"via_{index}"
         if index:
-            yield from _of_goal(task, index, name, given[index, :, 0], gradient)
+            yield from _of_goal(task, index, name, solution.spline, gradient)
         for order, suffix in enumerate(("", "_velocity", "_acceleration")):
             for joint in np.flatnonzero(~np.isnan(given[index, :, order] if order else asked)):
                 where = index, joint, order
@@ -123,17 +124,18 @@ def _of_waypoints(task: Task, solution: Solution, gradient: Gradient) -> Iterato
 
 
 def _of_goal(
-    task: Task, index: int, name: str, posture: Array, gradient: Gradient
+    task: Task, index: int, name: str, spline: Spline, gradient: Gradient
 ) -> Iterator[_Entry]:
-    goal = task.phases[index - 1].goal
-    if not (parameters := list(goal.parameters())):
+    posture = spline.knots[spline.waypoints[index], :, 0]
+    goal = task.phases[index - 1].goal.met_by(task.robot, posture)
+    if goal_formulas(task.robot, goal) is None:
         return
     slopes = gradient.goals.get(index)
     if slopes is None:  # the goal fixes the joints
         jacobian = Conditions(task.robot, goal)(posture[None])[1][0]
         slopes = gradient.waypoints[index, :, 0] @ np.linalg.pinv(jacobian)
-    for (subject, value), slope in zip(parameters, slopes, strict=True):
-        yield f"{name}_{goal.name}", subject, value, slope
+    for parameter, subject, value, slope in goal.prices(symbolic_state(task.robot), slopes):
+        yield f"{name}_{parameter}", subject, value, slope
 
 
 def _of_limits(task: Task, gradient: Gradient) -> Iterator[_Entry]:

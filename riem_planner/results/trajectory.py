@@ -75,6 +75,11 @@ class Trajectory:
         """The knots. The quintics through the samples at these times are the motion, exactly."""
         return self._spline.times.copy()
 
+    @property
+    def chosen(self) -> int | None:
+        """The index of the entry of the goal's `any_of` that it reaches; None for other goals."""
+        return self._task.goal.chosen(self._task.robot, self._spline.knots[-1, :, 0])
+
     def sample(self, t: ArrayLike) -> Sample:
         """The motion at a time or at several, from 0 to the duration."""
         times, shape = self._times(t)
@@ -126,6 +131,7 @@ class Trajectory:
             "status": Status.OK.value,
             "joint_names": self.joint_names,
             "points": [dict(zip(columns, row, strict=True)) for row in rows],
+            **({} if self.chosen is None else {"chosen": self.chosen}),
             "cost": self.cost,
             "solve_time": self.solve_time,
             "certificate": self.certificate,
