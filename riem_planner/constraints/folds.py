@@ -50,7 +50,7 @@ class _Axis(NamedTuple):
         return float(np.linalg.norm(np.cross(self.direction, point - self.origin)))
 
 
-class _Point(NamedTuple):
+class _Spot(NamedTuple):
     """A point: in some frame, and in the root frame at q = 0."""
 
     frame: str
@@ -102,8 +102,8 @@ def _arms(robot: Robot) -> list[list[_Axis]]:
 def _folds(robot: Robot, arm: list[_Axis]) -> Iterator[Fold]:
     if len(arm) >= 7 and not any(a.is_parallel(b) for a, b in pairwise(arm[-7:])):
         # Such an arm swivels from one side of its shoulder to the other with no flip.
-        yield Fold(f"elbow ({arm[-4].joint!r})", partial(_bend, *arm[-5:-2]))
-        yield Fold(f"wrist ({arm[-2].joint!r})", partial(_bend, *arm[-3:]))
+        yield Fold(f"elbow ({arm[-4].joint!r})", partial(_bend, arm[-5:-2]))
+        yield Fold(f"wrist ({arm[-2].joint!r})", partial(_bend, arm[-3:]))
         return
     arm = arm[-6:]
     has_wrist = len(arm) == 6 and not any(a.is_parallel(b) for a, b in pairwise(arm[3:]))
@@ -119,41 +119,42 @@ def _folds(robot: Robot, arm: list[_Axis]) -> Iterator[Fold]:
             yield Fold(f"elbow ({lower.joint!r})", formula)
             break
     if has_wrist:
-        yield Fold(f"wrist ({arm[4].joint!r})", partial(_bend, *arm[3:]))
+        yield Fold(f"wrist ({arm[4].joint!r})", partial(_bend, arm[3:]))
 
 
-def _end_of_forearm(robot: Robot, axes: list[_Axis]) -> _Point:
+def _end_of_forearm(robot: Robot, axes: list[_Axis]) -> _Spot:
     """For the axes from the elbow on: the wrist's centre, or else the outermost frame."""
     elbow, *later = axes
     if len(later) > 1 and not (later[0].is_parallel(elbow) or later[0].is_parallel(later[1])):
         return _nearest(later[0], later[1])
     if later:
-        return _Point(later[0].link, np.zeros(3), later[0].origin)
+        return _Spot(later[0].link, np.zeros(3), later[0].origin)
     zero, body = np.zeros(len(robot.angular)), robot.tree.body_of(elbow.link)
     names = (name for name in robot.tree.frames if robot.tree.body_of(name) == body)
-    points = (_Point(name, np.zeros(3), robot.frame_pose(zero, name).translation) for name in names)
+    points = (_Spot(name, np.zeros(3), robot.frame_pose(zero, name).translation) for name in names)
     return max(points, key=lambda point: elbow.distance(point.place))
 
 
-def _nearest(axis: _Axis, other: _Axis) -> _Point:
+def _nearest(axis: _Axis, other: _Axis) -> _Spot:
     """The point of an axis that is nearest to the next one."""
     directions = np.column_stack([axis.direction, -other.direction])
     along = np.linalg.lstsq(directions, other.origin - axis.origin, rcond=None)[0][0]
-    return _Point(axis.link, along * axis.local, axis.origin + along * axis.direction)
+    return _Spot(axis.link, along * axis.local, axis.origin + along * axis.direction)
 
 
-def _bend(before: _Axis, joint: _Axis, after: _Axis, state: State) -> Any:
+def _bend(axes: list[_Axis], state: State) -> Any:
     """The sine of the angle between two axes, about the joint between them."""
+    before, joint, after = axes
     return joint.along(state) @ cross(before.along(state), after.along(state))
 
 
-def _knee(upper: _Axis, lower: _Axis, end: _Point, size: float, state: State) -> Any:
+def _knee(upper: _Axis, lower: _Axis, end: _Spot, size: float, state: State) -> Any:
     """The sine of the angle between the upper arm and the forearm."""
     shoulder, elbow = (state.frame(axis.link).position for axis in (upper, lower))
     return lower.along(state) @ cross(elbow - shoulder, end.at(state) - elbow) / size
 
 
-def _lean(base: _Axis, upper: _Axis, centre: _Point, reach: float, state: State) -> Any:
+def _lean(base: _Axis, upper: _Axis, centre: _Spot, reach: float, state: State) -> Any:
     """How far the wrist is in front of the first axis, as a share of the reach."""
     forward = cross(base.along(state), upper.along(state))
     return (centre.at(state) - state.frame(base.link).position) @ forward / reach

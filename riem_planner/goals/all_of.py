@@ -31,8 +31,8 @@ class AllOf(Goal):
             raise PlannerError("all_of is empty. List at least one pose.")
 
     @cached_property
-    def centre(self) -> Goal | None:  # type: ignore[override]
-        centres = tuple(pose.centre or pose for pose in self.all_of)
+    def without_tolerance(self) -> Goal | None:  # type: ignore[override]
+        centres = tuple(pose.without_tolerance or pose for pose in self.all_of)
         return None if centres == self.all_of else AllOf(centres)  # type: ignore[arg-type]
 
     def bound(self, state: State) -> Bound:

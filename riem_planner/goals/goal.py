@@ -26,7 +26,7 @@ class Goal:
     """Its sensitivities are called `goal_<name>`, `via_1_<name>` and so on."""
     movable = True
     """Whether the solver may move the posture within the bound."""
-    centre: "Goal | None" = None
+    without_tolerance: "Goal | None" = None
     """For a region, the goal of its middle: a place to look if its rim is in collision."""
 
     def joints(self, count: int) -> Array:

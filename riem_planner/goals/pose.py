@@ -84,7 +84,7 @@ class PoseGoal(Goal):
         return not self.tolerance.values[: 3 if self.rotation is None else 5].any()
 
     @cached_property
-    def centre(self) -> Goal | None:  # type: ignore[override]
+    def without_tolerance(self) -> Goal | None:  # type: ignore[override]
         values = self.tolerance.values
         if not values[np.isfinite(values)].any():
             return None

@@ -125,7 +125,7 @@ class OptionFinder:
 
     def _centred(self, guesses: Array) -> Array:
         """Half of them moved to the middle of a region. From outside, a descent ends on its rim."""
-        if (centre := self._phase.goal.centre) is not None and len(guesses):
+        if (centre := self._phase.goal.without_tolerance) is not None and len(guesses):
             solver = InverseKinematics(self._task, self._phase.robot, centre, self._watch)
             guesses[::2] = solver.descend(guesses[::2])[0]
         return guesses

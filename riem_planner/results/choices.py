@@ -12,7 +12,7 @@ from riem_planner.task import Task
 
 def choice_warnings(task: Task, spline: Spline) -> Iterator[str]:
     """Tell of a change of branch, and of an entry of `any_of` that is met only nearly."""
-    chosen = np.isnan(task.waypoints).any(axis=1)
+    chosen = np.asarray(np.isnan(task.waypoints).any(axis=1))
     if not chosen.any():
         return
     postures = spline.knots[spline.waypoints, :, 0]
