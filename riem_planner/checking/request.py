@@ -30,7 +30,6 @@ def read_task(robot: Robot, first: Array, request: Mapping[str, Any]) -> tuple[T
     ]
     if isinstance(speed := given.get("tool_speed"), Mapping) and speed.get("steady"):
         unchecked.append("that the tool's speed is steady. Only its limit is checked.")
-    given.pop("path", None)
     given.setdefault("start", stated_in_si(robot, first))
     task = make_task(robot, given.pop("start"), given.pop("goal", "free"), **given)
     if not task.check_limits:

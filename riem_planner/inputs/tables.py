@@ -224,12 +224,13 @@ def _unit(text: str) -> tuple[str, int, float] | None:
 
 
 def _is_units(cells: list[str]) -> bool:
-    return 2 * sum(_unit(cell.strip("[]()")) is not None for cell in cells) > len(cells)
+    texts = (cell.strip("[]()") for cell in cells)
+    return 2 * sum(text == "-" or _unit(text) is not None for text in texts) > len(cells)
 
 
 def _heading(text: str, unit: str) -> Heading:
-    if unit:
-        return Heading(text, text, unit.strip("[]()"))
+    if unit := unit.strip("[]()-"):
+        return Heading(text, text, unit)
     if (found := _BRACKETED.fullmatch(text)) and not found[2].isdigit():
         return Heading(text, found[1], found[2].strip())
     if (found := re.fullmatch(r"(.+?)(?: in | ?/ ?|[ _])([^ _]+)", text)) and _unit(found[2]):

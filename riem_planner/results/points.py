@@ -52,6 +52,8 @@ def read_document(path: Path) -> Any:
 
 def read_points(document: object) -> TimedPoints:
     """Read a parsed plan file or JointTrajectory, which may be in a goal or a RobotTrajectory."""
+    if document is None:
+        raise PlannerError("the trajectory is empty.")
     given = _unwrapped(mapping(document, "a trajectory"))
     if given.get("status", "ok") != "ok":
         raise PlannerError(f"it holds no motion, since its status is {quote(given['status'])}.")
@@ -108,8 +110,8 @@ def _seconds(value: object) -> float:
     if not isinstance(value, Mapping):
         return number(value, "time_from_start")
     scales = {"sec": 1.0, "nanosec": 1e9, "secs": 1.0, "nsecs": 1e9}
-    parts = record(value, "time_from_start", (), scales)
-    return sum(number(part, key) / scales[key] for key, part in parts.items())
+    record(value, "time_from_start", (), scales)
+    return sum(number(part, key) / scales[key] for key, part in value.items())
 
 
 def _vectors(fields: Mapping[str, Any], count: int) -> dict[str, list[float]]:

@@ -248,6 +248,33 @@ def test_what_is_not_checked_is_said(saved):
     assert warned(report.warnings, "start", "'shoulder'")
 
 
+def test_a_path_and_a_steady_speed_are_owned_up_to(saved):
+    robot = gantry()
+    report = check(
+        robot,
+        saved(robot, *quintic([0, 0, 0], [0.2, 0, 0])),
+        goal={"frame": "z_carriage", "position": [0.2, 0, 0]},
+        path="line",
+        tool_speed={"frame": "z_carriage", "limit": 0.3, "steady": True},
+    )
+    assert kinds(report) == {"tool_speed"}
+    assert warned(report.unchecked, "'path'")
+    assert warned(report.unchecked, "steady")
+
+
+@pytest.mark.parametrize("rate", [1, 200])
+def test_the_other_things_to_keep(saved, rate):
+    robot, frame, peak = gantry(), {"frame": "z_carriage"}, 0.4 * PEAKS["acceleration"]
+    keep = [
+        {"acceleration": frame | {"limit": 2}},
+        {"no_spill": frame | {"within": 0.2}},
+        {"inside": frame | {"min": [-1, -1, -1], "max": [0.3, 1, 1]}},
+    ]
+    report = check(robot, saved(robot, *quintic([0, 0, 0], [0.4, 0, 0], 1, rate), 3), keep=keep)
+    wanted = [np.arctan(peak / 9.81) - 0.2, 0.1, peak - 2]
+    assert sorted(fault.excess for fault in report.faults) == pytest.approx(wanted, abs=1e-3)
+
+
 def test_units_in_headings(tmp_path):
     robot, (times, states) = limited("velocity", 1.5), quintic([0, 0], [0, 1], rate=100)
     rows = [
@@ -271,6 +298,7 @@ def test_units_in_headings(tmp_path):
         ("t,shoulder,elbow,q_elbow\n0,0,0,0\n1,0,1,0", ["'q_elbow'", "Keep one"]),
         ("t,shoulder,elbow [mm]\n0,0,0\n1,0,1", ["'mm'", "rad"]),
         ("t,shoulder,elbow\n0,0,0", ["only one point"]),
+        ("joint_names: [a]\npoints: [{positions: [0], time_from_start: {sec: }}]", ["sec must"]),
         ('{"format": 1, "status": "no_route"}', ["no motion", "no_route"]),
         (yaml.safe_dump({"joint_names": ["elbow"], "points": ["..."]}), ["--full-length"]),
     ],

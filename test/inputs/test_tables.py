@@ -24,7 +24,7 @@ def numbers(table):
         "t [s]  x [m]  y [m]\n  0  1.5  -2\n0.25  0.001  4\n",
         "Glue bead, left door,,\nrate,500\n\nt,x,y\n0,1.5,-2\n# half way\n0.25,0.001,4\n",
         "# from NumPy\n# t x y\n0 1.5 -2\n0.25 0.001 4\n",
-        "t,x,y\ns,m,m\n0,1.5,-2\n0.25,0.001,4\n",
+        "t,x,y\ns,[m],-\n0,1.5,-2\n0.25,0.001,4\n",
     ],
 )
 def test_forms_give_the_same_table(text, tmp_path):
