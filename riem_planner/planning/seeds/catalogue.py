@@ -8,21 +8,24 @@ from riem_planner.planning.seeds.fastest import Fastest
 from riem_planner.planning.seeds.fine import Fine
 from riem_planner.planning.seeds.free_swing import FreeSwing
 from riem_planner.planning.seeds.halves import Halves
+from riem_planner.planning.seeds.kept_detour import KeptDetour
 from riem_planner.planning.seeds.pinned_detour import PinnedDetour
 from riem_planner.planning.seeds.random_swing import RandomSwing
 from riem_planner.planning.seeds.seed import Seed
 from riem_planner.planning.seeds.waiting import Waiting
 
 DIRECT, DETOUR = Direct(), Detour()
+_KEPT_DETOUR = KeptDetour()
 _DEFAULT_MOTION, _FREE_SWING, _RANDOM_SWING = DefaultMotion(), FreeSwing(), RandomSwing()
 
-FIRST: list[Seed] = [Coarse(), DIRECT, DETOUR]
+FIRST: list[Seed] = [Coarse(), DIRECT, _KEPT_DETOUR, DETOUR]
 """Tried in turn on each promising branch, until one leads to a verified optimum."""
 RIVALS: list[Seed] = [_DEFAULT_MOTION, Waiting()]
 """Obvious motions that the best optimum so far may be worse than. See `Seed.may_beat`."""
 STARTS: list[Seed] = [_FREE_SWING, _RANDOM_SWING, DETOUR]
 """Take turns to give the further starts that a request asks for."""
 RESCUES: list[Seed] = [
+    _KEPT_DETOUR,
     Fine(),
     Fastest(),
     _DEFAULT_MOTION,
