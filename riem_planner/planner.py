@@ -11,11 +11,13 @@ from riem_planner.collision.warm_up import prepare
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import positive
 from riem_planner.model.robot import Robot
+from riem_planner.planning import effort
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.checks import check_task, usable_effort
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.formulation import formulate
 from riem_planner.planning.in_hand import Found
+from riem_planner.planning.lead_in import with_lead_in
 from riem_planner.planning.near_stops import admit_stops
 from riem_planner.planning.optimum import strong_optimum, weak_optimum
 from riem_planner.planning.postures import find_branches
@@ -96,7 +98,8 @@ def _plan(
     _load(robot, task)
     began += clock() - loading
     watch.stage = "seeding"
-    task, (result, branch, seed) = _replanned(task, warm_start, watch) or _searched(task, watch)
+    replanned = _replanned(task, warm_start, watch)
+    task, (result, branch, seed) = replanned or with_lead_in(_searched, task, watch)
     worlds, problem = branch.worlds, result.solution.program.problem
     result = _tidied(task, result, worlds, watch)
     strong = task.method == "strong"
@@ -166,6 +169,8 @@ def _best(task: Task, branches: list[Branch], watch: Watch) -> Found:
 def _tidied(task: Task, result: Result, worlds: Worlds | None, watch: Watch) -> Result:
     """A plan is in hand, so the budget may cut this short without harm."""
     if watch.spent or not result.usable or task.method == "strong":
+        return result
+    if effort.is_exhausted(task, watch):
         return result
     try:
         with watched_by(watch):

@@ -26,3 +26,8 @@ def accepted_error(task: Task, watch: Watch, settings: Settings = DEFAULT_SETTIN
     """The share of the cost that is no longer worth working for. It is 0 while work is easy."""
     ratio = watch.work / easy_work(task, settings)
     return 0.0 if ratio < 1 else min(settings.free_time.grid * ratio**_GROWTH, settings.rough_error)
+
+
+def is_exhausted(task: Task, watch: Watch, settings: Settings = DEFAULT_SETTINGS) -> bool:
+    """Whether so much work has been done that a verified optimum is not worth improving on."""
+    return accepted_error(task, watch, settings) >= settings.rough_error

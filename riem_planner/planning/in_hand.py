@@ -137,7 +137,7 @@ def _slowed(motion: _Motion) -> _Motion | None:
 def _verified(motion: _Motion) -> Result:
     if motion.known and motion.known.solution.converged:
         return replace(motion.known, error=motion.known.solution.solver.size)
-    seeding, solution = motion.seeding, _standing(motion.problem, motion.spline)
+    seeding, solution = motion.seeding, standing(motion.problem, motion.spline)
     if motion.known:
         return Result(solution, motion.known.verdict, solution.solver.size)
     seeding.watch.stage = "verifying"
@@ -146,7 +146,7 @@ def _verified(motion: _Motion) -> Result:
     return Result(solution, verdict, solution.solver.size)
 
 
-def _standing(problem: Problem, spline: Spline) -> Solution:
+def standing(problem: Problem, spline: Spline) -> Solution:
     """A motion as a solution at which the solver has taken no step.
 
     Its segments are halved until its cost is accurate. That does not change the curve.

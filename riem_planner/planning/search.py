@@ -17,7 +17,7 @@ from riem_planner.planning.branch import Branch
 from riem_planner.planning.estimates import Estimator
 from riem_planner.planning.in_hand import Found, InHand
 from riem_planner.planning.refinement import Result, refine
-from riem_planner.planning.seeding import Seeding
+from riem_planner.planning.seeding import WEAK_BARRIER, Seeding
 from riem_planner.planning.seeds import catalogue
 from riem_planner.planning.seeds.detour import find_routes
 from riem_planner.planning.seeds.seed import Seed
@@ -75,6 +75,7 @@ class Search:
         ]
         self._best: Found | None = None
         self._in_hand = InHand()
+        self._offered: tuple[Seeding, Spline] | None = None
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._bounds: dict[Seeding, float] = {}
         self._failed: list[Seeding] = []
@@ -88,6 +89,7 @@ class Search:
         """Keep in hand a motion of the same task and duration, which another search has found."""
         seeding = next(one for one in self._seedings if one.branch is found.branch)
         self._in_hand.add_seed(seeding, found.seed, found.result.solution.spline)
+        self._offered = seeding, found.result.solution.spline
 
     def best(self) -> Found:
         """The verified motion of least cost. It is no optimum if its result is not `usable`.
@@ -108,8 +110,10 @@ class Search:
 
     def _explore(self) -> None:
         untried = self._compare(self._seedings[:BRANCHES]) + self._seedings[BRANCHES:]
+        if self._best is None and self._offered is not None:
+            self._try_offered(*self._offered)
         while untried := [one for one in untried if self._is_short(one.branch.lines, 1.0)]:
-            if self._best is not None and self._is_heavy:
+            if (self._best or self._offered) and self._is_heavy:
                 break
             untried = self._compare(untried[:BRANCHES]) + untried[BRANCHES:]
         self._rescue()
@@ -117,6 +121,13 @@ class Search:
             if self._rivals:
                 self._try_rivals()
             self._try_more_starts()
+
+    def _try_offered(self, seeding: Seeding, spline: Spline) -> None:
+        """It keeps the limits in this very duration, which no motion on a first grid may do."""
+        with self._on(seeding):
+            solution = seeding.solve(seeding.problem, spline, WEAK_BARRIER)
+            self._in_hand.add_solution(seeding, catalogue.DEFAULT_MOTION.name, solution)
+            self._consider(seeding, catalogue.DEFAULT_MOTION, solution)
 
     def _compare(self, seedings: list[Seeding]) -> list[Seeding]:
         """Give the first seeds to those branches that could win. Returns those it has put off."""
@@ -321,6 +332,8 @@ class Search:
             and seeding in self._bounds
             and bound + _NEAR_ENOUGH * abs(bound) > self._in_hand.verified_cost
         ):
+            return False
+        if self._best is not None and effort.is_exhausted(self._task, self._watch):
             return False
         saving = _WORTH_HEAVY_WORK if self._is_heavy else _WORTH_A_TRY
         return self._best is None or bound + saving * abs(bound) < self._best_cost

@@ -164,6 +164,9 @@ class Seeding:
             clearance = replace(self.branch.clearance, weight=share * abs(cost) + _LEAST_WEIGHT)
             problem = replace(problem, clearance=clearance)
             solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
+            gave_up = solution.solver.iterations < _ITERATIONS_AMONG_OBSTACLES
+            if gave_up and solution.solver.violation > problem.settings.newton.nearly_feasible:
+                break
             problem = solution.program.problem
             seed, cost, barrier = solution.spline, solution.cost, min(barrier, WEAK_BARRIER)
         return solution

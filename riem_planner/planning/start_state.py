@@ -32,6 +32,11 @@ def admit_start(task: Task) -> Task:
         if (abs(values) > getattr(limits, kind)).any():
             check_rate(task, values, kind, "start", RATE_MARGIN)
             widened[kind] = np.maximum(getattr(limits, kind), abs(values))
+    peak = ramp_peaks(task)
+    overshooting = (abs(velocity) < limits.velocity) & (peak > limits.velocity * (1 + ROUNDING))
+    if overshooting.any():
+        _check_peak(task, peak * overshooting)
+        widened["velocity"] = np.where(overshooting, peak, widened.get("velocity", limits.velocity))
     room = np.where(velocity > 0, limits.upper - start, start - limits.lower)
     drifting = (velocity != 0) & (abs(velocity) < MARGIN) & (room < 0.01 * abs(velocity))
     moved = drifting.copy()
@@ -51,6 +56,26 @@ def admit_start(task: Task) -> Task:
     if task.start_acceleration is not None:
         _check_acceleration(task, acceleration)
     return task
+
+
+def ramp_peaks(task: Task) -> Array:
+    """[joint]: the speed that each has when its jerk limit lets it stop accelerating, at best."""
+    if (acceleration := task.start_acceleration) is None:
+        return abs(task.start_velocity)
+    return abs(task.start_velocity + acceleration * abs(acceleration) / (2 * task.limits.jerk))
+
+
+def _check_peak(task: Task, peak: Array) -> None:
+    limit, robot = task.limits.velocity, task.robot
+    if (over := peak > limit * (1 + RATE_MARGIN)).any():
+        joint = int(over.argmax())
+        raise PlannerError(
+            f"the start must break {limit_name('velocity', robot, joint)}: its jerk limit does not "
+            f"let it stop accelerating below {amount(peak[joint], 'velocity', robot, joint)}, "
+            f"against {amount(limit[joint], 'velocity', robot, joint)}. Lower start_velocity or "
+            "start_acceleration.",
+            Status.START_OUT_OF_RANGE,
+        )
 
 
 def _check_acceleration(task: Task, a: Array) -> None:

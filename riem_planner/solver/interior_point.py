@@ -120,6 +120,7 @@ class InteriorPoint:
             np.maximum(self.z, least, out=self.z)
         self.iterations, self.gap, self.decrement = 0, math.inf, math.inf
         self._damping, self._least_damping, self._last_damping = 0.0, 0.0, 3e-3
+        self._longest, self._stiffness = 1.0, self._settings.equality_stiffness
         self._filter: list[tuple[float, float]] = []
         self._worst_theta = max(1.0, 10 * self.point.theta)
         self._paused: tuple[Array, Array] | None = None
@@ -158,6 +159,9 @@ class InteriorPoint:
                 self._filter.clear()
                 step = self._standstill(step)
             share = self._search(self._corrected(step))
+            if max(misses, mending) > 2 and abs(self.point.e).max(initial=0) > settings.feasible:
+                # Near a singularity the miss of a pose hardly responds, and needs more weight.
+                self._stiffness = min(10 * self._stiffness, settings.most_equality_stiffness)
             history.add(self.point.cost, self.point.theta, self.violation, share)
             if history.is_stuck or (mending > settings.patience and self.violation):
                 break
@@ -187,7 +191,7 @@ class InteriorPoint:
 
     @property
     def _equality_stiffness(self) -> float:
-        return self._settings.equality_stiffness * self.scale
+        return self._stiffness * self.scale
 
     def _lower_barrier(self) -> None:
         lower = min(0.1 * self._barrier, self._barrier**1.3)
@@ -196,8 +200,23 @@ class InteriorPoint:
 
     def _standstill(self, step: _Step) -> _Step:
         """In place of Newton's step, one that mends the constraints and otherwise hardly moves."""
+        if len(self.y) and self.point.c.max(initial=0.0) <= 0:
+            return self._projection()
         damping = max(self._damping, self._settings.standstill_damping) * self.scale
         return self._newton() if self.program.factorise(damping) else step
+
+    def _projection(self) -> _Step:
+        """The shortest step that meets the equations, in the norm of Newton's matrix.
+
+        Heavy damping would hold this back where a pose is nearly singular.
+        """
+        point, program, none = self.point, self.program, np.zeros(len(self.z))
+        pull = program.gradient(none, self._equality_stiffness * point.e)
+        pull -= program.gradient(none, np.zeros(len(self.y)))
+        dx = program.solve(-pull)
+        ds = -program.changes(dx)[0]
+        share = 1 / max((-2 * ds / point.s).max(initial=0.0), 1.0)  # no slack more than halves
+        return _Step(dx, ds, none, np.zeros(len(self.y)), 0.0, 0.0, share, 0.0)
 
     def _measured(self, x: Array, cost: float, c: Array, e: Array, s: Array) -> _Point:
         theta, logs, violation = slacks.settle(c, self._w, s)
@@ -220,7 +239,7 @@ class InteriorPoint:
     def _corrected(self, step: _Step) -> _Step:
         """Mehrotra's second-order step, where the boundary cuts this one short, but not by far."""
         primal, dual = step.primal_share, step.dual_share
-        if primal < 0.3 or min(primal, dual) > 0.9:
+        if primal < 0.3 or not dual or min(primal, dual) > 0.9:
             return step
         other = self._newton(min(primal + 0.3, 1) * min(dual + 0.3, 1) * step.s * step.z)
         longer = other.primal_share + other.dual_share / 2 > 1.01 * (primal + dual / 2)
@@ -277,11 +296,13 @@ class InteriorPoint:
         """Move to an acceptable point along the step; return the share of it that was taken."""
         start = self.point
         length = min(self.program.reach(step.x), step.primal_share)
-        for _ in range(self._settings.halvings):
+        length = min(length, self._longest)
+        for halvings in range(self._settings.halvings):
             x = self.program.unknowns.moved(start.x, step.x, length)
             trial = self._measured(x, *self.program.evaluate(x), start.s + length * step.s)
             if self._acceptable(trial, length * step.slope):
-                self.point = trial
+                # Against an obstacle, the next search would take as many dear halvings again.
+                self.point, self._longest = trial, 8 * length if halvings > 3 else 1.0
                 slacks.advance(self._w, trial.s, self.z, self._mu, step.z, step.dual_share)
                 if len(self.y):
                     self.y = self.y + length * step.y
@@ -300,7 +321,9 @@ class InteriorPoint:
         """
         start, mu = self.point, self._mu
         before, after = start.cost - mu * start.logs, trial.cost - mu * trial.logs
-        if not (math.isfinite(after) and trial.theta < self._worst_theta):
+        # Less infeasibility is not worth any price, such as all but touching an obstacle.
+        most = self._settings.most_rise * self.size if self.program.problem.clearance else math.inf
+        if not (math.isfinite(after) and after < before + most and trial.theta < self._worst_theta):
             return False
         if any(trial.theta >= theta and after >= phi for theta, phi in self._filter):
             return False

@@ -29,6 +29,8 @@ class NewtonSettings:
     """The most that a solution may break a limit by, as a share of it; in m and rad for a pose."""
     equality_stiffness: float = 1e8
     """The weight of the squared miss of a pose in Newton's matrix."""
+    most_equality_stiffness: float = 1e12
+    """It grows up to this while steps keep missing a pose."""
     least_damping: float = 1e-7
     """The first damping that is tried on a matrix that is not positive definite."""
     light_damping: float = 1e-2
@@ -41,6 +43,8 @@ class NewtonSettings:
     """A limit with less than this share left counts as reached, for the estimate of the error."""
     halvings: int = 20
     """How often the line search halves a step before it gives up on it."""
+    most_rise: float = 0.5
+    """Among obstacles: the most that one step may add to the cost, to mend the constraints."""
     tiny_step: float = 1e-3
     """A step that is cut to less than this share of its length has got nowhere."""
     tiny_steps: int = 8

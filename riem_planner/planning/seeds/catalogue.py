@@ -14,18 +14,18 @@ from riem_planner.planning.seeds.seed import Seed
 from riem_planner.planning.seeds.waiting import Waiting
 
 DIRECT, DETOUR = Direct(), Detour()
-_DEFAULT_MOTION, _FREE_SWING, _RANDOM_SWING = DefaultMotion(), FreeSwing(), RandomSwing()
+DEFAULT_MOTION, _FREE_SWING, _RANDOM_SWING = DefaultMotion(), FreeSwing(), RandomSwing()
 
 FIRST: list[Seed] = [Coarse(), DIRECT, DETOUR]
 """Tried in turn on each promising branch, until one leads to a verified optimum."""
-RIVALS: list[Seed] = [_DEFAULT_MOTION, Waiting()]
+RIVALS: list[Seed] = [DEFAULT_MOTION, Waiting()]
 """Obvious motions that the best optimum so far may be worse than. See `Seed.may_beat`."""
 STARTS: list[Seed] = [_FREE_SWING, _RANDOM_SWING, DETOUR]
 """Take turns to give the further starts that a request asks for."""
 RESCUES: list[Seed] = [
     Fine(),
     Fastest(),
-    _DEFAULT_MOTION,
+    DEFAULT_MOTION,
     PinnedDetour(),
     Halves(),
     DETOUR,
