@@ -55,7 +55,7 @@ class Memory:
         return cls(solution.program.problem, solution.spline, solver.duals, error, result.drift)
 
     def waypoints_for(self, task: Task) -> Array | None:
-        """Its last waypoints, one per via point and goal of a task, if it has enough."""
+        """[phase, joint]: where the earlier motion's last phases ended; None if it had too few."""
         count, stops = len(task.phases), self.spline.waypoints
         return self.spline.knots[stops[-count:], :, 0] if count < len(stops) else None
 
@@ -68,7 +68,7 @@ def replan(
     memory: Memory,
     watch: Watch,
 ) -> Result | None:
-    """The verified optimum next to the earlier one, or None."""
+    """The verified optimum next to the earlier one; None if it needs a search from scratch."""
     earlier = memory.problem
     if not _same_cost(problem, earlier) or (
         earlier.clearance and not (worlds and worlds.pair_count)

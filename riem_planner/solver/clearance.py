@@ -22,9 +22,9 @@ from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.worlds import Stretch, Worlds
 
 REACH = 0.05
-"""In metres above the required distance."""
+"""How far above its required distance a pair begins to feel the barrier, in metres."""
 SHARES = (3e-2, 3e-3)
-"""Of the barrier's weight in the cost: while a seed slides along obstacles, and in the end."""
+"""The barrier's weight as a share of the cost: while a seed slides along obstacles, and after."""
 _SPACING = 0.03
 """The most that a link moves between samples, roughly, in metres."""
 _FINEST_SPACING = 2e-3
@@ -60,9 +60,10 @@ class Clearance:
         )
 
     def sample_times(self, world: World, spline: Spline) -> Array:
-        """Close enough for no link to pass through anything, and closer where there is little room.
+        """The times at which the barrier looks at a motion.
 
-        Left out are those at which the proxies are too close, although the true shapes are not.
+        They are close enough for no link to pass through anything, and closer where there is little
+        room. Left out are those at which the proxies are too close, but the true shapes are not.
         """
         times = np.linspace(0, spline.duration, 2 * _LEAST_SAMPLES + 1)
         times = np.union1d(times, spline.divided(np.linspace(0, 1, 3)).times)

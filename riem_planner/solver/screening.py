@@ -19,6 +19,7 @@ SCREENED = ("position", "velocity", "acceleration", "effort")
 _NEAR = 0.1
 """When one limit comes back, so do those that have less than this share left."""
 _FAR = 0.35
+"""A limit that has more than this share left on the first grid is left out of the finer ones."""
 
 
 def _names(kind: str) -> tuple[str, ...]:
@@ -46,7 +47,7 @@ def _in_force(problem: Problem, some: Limits) -> Problem:
 
 
 def without_far_limits(program: Program) -> Problem:
-    """Its problem, with those limits in reserve that the last evaluation stays far from.
+    """The program's problem, less the limits that its last evaluation stays far from.
 
     All stay where the cost leaves accelerations open, or where obstacles make a solve costly.
     """
@@ -60,7 +61,7 @@ def without_far_limits(program: Program) -> Problem:
 
 
 def with_broken_limits(program: Program) -> Problem | None:
-    """`tightened`, by what the nodes of the last evaluation show."""
+    """The problem with the left-out limits that the last evaluation breaks; None if it has none."""
     problem = program.problem
     if problem.reserve is None or (least := _margins(program, problem.reserve)[1]).min() >= 0:
         return None
