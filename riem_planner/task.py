@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -118,8 +118,8 @@ class Task:
     def runs(self, key: Callable[[Phase], Hashable]) -> list[range]:
         """The phases' indices, in runs of neighbours that have the same key."""
         keys = [key(phase) for phase in self.phases]
-        groups = [list(group) for _, group in groupby(range(len(keys)), keys.__getitem__)]
-        return [range(group[0], group[-1] + 1) for group in groups]
+        changes = (index for index in range(1, len(keys)) if keys[index] != keys[index - 1])
+        return [range(*ends) for ends in pairwise([0, *changes, len(keys)])]
 
     def with_scene(self, scene: Scene) -> "Task":
         """The same task, with this scene in every phase."""

@@ -1,12 +1,14 @@
 """The limits on each joint's position and torque, and on their rates."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.constraints.constraint import Excess, Limit
+from riem_planner.inputs.values import frozen
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.units import amount, limit_name
@@ -36,11 +38,14 @@ KINDS = {
     "effort": Kind(True, 0, 2e-4),
     "effort_rate": Kind(True, 1, 1e-3),
 }
+_ONE = np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)
 class JointLimit(Limit):
     """least ≤ x ≤ most for each joint, where x is one of KINDS. Infinite means no limit.
+
+    Only a range of positions may be lopsided. For the other kinds, `least` is minus `most`.
 
     Coulomb friction may oppose the motor either way, so all of it is taken off an effort limit.
     """
@@ -61,10 +66,12 @@ class JointLimit(Limit):
     def measure(self, motion: Enclosures) -> Excess:
         of_torque, derivative, _ = KINDS[self.kind]
         points, spread = (motion.of_torque if of_torque else motion.of_joints)(derivative)
-        profile = np.maximum(points - self.most, self.least - points)
-        amounts = profile.max(axis=0) + (spread + self._friction(motion.robot))
-        sizes = np.ones(1) if self.kind == "position" else self.most
-        return Excess(amounts, sizes, profile)
+        if self.kind == "position":
+            profile = np.maximum(points - self.most, self.least - points)
+            return Excess(profile.max(axis=0), _ONE, profile)
+        sizes = abs(points)
+        peaks = sizes.max(axis=0) + spread if of_torque else sizes.max(axis=0)
+        return Excess(peaks - (self.most - self._friction(motion.robot)), self.most, sizes)
 
     def describe(self, robot: Robot, entry: int) -> str:
         return limit_name(self.kind, robot, entry)
@@ -83,13 +90,15 @@ def joint_limit(limits: Limits, kind: str) -> JointLimit:
     return JointLimit(kind, -getattr(limits, kind), getattr(limits, kind))
 
 
-def joint_limits(limits: Limits) -> list[JointLimit]:
+@lru_cache(maxsize=16)
+def joint_limits(limits: Limits) -> tuple[JointLimit, ...]:
     """The range, and each other kind of limit that some joint has."""
     given = (kind for kind in KINDS if kind == "position" or getattr(limits, kind).min() < np.inf)
-    return [joint_limit(limits, kind) for kind in given]
+    return tuple(joint_limit(limits, kind) for kind in given)
 
 
+@lru_cache(maxsize=16)
 def usable_limits(limits: Limits, robot: Robot) -> Limits:
-    """What the solver may use of a robot's limits."""
+    """What the solver may use of a robot's limits. Its arrays are shared, and read-only."""
     position, *others = (joint_limit(limits, kind).usable(robot) for kind in KINDS)
-    return Limits(*position, *(most for _, most in others))
+    return Limits(*map(frozen, (*position, *(most for _, most in others))))

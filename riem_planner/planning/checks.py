@@ -3,7 +3,7 @@
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
-from riem_planner.constraints.joint_limits import joint_limit
+from riem_planner.constraints.joint_limits import usable_limits
 from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.limits import Limits
@@ -37,7 +37,7 @@ def check_task(task: Task) -> None:
 
 def usable_effort(task: Task) -> Array:
     """The torque that is left for the motion, after Coulomb friction and the solver's margin."""
-    return joint_limit(task.limits, "effort").usable(task.robot)[1]
+    return usable_limits(task.limits, task.robot).effort
 
 
 def check_hold(task: Task, position: Array, end: str) -> None:

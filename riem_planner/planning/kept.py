@@ -15,6 +15,8 @@ from riem_planner.verification.limits import TOLERANCE
 
 def check_waypoints_keep(task: Task) -> None:
     """Refuse a waypoint that breaks a constraint by what the request itself says of it."""
+    if not any(phase.constraints for phase in task.phases):
+        return
     for index, posture in enumerate(task.waypoints):
         for constraint, amounts, broken in _measured(task, index, posture[None]):
             if broken.any():

@@ -27,10 +27,10 @@ def admit_targets(task: Task) -> Task:
     180° is outside a range that ends at 3.14159, for example. Each such target gets a warning.
     """
     limits, robot = task.limits, task.robot
+    if not ((task.waypoints < limits.lower) | (task.waypoints > limits.upper)).any():
+        return task
     inside = task.waypoints.clip(limits.lower, limits.upper)
     excess = np.nan_to_num(abs(task.waypoints - inside))
-    if excess.max() <= _NOT_WORTH_A_WORD:
-        return task
     moved = (excess > _NOT_WORTH_A_WORD) & (excess <= np.where(robot.angular, *_ROUNDING_ERRORS))
     phases, warnings = list(task.phases), list(task.warnings)
     for index, phase in enumerate(task.phases, 1):

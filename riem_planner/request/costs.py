@@ -1,6 +1,8 @@
 """Reading `cost` and `terminal_cost`: the terms in COSTS, or users' own functions."""
 
+import pickle
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Required
 
 import numpy as np
@@ -71,7 +73,31 @@ def make_objective(
     """Join the values of `cost` and `terminal_cost`. None asks for the default motion."""
     if costs is None and terminal is not None:
         raise PlannerError("terminal_cost needs a 'cost' to be weighed against. Name one.")
-    return None if costs is None else Objective(robot, costs, terminal)
+    if costs is None:
+        return None
+    if terminal is not None or any(isinstance(cost, UserCost) for cost in costs):
+        return Objective(robot, costs, terminal)  # a function may give other values each time
+    return _shared_objective(robot, _ByValue(costs))
+
+
+class _ByValue:
+    """Named costs as a key, which equals another if their kinds and their fields do."""
+
+    def __init__(self, costs: tuple[Cost, ...]) -> None:
+        self.costs = costs
+        self._key = pickle.dumps([[*vars(cost).values()] for cost in costs]), *map(type, costs)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByValue) and self._key == other._key
+
+
+@lru_cache(maxsize=16)
+def _shared_objective(robot: Robot, key: _ByValue) -> Objective:
+    """One objective for all the plans that have these costs, so that it is recorded only once."""
+    return Objective(robot, key.costs)
 
 
 def read_objective(robot: Robot, cost: object) -> Objective | None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount, joint_names
-from riem_planner.planning.checks import bounds_acceleration
 from riem_planner.planning.optimum import VerifiedOptimum
 from riem_planner.planning.rounded_targets import rounding_warnings
 from riem_planner.task import Task
@@ -46,8 +45,9 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
 
 def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
     robot = task.robot
-    unbounded = np.isinf(task.limits.acceleration)
-    unbounded &= ~bounds_acceleration(task.objective, len(task.start))
+    if task.objective is None:
+        return
+    unbounded = np.isinf(task.limits.acceleration) & ~task.objective.bounds_acceleration
     if unbounded.any():
         peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * unbounded
         joint = int(peaks.argmax())
@@ -62,8 +62,8 @@ def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
 def _of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:
     """A <safety_controller>'s gain is no limit of a plan, since most drivers do not apply it."""
     joints = [task.robot.description.joints[name] for name in task.robot.joint_names]
-    gain, lower, upper = np.array([(j.soft_gain, j.soft_lower, j.soft_upper) for j in joints]).T
-    if task.check_limits and (gain > 0).any():
+    if task.check_limits and any(joint.soft_gain > 0 for joint in joints):
+        gain, lower, upper = np.array([(j.soft_gain, j.soft_lower, j.soft_upper) for j in joints]).T
         q, v, _ = spline.divided(_SAMPLES).knots.transpose(2, 0, 1)
         room = np.where(v > 0, upper - q, q - lower).clip(0)
         fast = (abs(v) - _CREEP > np.where(gain > 0, gain, 1.0) * room).any(axis=0) & (gain > 0)

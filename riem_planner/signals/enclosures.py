@@ -59,8 +59,9 @@ class Enclosures:
 
     def of_joints(self, derivative: int) -> Enclosure:
         """Of the joints' position, or of one of its first three derivatives."""
-        points = _times(_POLYNOMIAL[derivative], self._y)
-        return Enclosure(points * self._rates[derivative] if derivative else points + self._origins)
+        if derivative:
+            return Enclosure(_times(_POLYNOMIAL[derivative], self._y * self._rates[derivative]))
+        return Enclosure(_times(_POLYNOMIAL[0], self._y) + self._origins)
 
     def paired_velocity(self) -> Array:
         """Bernstein points of the velocity, one for each of those of the position."""

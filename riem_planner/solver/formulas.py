@@ -54,9 +54,10 @@ class Formulas:
         self.torques = self._joints if dynamic else 0
         self.outputs = self.torques + len(others)
         self._threads = threading.local()
+        table, numbers, ends = _step_tables(recorded, results, self.signals)
         self._arrays = (
-            *_step_tables(recorded, results, self.signals),
-            *_signal_tables(robot, self.signals, curved),
+            *(table, numbers, ends),
+            *_signal_tables(robot, self.signals, _partners(table, len(self.signals))),
         )
 
     def tape(self) -> Tape:
@@ -117,8 +118,22 @@ def _step_tables(
     return np.array(rows, np.int64), np.array(numbers, float), np.array(ends, np.int64)
 
 
+def _partners(table: Any, count: int) -> list[list[int]]:
+    """For each signal, the range of those with which some step of the tape multiplies it."""
+    rows, partners = table.tolist(), [[count, 0] for _ in range(count)]
+    pairs = set()
+    for operation, left, right, _, _ in rows[count:]:
+        if left >= 0 and operation != _CODES["add"]:
+            spans = tuple(rows[left][3:]), tuple(rows[left if right < 0 else right][3:])
+            pairs |= {spans, spans[::-1]}
+    for own, (first, last) in pairs:
+        for signal in range(*own) if first < last else ():
+            partners[signal] = [min(partners[signal][0], first), max(partners[signal][1], last)]
+    return partners
+
+
 def _signal_tables(
-    robot: Robot, signals: list[Signal], curved: set[Signal]
+    robot: Robot, signals: list[Signal], partners: list[list[int]]
 ) -> tuple[Any, Any, Array]:
     """The tape's `signals`, `probes` and `points`."""
     rows, probes = [], dict[Probe, list[int]]()
@@ -133,11 +148,11 @@ def _signal_tables(
             row = JOINT_TORQUE, signal.index, 0
         else:
             row = JOINT_STATE, signal.index, DERIVATIVES.index(signal.kind)
-        rows.append((*row, signal in curved))
+        rows.append((*row, *partners[position]))
     table, points = np.empty((len(probes), 10), np.int64), np.empty((1, len(probes), 4))
     for index, (probe, entries) in enumerate(probes.items()):
         frame = robot.model.frames[probe.frame]
         placement = packing(robot).frames[frame.parentJoint].actInv(frame.placement)
         table[index] = frame.parentJoint, *entries
         points[0, index] = placement.homogeneous @ (*probe.local, probe.is_point)
-    return np.array(rows, np.int64).reshape(-1, 4), table, broadcast(points)
+    return np.array(rows, np.int64).reshape(-1, 5), table, broadcast(points)

@@ -3,6 +3,8 @@
 It reads the request itself, and goals by Pinocchio, and nothing that the solver was given.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from riem_planner.arrays import Array
@@ -24,7 +26,7 @@ def missed_waypoint(task: Task, spline: Spline) -> str | None:
         return "is not a finite curve in increasing time"
     if len(stops) != len(task.waypoints) or stops[0] or stops[-1] + 1 != len(spline.times):
         return "does not pass all the waypoints"
-    if (np.diff(stops) <= 0).any():
+    if any(later <= earlier for earlier, later in pairwise(stops.tolist())):
         return "does not pass the waypoints in order"
     if task.duration is not None and abs(spline.duration - task.duration) > TOLERANCE:
         return f"takes {spline.duration:.6g} s, where {task.duration:g} s is asked"
@@ -47,8 +49,11 @@ def _miss(task: Task, index: int, state: Array) -> str | None:
             return miss
         if index == len(task.phases):
             wanted.append(task.goal_velocity)
-    for kind, values, actual in zip(_KINDS, wanted, state.T, strict=False):
-        if miss := _joint_miss(task, kind, actual - values, index > 0 and kind == "position"):
+    errors = state.T[: len(wanted)] - wanted
+    if not (abs(errors) > TOLERANCE).any():
+        return None
+    for kind, values in zip(_KINDS, errors, strict=False):
+        if miss := _joint_miss(task, kind, values, index > 0 and kind == "position"):
             return miss
     return None
 

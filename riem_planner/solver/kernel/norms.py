@@ -8,7 +8,7 @@ with λ held fixed: no derivative of M⁻¹ is needed. r is the torque, less tha
 of viscous friction in some of the norms.
 """
 
-from riem_planner.compiler import borrowing
+from riem_planner.compiler import borrowing, inline
 from riem_planner.signals.state import NORMS
 from riem_planner.solver.kernel import dynamics
 from riem_planner.solver.kernel.algebra import outer, second, sqrt, triple, zero1, zero3, zero9
@@ -131,13 +131,13 @@ def _add_kinetic(tree: PackedTree, joints: int, state: Table, factor: Pack, hess
             hessian[i, j] += factor * _velocity_block(by_q[j, i], by_q[i, j], mass[i, j])
 
 
-@borrowing
+@inline
 def _left_out(norm: int) -> tuple[float, float]:
     """The shares of gravity's torque and of viscous friction that a norm leaves out: 0 or 1."""
     return 0.0 if norm == _COVARIANT else 1.0, 1.0 if norm == _FRICTIONLESS else 0.0
 
 
-@borrowing
+@inline
 def value(tree: PackedTree, joints: int, norm: int, state: Table) -> Pack:
     """One of NORMS. Needs the torques and `factorise`."""
     if norm == _KINETIC:
@@ -146,7 +146,7 @@ def value(tree: PackedTree, joints: int, norm: int, state: Table) -> Pack:
     return _raise_index(tree, joints, gravity, drag, state)
 
 
-@borrowing
+@inline
 def add_hessian(
     tree: PackedTree,
     joints: int,

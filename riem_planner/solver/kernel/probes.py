@@ -13,7 +13,7 @@ derivatives, and so their derivatives by the state are time derivatives of J and
 
 import numpy as np
 
-from riem_planner.compiler import borrowing
+from riem_planner.compiler import borrowing, inline
 from riem_planner.solver.kernel.dynamics import (
     ACCELERATION,
     AXIS,
@@ -89,21 +89,21 @@ def _block(axis: Pack, rate: Pack, curve: Pack, levers: Pack) -> Pack:
     return [qq, qv, qa, qv, 2 * qa, 0, qa, 0, 0]
 
 
-@borrowing
+@inline
 def _acceleration(tree: PackedTree, body: int) -> Pack:
     """A body's true acceleration. The stored one includes the root's, which stands for gravity."""
     stored = view(tree.bodies, ACCELERATION, 6)
     return stored[body] - stored[0]
 
 
-@borrowing
+@inline
 def _motion_of(tree: PackedTree, tape: Tape, probe: int) -> Pack:
     body = tape.probes[probe, 0]
     pose, velocity = view(tree.bodies, POSE, 12)[body], view(tree.bodies, VELOCITY, 6)[body]
     return _motion(pose, velocity, _acceleration(tree, body), view(tape.points, 0, 4)[probe])
 
 
-@borrowing
+@inline
 def _axis_acceleration(tree: PackedTree, body: int) -> Pack:
     """S̈."""
     axis, rate = view(tree.bodies, AXIS, 6)[body], view(tree.bodies, AXIS_RATE, 6)[body]
@@ -111,7 +111,7 @@ def _axis_acceleration(tree: PackedTree, body: int) -> Pack:
     return cross_motion(_acceleration(tree, body), axis) + cross_motion(velocity, rate)
 
 
-@borrowing
+@inline
 def measure(tree: PackedTree, tape: Tape) -> None:
     """Give the tape the values of its probes' signals. Needs `dynamics.move`."""
     origin = view(tree.constants, ORIGIN, 3)[0]

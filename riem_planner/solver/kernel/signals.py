@@ -6,20 +6,21 @@ blocks of states, and a last axis of lanes.
 """
 
 from riem_planner.arrays import Array
-from riem_planner.compiler import borrowing, direct
+from riem_planner.compiler import direct, inline
 from riem_planner.solver.kernel import dynamics, norms, probes
 from riem_planner.solver.kernel.algebra import triple, zero1, zero3
 from riem_planner.solver.kernel.dynamics import TORQUE
 from riem_planner.solver.kernel.lanes import Pack, Table, view
 from riem_planner.solver.kernel.norms import MULTIPLIER, SLOPE
 from riem_planner.solver.kernel.tape import (
-    CURVED,
     FIRST,
+    FIRST_PARTNER,
     INDEX,
     JOINT_STATE,
     JOINT_TORQUE,
     KIND,
     LAST,
+    LAST_PARTNER,
     NORM,
     ORDER,
     VALUE,
@@ -32,7 +33,7 @@ from riem_planner.solver.kernel.tape import (
 from riem_planner.solver.kernel.tree import PackedTree
 
 
-@borrowing
+@inline
 def _measure(tree: PackedTree, tape: Tape, states: Array, block: int) -> None:
     """Compute the signals of one block of states, and run the tape on them."""
     joints, state, value = states.shape[1], view(states, block, 3), view(tape.work, VALUE, 1)
@@ -70,7 +71,7 @@ def evaluate(tree: PackedTree, tape: Tape, states: Array, costs: Array, outputs:
             view(outputs, block, 1)[tape.torques + i - 1] = value[tape.results[i]]
 
 
-@borrowing
+@inline
 def _weigh_steps(tape: Tape, scale: Pack, multiplier: Table) -> None:
     weight = view(tape.work, WEIGHT, 1)
     for k in range(len(tape.steps)):
@@ -82,7 +83,7 @@ def _weigh_steps(tape: Tape, scale: Pack, multiplier: Table) -> None:
     carry_weights(tape)
 
 
-@borrowing
+@inline
 def _differentiate_signals(
     tree: PackedTree, tape: Tape, joints: int, state: Table, torque_jacobian: Table, hessian: Table
 ) -> None:
@@ -90,7 +91,7 @@ def _differentiate_signals(
     slopes, weight = view(tape.jacobians, 0, 3), view(tape.work, WEIGHT, 1)
     for k in range(len(tape.signals)):
         kind, index, order = tape.signals[k, KIND], tape.signals[k, INDEX], tape.signals[k, ORDER]
-        for j in range(joints):
+        for j in range(joints if kind != JOINT_TORQUE and kind != NORM else 0):
             slopes[k, j] = 0.0
         if kind == JOINT_STATE:
             slopes[k, index] = triple(order == 0, order == 1, order == 2)
@@ -106,7 +107,7 @@ def _differentiate_signals(
         probes.differentiate(tree, tape, probe, hessian)
 
 
-@borrowing
+@inline
 def _chain(tape: Tape, step: int, joint: int) -> Pack:
     """A step's derivatives by one joint's (q, v, a)."""
     total = zero3(0.0)
@@ -115,20 +116,20 @@ def _chain(tape: Tape, step: int, joint: int) -> Pack:
     return total
 
 
-@borrowing
+@inline
 def _add_curvature(tape: Tape, joints: int, hessian: Table) -> None:
     """Add Jᵀ W J, with W the tape's curvature and J the Jacobian of the signals that it bends.
 
     Those signals come first among all.
     """
     slopes, weighted = view(tape.jacobians, 0, 3), view(tape.jacobians, 1, 3)
-    count = 0
-    while count < len(tape.signals) and tape.signals[count, CURVED]:
-        count += 1
+    count = len(tape.signals)
+    while count and not tape.signals[count - 1, LAST_PARTNER]:
+        count -= 1
     for k in range(count):
         for joint in range(joints):
             total = zero3(0.0)
-            for other in range(count):
+            for other in range(tape.signals[k, FIRST_PARTNER], tape.signals[k, LAST_PARTNER]):
                 total += view(tape.curvature, 0, 1)[k, other] * slopes[other, joint]
             weighted[k, joint] = total
     if count:

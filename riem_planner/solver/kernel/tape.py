@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
-from riem_planner.compiler import borrowing
+from riem_planner.compiler import borrowing, inline
 from riem_planner.signals.numbers import FUNCTIONS
 from riem_planner.solver.kernel.lanes import LANES, view
 
@@ -24,7 +24,7 @@ _EXP, _LOG, _LOG1P, _SIN, _COS, _TAN, _SINH, _COSH, _TANH = map(
 )
 OPERATION, LEFT, RIGHT, FIRST, LAST = range(5)
 """The columns of `Tape.steps`."""
-KIND, INDEX, ORDER, CURVED = range(4)
+KIND, INDEX, ORDER, FIRST_PARTNER, LAST_PARTNER = range(5)
 """The columns of `Tape.signals`."""
 JOINT_STATE, JOINT_TORQUE, NORM, PROBE = range(4)
 """The kinds of signal."""
@@ -41,7 +41,8 @@ class Tape(NamedTuple):
         numbers: per step, its constant or its exponent.
         results: the step that gives the cost, and then the one for each other formula.
         signals: per signal, its kind; which joint, norm or probe; which derivative of a joint's
-            position; and whether some formula is not linear in it.
+            position; and the range of the signals with which its row of `curvature` may be
+            other than 0.
         probes: per probe, its body, and then the signal or −1 for each of its nine values: the
             position, the velocity and the acceleration, along the three axes.
         points: [1, probe, 4]: each probe in its body's frame, and 1 for a point or 0 for a
@@ -97,7 +98,7 @@ def _function(operation: int, x: float, exponent: float) -> tuple[float, float, 
     return math.atan(x), 1 / (1 + x * x), -2 * x / ((1 + x * x) * (1 + x * x))
 
 
-@borrowing
+@inline
 def run(tape: Tape) -> None:
     """From the signals' values, each step's value and its derivatives by its operands."""
     steps, work = tape.steps, tape.work
@@ -123,7 +124,7 @@ def run(tape: Tape) -> None:
                 work[_BEND, k, lane] = bend if math.isfinite(bend) else 0.0
 
 
-@borrowing
+@inline
 def carry_slopes(tape: Tape) -> None:
     """Each step's derivatives by the signals in its range. Needs `run`."""
     steps, slopes = tape.steps, view(tape.slopes, 0, 1)
@@ -140,7 +141,7 @@ def carry_slopes(tape: Tape) -> None:
                     slopes[k, i] += factor * slopes[operand, i]
 
 
-@borrowing
+@inline
 def carry_weights(tape: Tape) -> None:
     """From the results' weights, those of all steps, and `curvature`. Needs `carry_slopes`."""
     steps, count = tape.steps, len(tape.signals)
