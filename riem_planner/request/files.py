@@ -79,15 +79,20 @@ def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
             for key, item in value.items()
         }
 
-    changed = {key: visit(keywords[key]) for key in ("scene", "attached") if key in keywords}
-    if isinstance(changed.get("scene"), (str, os.PathLike)):
-        changed["scene"] = change(changed["scene"])
-    if isinstance(steps := keywords.get("steps"), list):
-        changed["steps"] = [map_files(s, change) if isinstance(s, Mapping) else s for s in steps]
-    path = keywords.get("path")
-    if isinstance(path, Mapping) and isinstance(path.get("through"), (str, os.PathLike)):
-        changed["path"] = {**path, "through": change(path["through"])}
-    return {**keywords, **changed}
+    def of_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+        """Of a request or of a step."""
+        changed = {key: visit(keys[key]) for key in ("scene", "attached", "pick") if key in keys}
+        if isinstance(changed.get("scene"), (str, os.PathLike)):
+            changed["scene"] = change(changed["scene"])
+        path = keys.get("path")
+        if isinstance(path, Mapping) and isinstance(path.get("through"), (str, os.PathLike)):
+            changed["path"] = {**path, "through": change(path["through"])}
+        return {**keys, **changed}
+
+    mapped = of_keys(keywords)
+    if isinstance(steps := keywords.get("steps"), (list, tuple)):
+        mapped["steps"] = [of_keys(step) if isinstance(step, Mapping) else step for step in steps]
+    return mapped
 
 
 def _refuse_file(name: object) -> None:

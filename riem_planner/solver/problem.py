@@ -19,6 +19,7 @@ from riem_planner.solver.clearance import Clearance
 from riem_planner.solver.cushions import Cushion
 from riem_planner.solver.rows import FORMULA, STOP, STRIDE, RowSet, make_rows, no_ranges
 from riem_planner.solver.settings import DEFAULT_SETTINGS, Settings
+from riem_planner.solver.spans import Span
 from riem_planner.solver.terms import Terms, recorded_terms
 from riem_planner.task import Phase
 
@@ -44,6 +45,7 @@ class Problem:
         clearance: None to solve without regard to collisions. With it, the seed must be clear.
         reserve: all the limits, if `limits` leaves some out until they are needed.
         stops: the speed limits near the joints' stops. They are never held in reserve.
+        spans: the durations that are given between some of the waypoints.
         cushion: extra margin on the constraints that are formulas.
         settings: the tolerances and schedules to solve it with.
     """
@@ -58,6 +60,7 @@ class Problem:
     clearance: Clearance | None = None
     reserve: Limits | None = None
     stops: tuple[StopLimit, ...] = ()
+    spans: tuple[Span, ...] = ()
     cushion: Cushion | None = None
     settings: Settings = DEFAULT_SETTINGS
 
