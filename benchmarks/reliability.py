@@ -1,8 +1,9 @@
 """How many random feasible requests are solved in time, and whether any plan is unsafe.
 
-    python benchmarks/reliability.py [COUNT] [FIRST_SEED]
+    python benchmarks/reliability.py [COUNT] [FIRST_SEED] [--jobs]
 
-Times are CPU seconds of `plan()`. A failure is printed with its seed for `random_requests.draw`.
+Times are CPU seconds of `plan()`. A failure is printed with its seed for `random_requests.draw`,
+or with `--jobs` for `random_jobs.draw_job`.
 """
 
 import argparse
@@ -11,8 +12,10 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
+import job_checker
 import numpy as np
 from plan_checker import faults
+from random_jobs import Job, draw_job
 from random_requests import draw
 from tqdm import tqdm
 
@@ -53,7 +56,11 @@ def attempt(case):
     seconds = time.process_time() - began
     failure = "too slow" if seconds > TIME_ALLOWED else None
     rough = any(warning.startswith("the plan is safe, but") for warning in trajectory.warnings)
-    return Outcome(seconds, failure, faults(case, trajectory.to_dict()["points"]), rough)
+    made = trajectory.to_dict()
+    found = (
+        job_checker.faults(case, made) if isinstance(case, Job) else faults(case, made["points"])
+    )
+    return Outcome(seconds, failure, found, rough)
 
 
 def load(case):
@@ -81,11 +88,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("count", type=int, nargs="?", default=3000)
     parser.add_argument("first_seed", type=int, nargs="?", default=0)
+    parser.add_argument("--jobs", action="store_true", help="add steps, paths and things to keep")
     arguments = parser.parse_args()
     by_arm, by_feature, outcomes, loaded = defaultdict(list), defaultdict(list), [], set()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.count)
     for seed in tqdm(seeds, mininterval=5, disable=None):
-        case = draw(seed)
+        case = draw_job(seed) if arguments.jobs else draw(seed)
         if id(case.robot) not in loaded:
             load(case)
             loaded.add(id(case.robot))
