@@ -16,11 +16,11 @@ from riem_planner.planning.seeds.waiting import Waiting
 
 DIRECT, DETOUR = Direct(), Detour()
 _KEPT_DETOUR = KeptDetour()
-_DEFAULT_MOTION, _FREE_SWING, _RANDOM_SWING = DefaultMotion(), FreeSwing(), RandomSwing()
+DEFAULT_MOTION, _FREE_SWING, _RANDOM_SWING = DefaultMotion(), FreeSwing(), RandomSwing()
 
 FIRST: list[Seed] = [Coarse(), DIRECT, _KEPT_DETOUR, DETOUR]
 """Tried in turn on each promising branch, until one leads to a verified optimum."""
-RIVALS: list[Seed] = [_DEFAULT_MOTION, Waiting()]
+RIVALS: list[Seed] = [DEFAULT_MOTION, Waiting()]
 """Obvious motions that the best optimum so far may be worse than. See `Seed.may_beat`."""
 STARTS: list[Seed] = [_FREE_SWING, _RANDOM_SWING, DETOUR]
 """Take turns to give the further starts that a request asks for."""
@@ -28,7 +28,7 @@ RESCUES: list[Seed] = [
     _KEPT_DETOUR,
     Fine(),
     Fastest(),
-    _DEFAULT_MOTION,
+    DEFAULT_MOTION,
     PinnedDetour(),
     Halves(),
     DETOUR,
