@@ -125,7 +125,7 @@ def test_the_kernel_equals_pinocchio_and_its_derivatives_equal_differences(name)
 
 @pytest.mark.parametrize("name", named(Constraint))
 def test_a_motion_just_beyond_a_constraint_is_refused(name):
-    loose, times = example(name), np.linspace(0, 2, 4001)
+    loose, times = example(name).plain, np.linspace(0, 2, 4001)
     measured = Measurements(ROBOT, *motion().states(times).transpose(2, 0, 1).copy())
     readings = loose.reading(measured.evaluate(lambda state: loose.bound(state).entries))[:, 0]
     peak = readings.max()

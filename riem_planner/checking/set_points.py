@@ -189,6 +189,6 @@ def _excess(robot: Robot, limit: Limit, states: Array) -> tuple[Array, Array]:
         )
     with np.errstate(all="ignore"):
         measured = Measurements(robot, q, v, a)
-        bound = limit.bound(measured.state)
+        bound = limit.plain.bound(measured.state)
         values = measured.values(bound.entries).reshape(1, len(q), -1)
         return limit.excess(Enclosure(values), bound.range)[:2]

@@ -67,7 +67,7 @@ class Session(Outputs):
         from riem_planner.model.keys import ROBOT_KEYWORDS
 
         self._topic, self._urdf = flags["topic"], flags["urdf"] and locate(flags["urdf"])
-        self._keywords = apply_flags({}, {key: flags[key] for key in ROBOT_KEYWORDS})
+        self._keywords = apply_flags({}, {key: flags[key] for key in (*ROBOT_KEYWORDS, "frames")})
         given, self.constants = flags["smoothing"], flags["torque_constants"]
         self.smoothing = None if given is None else positive(given, "--smoothing", 10.0)
         if self.constants and "=" in self.constants:

@@ -91,6 +91,14 @@ class Constraint(Limit):
         """
         return None
 
+    @property
+    def plain(self) -> "Constraint":
+        """The same constraint, with a formula whose `reading` is exact away from the limit too.
+
+        It differs only where the solver is better served by another formula for the same states.
+        """
+        return self
+
     def entry_name(self, entry: int) -> str:
         """The subject of one entry's sensitivity, if it has several."""
         return str(entry)

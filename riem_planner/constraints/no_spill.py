@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from riem_planner.constraints.constraint import Excess
 from riem_planner.constraints.upright import Upright
 from riem_planner.signals.bound import Bound
+from riem_planner.signals.enclosures import Enclosures
 from riem_planner.signals.state import State
 
-_TINY = 1e-12
-"""In (m/s²)². It keeps the formula finite in free fall, where no direction is up."""
+_LIGHTEST = 0.03
+"""The share of its weight that the load keeps. In free fall, no direction would feel like up."""
+_TINY = 1e-14
+"""Keeps the verifier's formula finite in free fall."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,25 +23,62 @@ class NoSpill(Upright):
     """An axis of a frame stays within an angle of its acceleration minus gravity. So a liquid at
     the frame's origin stays level in its cup, and the arm may bank.
 
-    The liquid is taken to follow at once: it does not slosh. The formula is that of `upright`, with
-    the direction that feels like up in place of the true one.
+    With f for that vector, the solver is given the cone |f| cos(within) ≤ axis · f, which is convex
+    in f. It finds far better optima than on the angle itself, which jumps near free fall. The
+    verifier measures the angle. At rest, both formulas are that of `upright`.
     """
 
     name = "no_spill"
 
     def bound(self, state: State) -> Bound:
-        frame = state.frame(self.frame)
-        felt = frame.acceleration + state.up * np.linalg.norm(state.gravity)
-        axis = frame.direction(np.array(self.axis) / np.linalg.norm(self.axis))
-        chord = axis - felt * (felt @ felt + _TINY) ** -0.5
-        return Bound(chord @ chord, most=(2 * np.sin(self.within / 2)) ** 2)
+        (axis, felt), most = _axis_and_felt(self, state), _squared_chord(self.within)
+        size = (felt @ felt + self._rounding) ** 0.5
+        return Bound(2 * (np.cos(self.within) * size - axis @ felt) + most, most=most)
+
+    def measure(self, motion: Enclosures) -> Excess:
+        return _FeltTilt(self.frame, self.within, self.axis).measure(motion)
 
     @cached_property
     def at_rest(self) -> Upright:
         return _Level(self.frame, self.within, self.axis)
+
+    @cached_property
+    def plain(self) -> Upright:
+        return _FeltTilt(self.frame, self.within, self.axis, self._rounding)
+
+    @property
+    def _rounding(self) -> float:
+        """Added to |f|², it rounds off the cone's tip."""
+        return float(_LIGHTEST * np.sin(self.within)) ** 2
 
 
 class _Level(Upright):
     """What `no_spill` comes to while the arm stands still."""
 
     name = NoSpill.name
+
+
+@dataclass(frozen=True, eq=False)
+class _FeltTilt(Upright):
+    """`no_spill` as a bound on the angle alone: 2 − 2 cos θ."""
+
+    rounding: float = _TINY
+
+    name = NoSpill.name
+
+    def bound(self, state: State) -> Bound:
+        axis, felt = _axis_and_felt(self, state)
+        squared = 1 / (felt @ felt + self.rounding)
+        chord = axis - felt * squared**0.5
+        return Bound(chord @ chord + self.rounding * squared, most=_squared_chord(self.within))
+
+
+def _axis_and_felt(rule: Upright, state: State) -> tuple[Any, Any]:
+    """The unit axis, and the acceleration minus gravity in units of gravity."""
+    frame, up = state.frame(rule.frame), state.up
+    axis = frame.direction(np.array(rule.axis) / np.linalg.norm(rule.axis))
+    return axis, frame.acceleration / float(np.linalg.norm(state.gravity)) + up
+
+
+def _squared_chord(angle: float) -> float:
+    return float(2 * np.sin(angle / 2)) ** 2

@@ -48,9 +48,6 @@ class RobotKeys(TypedDict, total=False):
         Mapping[str, Any] | None, _by_name(number_form(minimum=0)), Unit("kg·m² or kg")
     ]
     """Joint → rotor inertia as seen at the joint, in place of the URDF's."""
-    frames: Annotated[Mapping[str, Any] | None, Read(mapping, dict[str, FrameKeys])]
-    """Name → a frame that the URDF lacks: a tool's centre point on a moving link, or a work frame
-    on a fixed one. Its name serves wherever a link's does."""
     gravity: Annotated[Sequence[Any] | Mapping[str, Any] | None, VECTOR, Unit("m/s²")]
     """The acceleration of free fall along the root link's axes, for an arm on a wall or a ceiling.
     Without it, 9.81 along −z."""
@@ -59,6 +56,10 @@ class RobotKeys(TypedDict, total=False):
 class SharedKeys(TypedDict, total=False):
     """The keys that both `Robot.from_urdf` and `plan` take."""
 
+    frames: Annotated[Mapping[str, Any] | None, Read(mapping, dict[str, FrameKeys])]
+    """Name → a frame that the URDF lacks: a tool's centre point on a moving link, or a work frame
+    on a fixed one. Its name serves wherever a link's does. Those given to `plan` add to the
+    robot's own."""
     payload: Annotated[Mapping[str, Any] | None, as_given(Payload)]
     """A load with no shape that the arm carries. One given to `plan` adds to the robot's own."""
     units: Annotated[

@@ -58,11 +58,15 @@ def _measured(
     The arrays are [row, entry]. What depends on a value that the solver chooses is NaN.
     """
     for phase in _meeting_at(task, index):
-        constraints = [one for one in phase.constraints if isinstance(one, Constraint)]
+        constraints = [one.plain for one in phase.constraints if isinstance(one, Constraint)]
         if not constraints:
             continue
         if resting or _rests(task, index):
-            constraints += [one.at_rest for one in constraints if one.at_rest is not None]
+            constraints += [
+                one.at_rest
+                for one in phase.constraints
+                if isinstance(one, Constraint) and one.at_rest
+            ]
         rates = (np.broadcast_to(rate, postures.shape) for rate in _rates(task, index))
         measured = Measurements(phase.robot, postures, *rates)
         for constraint in constraints:

@@ -14,8 +14,10 @@ from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.goal import Goal
 from riem_planner.goals.narrowed import NarrowedGoal
+from riem_planner.planning.branch import Branch
 from riem_planner.planning.inverse_kinematics import InverseKinematics
 from riem_planner.planning.posture_rules import posture_constraints, within_constraints
+from riem_planner.planning.watch import Watch
 from riem_planner.solver.conditions import Conditions
 from riem_planner.task import Phase, Task
 
@@ -27,6 +29,26 @@ _SLACK = (0.02, 0.002)
 _SAMPLE_STEP = 0.1
 _SHARE = 0.1
 """Of the samples of the plain search's rounds, this share is taken: each costs far more."""
+
+
+def kept_route(
+    task: Task, branch: Branch, index: int, route: Array, watch: Watch, attempt: int = 0
+) -> Array:
+    """A phase's route if it keeps the constraints, and else one with the same ends that does.
+
+    An end that the arm only passes need not be level for `no_spill`. Then the route stays too.
+
+    Raises:
+        PlannerError: NO_ROUTE.
+    """
+    phase, ends = task.phases[index], route[[0, -1]]
+    if branch.worlds is None or not posture_constraints(phase):
+        return route
+    search = KeptPathSearch(task, phase, branch.worlds.of(index), ends, watch, attempt)
+    if search.keeps(route) or not all(search.keeps([end, end]) for end in ends):
+        return route
+    watch.stage = "searching for a route"
+    return search.shorten(search.connect(), quick=True)
 
 
 class KeptPathSearch(PathSearch):

@@ -117,7 +117,8 @@ class RequestSplitter:
         from riem_planner.request.keys import Request
 
         keywords = check_keys(Request, request, "request")
-        wanted = {key: keywords.pop(key) for key in ("urdf", *ROBOT_KEYWORDS) if key in keywords}
+        own = ("urdf", "frames", *ROBOT_KEYWORDS)
+        wanted = {key: keywords.pop(key) for key in own if key in keywords}
         if "locked" in wanted or "frames" in wanted:
             wanted["units"] = keywords.get("units")
         for unused in ("id", "notes"):

@@ -16,6 +16,7 @@ from riem_planner.inputs.schema import check_keys, keys_of, read_fields
 from riem_planner.inputs.values import quote
 from riem_planner.model.joint_values import JointReader
 from riem_planner.model.keys import ROBOT_KEYWORDS
+from riem_planner.model.relocking import with_frames
 from riem_planner.model.robot import Robot
 from riem_planner.request.costs import make_objective
 from riem_planner.request.goals import GOAL
@@ -41,6 +42,7 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     ignored = settings.get("ignore", ())
     if "friction" in ignored:
         robot = robot.without_friction()
+    robot = with_frames(robot, settings.get("frames", {}), settings["units"] == "degrees")
     reader = JointReader(robot.with_payload(given.get("payload")), settings["units"] == "degrees")
     origin, cell = _start_and_cell(reader, start, given)
     scene = Scene() if cell is None else cell.scene(None)

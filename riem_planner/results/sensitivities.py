@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.constraints.constraint import Constraint
 from riem_planner.constraints.joint_limits import KINDS, joint_limit
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
@@ -58,6 +59,7 @@ _Entry = tuple[str, str, float, float]
 
 def sensitivities(task: Task, problem: Problem, spline: Spline) -> list[Sensitivity]:
     """For the plan's grid. Limits appear where they are active."""
+    problem = _with_plain_constraints(problem)
     own = polish(problem, spline)
     finer = polish(problem, own.spline.split(np.ones(len(spline.lengths), bool)))
     gradients = [envelope.gradient(solution) for solution in (own, finer)]
@@ -70,6 +72,17 @@ def sensitivities(task: Task, problem: Problem, spline: Spline) -> list[Sensitiv
         Sensitivity(name, subject, float(value), float(slope), float(abs(slope - other[3])))
         for (name, subject, value, slope), other in zip(*tables, strict=True)
     ]
+
+
+def _with_plain_constraints(problem: Problem) -> Problem:
+    """A multiplier prices the user's limit only if that limit is the end of the formula's range."""
+    if all(one.plain is one for one, _ in problem.terms.owners):
+        return problem
+    phases = []
+    for phase in problem.phases:
+        plain = (one.plain if isinstance(one, Constraint) else one for one in phase.constraints)
+        phases.append(replace(phase, constraints=tuple(plain)))
+    return replace(problem, phases=tuple(phases))
 
 
 def polish(problem: Problem, spline: Spline) -> Solution:

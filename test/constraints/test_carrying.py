@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from refusals import refused, warned
 from robots import cartesian, joint, link, urdf
+from scenes import box, gantry
 
 from riem_planner import Robot, plan
 from riem_planner.control.stop_warnings import stop_warnings
@@ -54,6 +55,27 @@ def test_a_tray_banks_and_is_level_again_when_it_rests(goal):
     assert abs(np.arctan(a[:, 0] / G) - q[:, 1]).max() <= 0.1
     assert abs(q[-1, 1]) <= 0.1
     assert motion.duration < 0.5 * 2 / np.sqrt(G * np.tan(0.1))
+
+
+def test_the_price_of_tilt_while_banking_is_that_of_planning_again():
+    def planned(within):
+        keep = [{"no_spill": {"frame": "tray", "within": within}}]
+        return plan(WAITER, [0, 0], [1, 0], cost="time", keep=keep)
+
+    slope = (planned(0.33).cost - planned(0.27).cost) / 0.06
+    assert price(planned(0.3), "no_spill_limit").derivative == pytest.approx(slope, rel=0.05)
+
+
+@pytest.mark.parametrize("then", [[], [{"goal": {"frame": "z_carriage", "by": [0.1, 0, 0]}}]])
+def test_a_ceiling_sends_the_route_round_a_wall_and_not_over_it(then):
+    wall = box("wall", [-0.02, -0.7, -9], [0.02, 0.7, 0.1])
+    ceiling = {"frame": "z_carriage", "min": ["free"] * 3, "max": ["free", "free", 0.12]}
+    steps = [{"goal": [0.3, 0, 0]}, *(step | {"path": "line"} for step in then)]
+    request = {"start": [-0.3, 0, 0], "steps": steps, "scene": [wall], "cost": "time"}
+    over, motion = plan(gantry(), **request), plan(gantry(), **request, keep=[{"inside": ceiling}])
+    assert over.sample(over.times).positions[:, 2].max() > 0.12
+    q = motion.sample(np.linspace(0, motion.duration, 2001)).positions
+    assert q[:, 2].max() <= 0.12 and abs(q[:, 1]).max() > 0.7
 
 
 def test_an_end_that_would_spill_at_rest_is_refused():

@@ -13,7 +13,7 @@ from riem_planner import Robot, plan
 from riem_planner.cli.flags import apply_flags
 from riem_planner.gazebo.world import world_sdf
 from riem_planner.model.relocking import relocked
-from riem_planner.request.files import RequestSplitter
+from riem_planner.request.files import RequestSplitter, parse_options
 
 TCP = {"parent": "tool", "position": [0.1, 0, 0.05], "rpy": [0, 0.4, 0]}
 TABLE = {"parent": "base", "position": [0.2, 0, -0.1], "rpy": [0, "-90 deg", 0]}
@@ -52,6 +52,21 @@ def test_frames_chain_in_any_order_and_survive_copies():
     assert robot.frame_pose([0], "tip").translation == pytest.approx([x, 0, z])
     moment = 3 * 0.3 + 1.5 * (0.6 + 0.2 * np.cos(0.4)) + 2 * x
     assert robot.gravity_torque([0]) == pytest.approx([-9.81 * moment])
+
+
+def test_a_goals_options_add_frames_to_the_robots_own():
+    robot = Robot.from_urdf(two_link(), frames={"tcp": TCP}, payload={"frame": "tcp", "mass": 1})
+    goal = {"frame": "tcp", "relative_to": "shelf", "position": [0, 0, 0.1]}
+    for height in (0.2, 0.4):
+        shelf = {"shelf": {"parent": "base", "position": [0.7, 0, height]}}
+        motion = plan(robot, [0, 1], **parse_options(json.dumps({"goal": goal, "frames": shelf})))
+        q, v, a, torques = motion.sample(motion.duration)
+        assert robot.frame_pose(q, "tcp").translation == pytest.approx([0.7, 0, height + 0.1])
+        assert torques == pytest.approx(robot.inverse_dynamics(q, v, a))
+    with refused("already has a frame 'tcp'"):
+        plan(robot, [0, 1], [0, 0], frames={"tcp": TABLE})
+    with refused("'gravity' cannot be given here"):
+        parse_options("gravity: [0, 0, 9.81]")
 
 
 def test_gravity_plans_as_a_turned_base_does():

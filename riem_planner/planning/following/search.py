@@ -17,6 +17,7 @@ from riem_planner.planning.following.courses import Courses
 from riem_planner.planning.following.expansion import Expansion, expanded
 from riem_planner.planning.following.timing import Stride, timed
 from riem_planner.planning.in_hand import Found, InHand
+from riem_planner.planning.kept_routes import kept_route
 from riem_planner.planning.postures import find_branches
 from riem_planner.planning.refinement import Result, refine, solve_first
 from riem_planner.planning.seeding import STRONG_BARRIER, USUAL_BARRIER, Seeding
@@ -178,7 +179,7 @@ def _optimised(
 
 def _strides(expansion: Expansion, watch: Watch) -> tuple[list[Stride], bool]:
     """The postures of the whole seed, and whether it has to go round an obstacle."""
-    _, branch, legs = expansion
+    task, branch, legs = expansion
     strides, blocked = [], False
     for phase, line in enumerate(branch.lines):
         if phase in legs:
@@ -187,6 +188,7 @@ def _strides(expansion: Expansion, watch: Watch) -> tuple[list[Stride], bool]:
         route: Array = line
         if not branch.least_room_at([(phase, np.linspace(line[0], line[1], _LINE_SAMPLES))]) > 0:
             route, blocked = branch.route(phase, line, watch, 0, False), True
+            route = kept_route(task, branch, phase, route, watch)
         strides += [Stride(phase, np.array(edge), False) for edge in pairwise(route)]
     return strides, blocked
 
