@@ -19,7 +19,6 @@ from riem_planner.goals.rounded import RoundedGoal
 from riem_planner.goals.shift import ShiftGoal
 from riem_planner.inputs.values import blaming
 from riem_planner.model.robot import Robot
-from riem_planner.signals.symbols import symbolic_state
 from riem_planner.task import Phase, Step, Task
 
 if TYPE_CHECKING:
@@ -119,6 +118,7 @@ class Staging:
         task, index, cell, released = self.task, self.index, self.cell, None
         phase = task.phases[index]
         asked, joints = phase.goal, phase.goal.joints(len(task.start))
+        joints = joints.clip(task.limits.lower, task.limits.upper)  # as a rounded target will be
         poses = _Poses(phase.robot, asked, choice if np.isnan(joints).any() else joints)
         if cell is not None:
             cell, gripped, released, warnings = self._handled(cell, poses)
@@ -209,6 +209,8 @@ def _as_chosen(robot: Robot, goal: Goal, posture: Array, frames: list[str]) -> G
 
     A pose still lets the planner choose the arm's branch, so it is preferred to joint positions.
     """
+    goal = goal.met_by(robot, posture)
+    goal = goal.goal if isinstance(goal, RoundedGoal) else goal
     bodies = {_frame(robot, name).parentJoint for name in frames}
     if isinstance(goal, PoseGoal) and bodies == {_frame(robot, goal.frame).parentJoint}:
         pose = robot.frame_pose(posture, goal.frame)
@@ -218,10 +220,8 @@ def _as_chosen(robot: Robot, goal: Goal, posture: Array, frames: list[str]) -> G
 
 def _fixes(goal: PoseGoal, robot: Robot, body: int) -> bool:
     """Whether a goal leaves a body just one pose."""
-    if goal.rotation is None or _frame(robot, goal.frame).parentJoint != body:
-        return False
-    least, most = goal.bound(symbolic_state(robot)).range
-    return len(least) == 6 and bool((least == most).all())
+    whole = goal.rotation is not None and goal.is_exact
+    return whole and _frame(robot, goal.frame).parentJoint == body
 
 
 def _frame(robot: Robot, name: str) -> pin.Frame:
