@@ -15,6 +15,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.checks import check_task, usable_effort
 from riem_planner.planning.default_motion import default_objective
+from riem_planner.planning.effort import easy_work
 from riem_planner.planning.following.search import best_along_paths
 from riem_planner.planning.formulation import formulate
 from riem_planner.planning.in_hand import Found
@@ -179,6 +180,8 @@ def _tidied(task: Task, result: Result, worlds: Worlds | None, watch: Watch) -> 
     """A plan is in hand, so the budget may cut this short without harm."""
     if watch.spent or not result.usable or task.method == "strong":
         return result
+    if task.steps and not result.solution.program.problem.goals and watch.work > easy_work(task):
+        return result  # holding an idle joint still would mean solving a long job again
     try:
         with watched_by(watch):
             return tidied(task, result, worlds, watch)

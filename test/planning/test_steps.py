@@ -1,6 +1,7 @@
 """Jobs: steps that blend, rest, wait, pick and place, planned as one motion."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +12,13 @@ from refusals import refused, warned
 from robots import cartesian, two_link
 from scenes import box, gantry
 
-from riem_planner import Robot, Status, plan
+from riem_planner import PlannerError, Robot, Status, plan, plan_batch
 from riem_planner.curves.spline import Spline
+from riem_planner.planning import branch
+from riem_planner.planning.watch import Watch
 from riem_planner.request.keywords import make_task
 from riem_planner.verification.ends import missed_waypoint
+from riem_planner.worlds import Worlds
 
 ARM = Path(__file__).parents[2] / "urdf" / "arm.urdf.xacro"
 HAND = "z_carriage"
@@ -336,3 +340,98 @@ def test_the_verifier_finds_planted_faults_in_steps():
     elsewhere = gantry().frame_pose([0.501, 0, 0], HAND)
     assert "1 mm and 0° from the pose" in asking(assumed={HAND: elsewhere})
     assert dense_times(trajectory)[-1] == trajectory.steps[-1].end_time
+
+
+def test_a_grasp_is_passed_over_if_a_later_step_would_collide():
+    """Held from above, the part has to go through the shelf's floor. Held at its side, it fits."""
+    grasps = [{"frame": HAND, "position": p} for p in (ABOVE, [0.61, 0, -0.11])]
+    floor = box("shelf", (-0.7, -0.3, -0.2), (-0.3, 0.3, -0.1))
+    steps = [
+        {"goal": {"any_of": [{"frame": HAND, "position": [5, 0, 0]}, *grasps]}, "pick": PICK},
+        {"goal": {"frame": HAND, "by": [0, 0, 0.2]}, "path": "line"},
+        {"goal": {"any_of": [[-0.5, 0, -0.12], [-0.5, 0, 0]]}, "place": "part", "wait": 0.1},
+    ]
+    free = plan(gantry(), [0, 0, 0], steps=steps, scene=[PART])
+    assert [step.chosen for step in free.steps][:2] == [1, None]
+    shelved = plan(gantry(), [0, 0, 0], steps=steps, scene=[PART, floor])
+    assert [step["chosen"] for step in shelved.to_dict()["steps"]] == [2, None, 1]
+    assert shelved.chosen == 1
+    assert during(shelved, 2)[-1] == pytest.approx([0.61, 0, 0.09], abs=1e-6)
+    steps[0]["goal"] = {"any_of": grasps[:1]}
+    with refused("step 3", "'shelf'", status=Status.GOAL_IN_COLLISION):
+        plan(gantry(), [0, 0, 0], steps=steps, scene=[PART, floor])
+
+
+def test_a_pick_within_a_region_grips_the_object_where_it_stands():
+    region = {"frame": HAND, "position": ABOVE, "tolerance": {"position": [0.04, 0.04, 0]}}
+    steps = [
+        {"goal": region, "pick": PICK},
+        {"goal": [0, 0, 0.3], "place": "part"},
+        {"goal": ABOVE},
+    ]
+    trajectory = plan(gantry(), [0, 0.3, 0], steps=steps, scene=[PART])
+    grasp = during(trajectory, 1)[-1]
+    assert 0.01 < abs(grasp - ABOVE).max() <= 0.04 + 1e-6
+    (standing,) = trajectory._task.phases[-1].scene.solids
+    expected = np.add([0.5, 0, -0.11], [0, 0, 0.3]) - grasp
+    assert standing.placement.translation == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("orientation", [{}, {"rpy": [0, 0, 0.0004]}], ids=["open", "whole"])
+def test_a_pick_at_a_pose_that_was_rounded_gets_a_warning(orientation):
+    goal = {"frame": HAND, "position": [1.00005, 0, 0], **orientation}
+    part = box("part", (0.95, -0.05, -0.16), (1.05, 0.05, -0.06))
+    steps = [{"goal": goal, "pick": PICK}, {"goal": [0, 0, 0]}]
+    trajectory = plan(gantry(), [0, 0, 0], steps=steps, scene=[part])
+    assert warned(trajectory.warnings, "step 1", "rounding")
+
+
+def test_a_shift_inside_a_set_of_goals_is_refused():
+    with refused("cannot have 'by'"):
+        plan(gantry(), [0, 0, 0], steps=[{"goal": {"any_of": [{"frame": HAND, "by": ABOVE}]}}])
+
+
+def test_a_step_keeps_only_its_own_constraints():
+    def below(height):
+        return [{"inside": {"frame": HAND, "min": [-1, -1, -1], "max": [1, 1, height]}}]
+
+    steps = [{"goal": [0.3, 0, 0.1]}, {"goal": [0, 0, 0.5], "keep": []}]
+    assert plan(gantry(), [0, 0, 0], steps=steps, keep=below(0.2)).steps[1].end_time > 0
+    steps[1]["keep"] = below(0.4)
+    with refused("the goal of step 2 exceeds", status=Status.GOAL_OUT_OF_RANGE):
+        plan(gantry(), [0, 0, 0], steps=steps, keep=below(0.6))
+
+
+def test_a_step_with_no_route_is_named(monkeypatch):
+    task = make_task(gantry(), [0, 0, 0], steps=[{"goal": ABOVE}, {"goal": [0, 0, 0]}])
+
+    def no_path(*_):
+        raise PlannerError("no route was found.", Status.NO_ROUTE)
+
+    monkeypatch.setattr(branch, "find_path", no_path)
+    postures = branch.Branch(task.waypoints, lambda: Worlds(task))
+    with refused("step 2: no route", status=Status.NO_ROUTE):
+        postures.route(1, task.waypoints[1:], Watch(60, None), 0, True)
+
+
+def test_a_closed_path_is_no_standstill():
+    loop = {"type": "line", "frame": HAND, "through": [[0.2, 0, 0], [0.2, 0.2, 0]]}
+    trajectory = plan(gantry(), [0, 0, 0], steps=[{"goal": [0, 0, 0], "path": loop}])
+    assert during(trajectory, 1)[:, 1].max() == pytest.approx(0.2, abs=2e-4)
+
+
+def test_a_batch_finds_the_files_that_steps_name(tmp_path):
+    (tmp_path / "arm.urdf").write_text(cartesian(lower=-1, upper=1, effort=200, velocity=1))
+    (tmp_path / "part.obj").write_text(
+        "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+    )
+    pick = PICK | {"object": {"id": "part", "meshes": [{"filename": "part.obj"}]}}
+    steps = [{"goal": ABOVE, "pick": pick, "wait": 1}, {"goal": [0, 0, 0]}]
+    request = {"urdf": "arm.urdf", "start": [0, 0, 0], "steps": steps, "ignore": "collisions"}
+    (tmp_path / "jobs.jsonl").write_text(json.dumps(request))
+    records = []
+    with ThreadPoolExecutor(1) as pool:
+        plan_batch(tmp_path / "jobs.jsonl", records.append, executor=pool, progress=False)
+    last = records[0]["points"][-1]
+    assert records[0]["steps"][1]["end_time"] == last["time_from_start"]
+    assert last["effort"][2] == pytest.approx(5 * 9.81)

@@ -54,9 +54,13 @@ class _Asked:
 
     @property
     def is_relative(self) -> bool:
-        """Whether its goal is a shift from where the motion starts."""
-        goal = self.keywords.get("goal")
-        return isinstance(goal, dict) and "by" in goal
+        """Whether its first waypoint is a shift from where the motion starts."""
+        first = self.keywords.get("goal")
+        for key in ("via", "steps"):
+            if isinstance(listed := self.keywords.get(key), list) and listed:
+                first = listed[0]
+        first = first.get("goal", first) if isinstance(first, dict) else first
+        return isinstance(first, dict) and "by" in first
 
     def starting(self, robot: Robot, *state: Array, warnings: tuple[str, ...] = ()) -> "_Asked":
         """A copy that starts from a position, velocity and perhaps acceleration.
@@ -141,7 +145,7 @@ class Requests:
             async with self._planning.take(job.check_cancelled):
                 self._check_faults(faults)
                 old = execution.motion
-                if old is None or asked.keywords.keys() & _FIXED[:3]:
+                if old is None or asked.keywords.keys() & _FIXED[:3] or asked.is_relative:
                     state = live.state()
                     at_rest = asked.starting(
                         live.model(), state.positions, 0 * state.positions, warnings=state.warnings
