@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,13 +13,14 @@ from riem_planner.errors import PlannerError
 from riem_planner.goals.any_of import AnyOf
 from riem_planner.inputs.values import positive
 from riem_planner.model.robot import Robot
+from riem_planner.planning import effort
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.checks import check_task, usable_effort
 from riem_planner.planning.default_motion import default_objective
-from riem_planner.planning.effort import easy_work
 from riem_planner.planning.following.search import best_along_paths
 from riem_planner.planning.formulation import formulate
 from riem_planner.planning.in_hand import Found
+from riem_planner.planning.lead_in import with_lead_in
 from riem_planner.planning.near_stops import admit_stops
 from riem_planner.planning.optimum import strong_optimum, weak_optimum
 from riem_planner.planning.postures import find_branches
@@ -105,8 +107,9 @@ def _plan(
     _load(robot, task)
     began += clock() - loading
     watch.stage = "seeding"
-    found = _replanned(task, warm_start, watch) or explaining_durations(_searched, task, watch)
-    task, (result, branch, seed) = found
+    replanned = _replanned(task, warm_start, watch)
+    search = partial(with_lead_in, _searched)
+    task, (result, branch, seed) = replanned or explaining_durations(search, task, watch)
     worlds, problem = branch.worlds, result.solution.program.problem
     result = _tidied(task, result, worlds, watch)
     strong = task.method == "strong"
@@ -180,7 +183,10 @@ def _tidied(task: Task, result: Result, worlds: Worlds | None, watch: Watch) -> 
     """A plan is in hand, so the budget may cut this short without harm."""
     if watch.spent or not result.usable or task.method == "strong":
         return result
-    if task.steps and not result.solution.program.problem.goals and watch.work > easy_work(task):
+    if effort.is_exhausted(task, watch):
+        return result
+    fixed = not result.solution.program.problem.goals
+    if task.steps and fixed and watch.work > effort.easy_work(task):
         return result  # holding an idle joint still would mean solving a long job again
     try:
         with watched_by(watch):
