@@ -13,6 +13,7 @@ from riem_planner.checking.ends import NEAR, gaps_to_goal
 from riem_planner.checking.reading import Readout, read_trajectory
 from riem_planner.checking.report import CheckReport, Fault, worst_of_each
 from riem_planner.checking.request import read_task
+from riem_planner.checking.steps import as_performed, handling_faults, waypoint_rows
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import FileName
 from riem_planner.inputs.values import quote
@@ -58,15 +59,16 @@ def check(
     if len(read.points.times) < 2:
         raise PlannerError("the trajectory has only one point. A motion needs two or more.")
     motion = choose_curve(read, curve)
-    stops = _waypoint_rows(task, read)
-    faults = motion.limit_faults(task, stops)
+    stops = waypoint_rows(task, read.points)
+    task = as_performed(task, read.points, stops)
+    faults = [*motion.limit_faults(task, stops), *handling_faults(task, read.points, stops)]
     unchecked += [*motion.unchecked, *_without_limits(task)]
     if task.check_collisions:
         faults += _collisions(task, motion, stops, unchecked)
     if read.unread:
         unchecked.append(f"{', '.join(map(quote, read.unread))}: the robot has no such joint.")
     warnings = [*task.robot.warnings, *task.warnings, *motion.warnings]
-    warnings += _missed_ends(task, read.points.states[..., 0])
+    warnings += _missed_ends(task, read.points.states[..., 0], stops)
     if request.get("units") == "degrees" and read.points.source == "table":
         warnings.append("'units' is not for the trajectory: a column that states no unit is in SI.")
     unique = (tuple(dict.fromkeys(lines)) for lines in (unchecked, warnings))
@@ -82,13 +84,6 @@ def _from_start(task: Task, read: Readout) -> Readout:
     points = replace(points, times=np.r_[0, points.times], states=np.vstack([start, points.states]))
     errors, time_errors = np.vstack([0 * start, read.errors]), np.r_[0, read.time_errors]
     return Readout(points, errors, time_errors, read.unread)
-
-
-def _waypoint_rows(task: Task, read: Readout) -> list[int]:
-    """[waypoint]: its point. Between phases that differ only in their goals, any will do."""
-    if len(task.runs(lambda phase: (phase.robot, id(phase.scene), phase.constraints))) > 1:
-        raise PlannerError("the request's load, scene or limits change on the way.")
-    return [0] * len(task.phases) + [len(read.points.times) - 1]
 
 
 def _collisions(
@@ -123,13 +118,18 @@ def _ends(task: Task, run: range, positions: Array) -> list[tuple[str, Array]]:
     return ends
 
 
-def _missed_ends(task: Task, positions: Array) -> Iterator[str]:
+def _missed_ends(task: Task, positions: Array, stops: list[int]) -> Iterator[str]:
     off = abs(wrapped(positions[0] - task.start, task.robot.continuous)) > NEAR
     if off.any():
         names = joint_names(task.robot, off)
         yield f"the trajectory does not begin at the request's start, in {names}."
     if gaps_to_goal(task.phases[-1], positions[-1:])[0] > NEAR:
         yield "the trajectory does not end at the request's goal."
+    for index, row in enumerate(stops[1:-1] if task.steps else ()):
+        # A step's goal may lie between two set points.
+        pair = positions[row : row + 2]
+        if gaps_to_goal(task.phases[index], np.linspace(pair[0], pair[-1], 17)).min() > NEAR:
+            yield f"the trajectory does not pass the goal of step {index + 1} when that ends."
 
 
 def _without_limits(task: Task) -> Iterator[str]:

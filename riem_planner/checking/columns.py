@@ -10,6 +10,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.tables import Heading, Table
 from riem_planner.inputs.values import LARGEST, quote
 from riem_planner.model.robot import Robot
+from riem_planner.request.keys import MAX_STEPS
 from riem_planner.results.points import TimedPoints
 
 _TIMES = ("time", "t", "time from start", "timestamp", "time stamp", "stamp", "seconds")
@@ -22,6 +23,7 @@ _WORDS = (
 """For each derivative of the position; and then for what the check works out by itself."""
 _KINDS = ("position", "velocity", "acceleration")
 _PER_SECOND = ("", "/s", "/s²")
+_STEP = ("", 1)
 _Columns = dict[tuple[str, int], tuple[int, Heading]]
 """(joint, derivative) → its column's index and heading. The time is that of the joint ""."""
 
@@ -57,11 +59,26 @@ def read_columns(robot: Robot, table: Table) -> tuple[TimedPoints, Array, Array,
                 raise PlannerError(f"line {line}: {quote(heading.text)} is over {LARGEST:g}.")
             values[:, names.index(name), order], factors[names.index(name), order] = raw, factor
     errors = np.stack([rounding_of(values[..., k], factors[:, k]) for k in range(shape[2])], axis=2)
-    return TimedPoints("table", names, times, values * factors), errors, time_errors, unread
+    ends = _step_ends(times, table.column(found[_STEP][0])) if _STEP in found else ()
+    return (
+        TimedPoints("table", names, times, values * factors, None, ends),
+        errors,
+        time_errors,
+        unread,
+    )
+
+
+def _step_ends(times: Array, steps: Array) -> tuple[float, ...]:
+    """The time of each step's last row; none if the column does not count steps from 1."""
+    counts = (np.diff(steps) >= 0).all() and 1 <= steps[0] <= steps[-1] <= MAX_STEPS
+    if not counts or (steps % 1).any():
+        return ()
+    rows = steps.searchsorted(np.arange(1, steps[-1] + 1), "right") - 1
+    return tuple(times[rows.clip(0)].tolist())
 
 
 def _match(robot: Robot, table: Table) -> tuple[_Columns, list[str]]:
-    meanings = dict.fromkeys(_TIMES, ("", 0))
+    meanings = dict.fromkeys(_TIMES, ("", 0)) | {"step": _STEP}
     for joint in robot.description.movable:
         for order, words in enumerate(_WORDS):
             for word in words.split():

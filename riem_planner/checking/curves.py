@@ -111,7 +111,8 @@ class SetPointCurve(Interpretation):
         faults = [*end_faults(task, self._samples, True)]
         sights: dict[str, Sight] = {}
         for robot, limits, first, last in self._stretches(task, stops):
-            samples = self._samples.rows(slice(first, last + 1))
+            # The last point of a step comes before the next one's limits begin.
+            samples = self._samples.rows(slice(first + (first > 0), last + 1))
             for limit in limits:
                 found, sight = set_point_faults(robot, limit, samples)
                 faults += found

@@ -59,6 +59,8 @@ def set_point_faults(
 
     The sight is None if there are too few samples to show it at all.
     """
+    if len(samples.times) < 2:
+        return [], None
     if isinstance(limit, JointLimit) and not KINDS[limit.kind].of_torque:
         looks = _joint_looks(limit, samples)
     else:

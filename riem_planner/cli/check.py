@@ -36,7 +36,7 @@ def check(trajectory: str, request_file: str, curve: Any, as_json: bool) -> None
 
     path = locate(request_file)
     request = read_request(path)
-    absent = {key: "free" for key in ("start", "goal") if request.get(key) is None}
+    absent = {"start": "free"} if request.get("start") is None else {}
     with blaming(path):
         robot, keywords = RequestSplitter(path.parent).split(request | absent)
     keywords = {key: value for key, value in keywords.items() if key not in absent}

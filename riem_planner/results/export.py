@@ -21,7 +21,7 @@ def write_samples(trajectory: Trajectory, rate: float, stream: TextIO) -> int:
 
     If the motion ends at rest, it waits there for the next tick, so all rows are evenly spaced.
     Otherwise the last row comes early. No heading starts with a name, which a spreadsheet could
-    take for a formula.
+    take for a formula. A job's last column counts its steps.
     """
     duration = trajectory.duration
     ticks = max(math.ceil(duration * rate - 1e-6), 1)
@@ -31,20 +31,24 @@ def write_samples(trajectory: Trajectory, rate: float, stream: TextIO) -> int:
             "are written. Lower the rate."
         )
     headings = [f"{quantity} {name}" for quantity in _QUANTITIES for name in trajectory.joint_names]
-    csv.writer(stream, lineterminator="\n").writerow(["time", *headings])
+    ends = np.array([step.end_time for step in trajectory.steps])
+    csv.writer(stream, lineterminator="\n").writerow(["time", *headings, *["step"][: len(ends)]])
     for first in range(0, ticks, _ROWS_AT_ONCE):
         times = np.arange(first, min(first + _ROWS_AT_ONCE, ticks)) / rate
-        _write(np.column_stack([times, *trajectory.sample(times)]), stream)
+        _write(np.column_stack([times, *trajectory.sample(times)]), ends, stream)
     q, v, a, effort = trajectory.sample(duration)
     if not v.any():
         duration, a = ticks / rate, np.zeros_like(a)
         effort = trajectory._task.phases[-1].robot.gravity_torque(q)
-    _write(np.hstack([duration, q, v, a, effort])[None], stream)
+    _write(np.hstack([duration, q, v, a, effort])[None], ends, stream)
     return ticks + 1
 
 
-def _write(rows: Array, stream: TextIO) -> None:
+def _write(values: Array, step_ends: Array, stream: TextIO) -> None:
     """With all their digits, and in one write."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows((rows + 0.0).tolist())
+    text, rows = io.StringIO(), (values + 0.0).tolist()
+    if len(step_ends):
+        steps = 1 + step_ends[:-1].searchsorted(values[:, 0])
+        rows = [[*row, step] for row, step in zip(rows, steps.tolist(), strict=True)]
+    csv.writer(text, lineterminator="\n").writerows(rows)
     stream.write(text.getvalue())

@@ -12,7 +12,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import FileName, locate
 from riem_planner.inputs.values import blaming, mapping, number, sequence
 from riem_planner.results.points import TimedPoints, read_document, read_points
-from riem_planner.results.trajectory import Sample, Trajectory
+from riem_planner.results.trajectory import Sample, StepResult, Trajectory
 
 
 class SavedTrajectory(Trajectory):
@@ -35,6 +35,10 @@ class SavedTrajectory(Trajectory):
                 certificate=dict(mapping(document.get("certificate"), "certificate")),
                 warnings=tuple(sequence(document.get("warnings", ()), "warnings")),
                 _spline=Spline(points.times, points.states, np.array([0, len(points.times) - 1])),
+                steps=tuple(
+                    StepResult(end, step.get("chosen"))
+                    for end, step in zip(points.step_ends, document.get("steps") or (), strict=True)
+                ),
                 _points=points,
                 _document=document,
             )
