@@ -47,15 +47,21 @@ def difference(series: Series, order: int, stride: int = 1) -> Series:
 
 
 def estimated_states(positions: Series) -> tuple[Series, Array]:
-    """The states [row, joint, 3] at the inner rows, from the parabola through each three.
+    """The mean states [row, joint, 3] round the inner rows, from the parabola through each three.
 
-    Also gives [row]: the longer of the two steps, in s.
+    A second difference is a weighted mean of the acceleration. The position and the velocity are
+    averaged alike, so that the three belong together. Also gives [row]: the longer step, in s.
     """
     steps = np.diff(positions.times)[:, None]
+    before, after = steps[:-1], steps[1:]
     slopes, bends = difference(positions, 1), difference(positions, 2)
-    share = steps[1:] / (steps[1:] + steps[:-1])
-    values, errors = (
-        np.stack([q[1:-1], share * v[:-1] + (1 - share) * v[1:], a], axis=2)
-        for q, v, a in zip(positions[1:], slopes[1:], bends[1:], strict=True)
-    )
-    return Series(positions.times[1:-1], values, errors), np.maximum(steps[1:], steps[:-1])[:, 0]
+    share, shift = after / (before + after), (after - before) / 3
+    spread = (before**2 - before * after + after**2) / 12
+
+    def states(q: Array, slope: Array, a: Array, shift: Array) -> Array:
+        v = share * slope[:-1] + (1 - share) * slope[1:]
+        return np.stack([q[1:-1] + shift * v + spread * a, v + shift * a, a], axis=2)
+
+    values = states(positions.values, slopes.values, bends.values, shift)
+    errors = states(positions.errors, slopes.errors, bends.errors, abs(shift))
+    return Series(positions.times[1:-1], values, errors), np.maximum(before, after)[:, 0]

@@ -21,6 +21,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot, smooth_torques
 from riem_planner.signals.enclosures import Enclosure
 from riem_planner.signals.measured import Measurements
+from riem_planner.signals.symbols import signals_in, symbol, symbolic_state
 from riem_planner.verification.limits import Breach
 
 SHARP = 0.01
@@ -97,9 +98,14 @@ def _joint_looks(limit: JointLimit, samples: Series) -> Iterator[_Look]:
 def _state_looks(robot: Robot, limit: Limit, samples: Series) -> Iterator[_Look]:
     """A formula of the state: on the given states, and on those that the positions imply."""
     look = _torque_rate_look if limit.name == "effort_rate" else _formula_look
+    positions, best = _column(samples, 0), np.inf
+    if isinstance(limit, Constraint) and _needs_no_rates(limit, robot):
+        times, q, errors = positions
+        still = Series(times, *(np.stack([x, 0 * x, 0 * x], axis=2) for x in (q, errors)))
+        yield look(robot, limit, still, 0 * times)._replace(seconds=np.median(np.diff(times)))
+        return
     if samples.values.shape[2] == 3:
         yield look(robot, limit, samples, np.zeros(len(samples.times)))._replace(blur=np.inf)
-    positions, best = _column(samples, 0), np.inf
     for stride in strides(samples.times, 3):
         for first in {0, stride // 2}:
             if len((some := positions.rows(slice(first, None, stride))).times) > 3:
@@ -107,26 +113,21 @@ def _state_looks(robot: Robot, limit: Limit, samples: Series) -> Iterator[_Look]
         if last.blur <= SHARP / 10 or last.blur > 2 * best:
             break
         best = min(best, last.blur)
-    if isinstance(limit, Constraint):  # at the two ends, only what depends on the posture is known
-        times, q, errors = positions.rows(np.array([0, -1]))
-        unknown = np.full_like(q, np.nan)
-        ends = Series(
-            times, np.stack([q, unknown, unknown], 2), np.stack([errors, 0 * q, 0 * q], 2)
-        )
-        found = _formula_look(robot, limit, ends, np.zeros(2), undefined=-np.inf)
-        yield found._replace(blur=np.inf)
 
 
-def _formula_look(
-    robot: Robot, limit: Limit, states: Series, steps: Array, undefined: float = np.inf
-) -> _Look:
+def _needs_no_rates(constraint: Constraint, robot: Robot) -> bool:
+    entries = constraint.bound(symbolic_state(robot)).entries
+    return all(signal.kind == "position" for signal in signals_in(map(symbol, entries)))
+
+
+def _formula_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
     excess, sizes = _excess(robot, limit, states.values)
-    excess = np.where(np.isnan(excess), undefined, excess)
+    excess = np.where(np.isnan(excess), np.inf, excess)
     trial = np.linspace(0, len(excess) - 1, _TRIAL_ROWS).astype(int)
     rows = np.union1d(trial, np.flatnonzero((excess > 0).any(axis=1)))
-    doubt, by_rates = _doubt(lambda x: _excess(robot, limit, x)[0], states.rows(rows))
+    doubt = _doubt(lambda x: _excess(robot, limit, x)[0], states.rows(rows))
     scale = np.where(np.isfinite(sizes), sizes, 0.0)
-    doubt += by_rates * scale * _bias(steps[rows, None])
+    doubt += scale * _bias(steps[rows, None])
     excess[rows] -= doubt
     blur = _blur(doubt[np.isin(rows, trial)], sizes)
     return _Look(states.times, excess, sizes, blur, 2 * float(np.median(steps)))
@@ -135,7 +136,7 @@ def _formula_look(
 def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
     assert isinstance(limit, JointLimit)
     torques = partial(_torques, robot)
-    series = Series(states.times, torques(states.values), _doubt(torques, states)[0])
+    series = Series(states.times, torques(states.values), _doubt(torques, states))
     times, rates, errors = difference(series, 1)
     scale = np.where(np.isfinite(limit.most), limit.most, 0.0)
     errors = errors + scale * _bias(np.maximum(steps[1:], steps[:-1])[:, None])
@@ -157,17 +158,17 @@ def _blur(errors: Array, sizes: Array) -> float:
     return float((np.quantile(errors, 0.9, axis=0) / np.maximum(sizes, 1e-12)).max())
 
 
-def _doubt(formula: Callable[[Array], Array], states: Series) -> tuple[Array, Array]:
-    """[row, entry]: how much the states' errors may change a formula; and whether rates count."""
+def _doubt(formula: Callable[[Array], Array], states: Series) -> Array:
+    """[row, entry]: how much the states' errors may change a formula."""
     centre = formula(states.values)
-    changes = np.zeros((3, *centre.shape))
+    changes = np.zeros_like(centre)
     for joint, order in np.ndindex(states.values.shape[1:]):
         shift = np.zeros_like(states.values)
-        shift[:, joint, order] = states.errors[:, joint, order] + 1e-12
+        shift[:, joint, order] = states.errors[:, joint, order]
         with np.errstate(invalid="ignore"):
             change = np.fmax(*(abs(formula(states.values + s) - centre) for s in (shift, -shift)))
-        changes[order] += np.where(np.isfinite(change), change, 0.0)
-    return changes.sum(axis=0), np.asarray(changes[1:].any(axis=(0, 1)))
+        changes += np.where(np.isfinite(change), change, 0.0)
+    return changes
 
 
 def _torques(robot: Robot, states: Array) -> Array:
