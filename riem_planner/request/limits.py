@@ -14,12 +14,13 @@ SCALINGS = {f"{kind}_scaling": kind for kind in ("velocity", "acceleration", "je
 
 
 def constraints_of(motion: Mapping[str, Any], limits_ignored: bool) -> tuple[Any, ...]:
-    """Those under `keep`, and the limit on the tool's speed."""
+    """Those under `keep` and `configuration`, and the limit on the tool's speed."""
+    kept = *motion.get("keep", ()), *motion.get("configuration", ())
     if "tool_speed" not in motion:
-        return tuple(motion.get("keep", ()))
+        return kept
     if limits_ignored:
         raise PlannerError("tool_speed is a limit, and limits are ignored. Remove one of the two.")
-    return *motion.get("keep", ()), motion["tool_speed"]
+    return *kept, motion["tool_speed"]
 
 
 def scaled_limits(reader: JointReader, motion: Mapping[str, Any], ignored: bool) -> Limits:

@@ -103,9 +103,18 @@ class Trajectory:
     @cached_property
     def steps(self) -> tuple[StepResult, ...]:
         """One entry for each of the request's `steps`; none if it has a `goal` instead."""
-        task, spline = self._task, self._spline
-        ends = ((step, spline.waypoints[phases.stop]) for step, phases in task.step_phases())
-        return tuple(StepResult(float(spline.times[knot]), None) for step, knot in ends)
+        task, spline, results = self._task, self._spline, []
+        for step, phases in task.step_phases():
+            knot = spline.waypoints[phases.stop]
+            chosen = step.goal.chosen(task.robot, spline.knots[knot, :, 0])
+            results.append(StepResult(float(spline.times[knot]), chosen))
+        return tuple(results)
+
+    @property
+    def chosen(self) -> int | None:
+        """The index of the entry of the goal's `any_of` that it reaches; None for other goals."""
+        goal = self._task.steps[-1].goal if self._task.steps else self._task.goal
+        return goal.chosen(self._task.robot, self._spline.knots[-1, :, 0])
 
     def sample(self, t: ArrayLike) -> Sample:
         """The motion at a time or at several, from 0 to the duration."""
@@ -158,6 +167,7 @@ class Trajectory:
             "status": Status.OK.value,
             "joint_names": self.joint_names,
             "points": [dict(zip(columns, row, strict=True)) for row in rows],
+            **({} if self.chosen is None else {"chosen": self.chosen}),
             "cost": self.cost,
             "solve_time": self.solve_time,
             "certificate": self.certificate,
