@@ -112,7 +112,7 @@ def _ends(task: Task, run: range, positions: Array) -> list[tuple[str, Array]]:
     for index in range(max(run.start, 1), run.stop + 1):
         if np.isnan(task.waypoints[index]).any():
             rows = {run.start: positions[:1], run.stop: positions[-1:]}.get(index, positions)
-            gaps = gaps_to_goal(task.phases[index - 1], rows)
+            gaps = gaps_to_goal(task.robot, task.phases[index - 1].goal, rows)
             if gaps.min() <= NEAR:
                 ends.append((task.waypoint_name(index), rows[gaps.argmin()]))
     return ends
@@ -123,12 +123,17 @@ def _missed_ends(task: Task, positions: Array, stops: list[int]) -> Iterator[str
     if off.any():
         names = joint_names(task.robot, off)
         yield f"the trajectory does not begin at the request's start, in {names}."
-    if gaps_to_goal(task.phases[-1], positions[-1:])[0] > NEAR:
+    if gaps_to_goal(task.robot, task.phases[-1].goal, positions[-1:])[0] > NEAR:
         yield "the trajectory does not end at the request's goal."
     for index, row in enumerate(stops[1:-1] if task.steps else ()):
         # A step's goal may lie between two set points.
         pair = positions[row : row + 2]
-        if gaps_to_goal(task.phases[index], np.linspace(pair[0], pair[-1], 17)).min() > NEAR:
+        if (
+            gaps_to_goal(
+                task.robot, task.phases[index].goal, np.linspace(pair[0], pair[-1], 17)
+            ).min()
+            > NEAR
+        ):
             yield f"the trajectory does not pass the goal of step {index + 1} when that ends."
 
 

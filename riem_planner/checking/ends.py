@@ -7,12 +7,14 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.checking.differences import Series, difference
 from riem_planner.checking.report import Fault
+from riem_planner.goals.any_of import AnyOf
+from riem_planner.goals.goal import Goal
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.turns import wrapped
 from riem_planner.signals.measured import Measurements
-from riem_planner.task import Phase, Task
+from riem_planner.task import Task
 
 NEAR = 5e-3
 """A point this close to a waypoint of the request counts as it, in rad or m."""
@@ -67,9 +69,10 @@ def sudden_ends(task: Task, accelerations: Array) -> Iterator[str]:
             yield f"the jerk with which the acceleration of {names} jumps at the very {end}."
 
 
-def gaps_to_goal(phase: Phase, positions: Array) -> Array:
-    """[row]: about how far each posture is from a phase's goal, in rad or m."""
-    robot, goal = phase.robot, phase.goal
+def gaps_to_goal(robot: Robot, goal: Goal, positions: Array) -> Array:
+    """[row]: about how far each posture is from a goal, in rad or m."""
+    if isinstance(goal, AnyOf):
+        return np.asarray(np.min([gaps_to_goal(robot, one, positions) for one in goal.any_of], 0))
     given = goal.joints(positions.shape[1])
     gaps = np.nan_to_num(abs(wrapped(positions - given, robot.continuous))).max(axis=1)
     measured = Measurements(robot, positions)

@@ -46,7 +46,7 @@ def as_performed(task: Task, points: TimedPoints, rows: list[int]) -> Task:
     while (stage := task.pending) is not None:
         row = rows[stage.index + 1]
         if not task.steps:
-            row = int(gaps_to_goal(task.phases[stage.index], positions).argmin())
+            row = int(gaps_to_goal(task.robot, task.phases[stage.index].goal, positions).argmin())
         task = stage.with_choice(positions[row], False).as_far_as_known()
     return task
 

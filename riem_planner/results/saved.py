@@ -48,6 +48,11 @@ class SavedTrajectory(Trajectory):
         """The joints, in the order of all vectors."""
         return list(self._points.joint_names)
 
+    @property
+    def chosen(self) -> int | None:
+        """The index of the entry of the goal's `any_of` that it reaches; None for other goals."""
+        return self._document.get("chosen")
+
     def sample(self, t: ArrayLike) -> Sample:
         """The motion at a time or at several. `effort` is linear between the file's points."""
         times, shape = self._times(t)

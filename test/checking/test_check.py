@@ -157,6 +157,7 @@ def test_ending_near_an_obstacle_lowers_the_clearance_only_if_the_request_does(s
     path = saved(robot, *quintic([-0.5, 0, 0], [0.5, 0, 0], 2, 100))
     cell = {"scene": [box("wall", [0.56, -1, -1], [0.6, 1, 1])], "clearance": 0.03}
     assert check(robot, path, goal=[0.5, 0, 0], **cell).safe
+    assert check(robot, path, goal={"any_of": [[0, 0, 0], [0.50001, 0, 0]]}, **cell).safe
     report = check(robot, path, goal=[0.3, 0, 0], **cell)
     assert kinds(report) == {"collision"}
     assert warned(report.warnings, "does not end at the request's goal")

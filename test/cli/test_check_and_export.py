@@ -113,12 +113,13 @@ def test_a_failure_leaves_the_older_file(capsys, flags, status, word):
 
 def test_a_plan_is_read_back():
     robot = Robot.from_urdf("arm.urdf")
-    planned = plan(robot, [0, 0], [0.7, -0.3])
+    planned = plan(robot, [0, 0], {"any_of": [[2, 2], [0.7, -0.3]]})
     Path("plan.json").write_text(json.dumps(planned.to_dict()))
     loaded, times = Trajectory.load("plan.json"), np.linspace(0, planned.duration, 37)
     assert np.array_equal(loaded.sample(times)[:3], planned.sample(times)[:3])
     assert np.array_equal(loaded.sample(loaded.times), planned.sample(planned.times))
     assert (loaded.cost, loaded.certificate) == (planned.cost, planned.certificate)
+    assert loaded.chosen == 1
     with refused("only the motion"):
         loaded.advice()
     with refused("only the motion"):
