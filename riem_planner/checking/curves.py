@@ -26,6 +26,8 @@ from riem_planner.task import Task
 DENSE = 0.05
 """Points that are at most so many seconds apart may be set points."""
 _FEWEST_SET_POINTS = 5
+_BLIND = 0.25
+"""If an excess of this share of a limit may go unseen, that gets a warning too."""
 _DISAGREEMENT = 0.02
 """In rad/s or m/s: by how much given velocities may differ from those of the positions."""
 
@@ -136,6 +138,11 @@ class SetPointCurve(Interpretation):
         return splines.polynomial(replace(self.points, states=states).rows(first, last))
 
     def _own_up(self, sights: dict[str, Sight]) -> None:
+        if blind := [name for name, sight in sights.items() if sight.share > _BLIND]:
+            self.warnings.append(
+                f"the points are too coarse for a useful check of {', '.join(blind)}. Give more "
+                "digits or a higher rate."
+            )
         by_share = defaultdict(list)
         for name, (share, seconds) in sights.items():
             by_share[np.ceil(100 * share - 1e-9)].append(f"{1e3 * seconds:.3g} ms ({name})")

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.checking.differences import Series, difference, estimated_states, strides
@@ -27,6 +28,8 @@ from riem_planner.verification.limits import Breach
 SHARP = 0.01
 """A look is sharp if it is off by less than this share of a limit. It finds twice that excess."""
 _TRIAL_ROWS = 32
+_LINEAR = 0.5
+"""A doubt of over this share of a limit is a rough estimate, and counts twice."""
 
 
 class Sight(NamedTuple):
@@ -107,12 +110,14 @@ def _state_looks(robot: Robot, limit: Limit, samples: Series) -> Iterator[_Look]
     if samples.values.shape[2] == 3:
         yield look(robot, limit, samples, np.zeros(len(samples.times)))._replace(blur=np.inf)
     for stride in strides(samples.times, 3):
-        for first in {0, stride // 2}:
-            if len((some := positions.rows(slice(first, None, stride))).times) > 3:
-                yield (last := look(robot, limit, *estimated_states(some)))
-        if last.blur <= SHARP / 10 or last.blur > 2 * best:
-            break
-        best = min(best, last.blur)
+        some = (positions.rows(slice(first, None, stride)) for first in {0, stride // 2})
+        looks = [look(robot, limit, *estimated_states(one)) for one in some if len(one.times) > 3]
+        # Wider strides have less noise and more bias. They are of no use once that outweighs it.
+        if not looks or best < min(looks[0].blur, _LINEAR):
+            return
+        yield from looks
+        if (best := looks[0].blur) <= SHARP / 10:
+            return
 
 
 def _needs_no_rates(constraint: Constraint, robot: Robot) -> bool:
@@ -121,16 +126,32 @@ def _needs_no_rates(constraint: Constraint, robot: Robot) -> bool:
 
 
 def _formula_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
+    """`steps` [row] are those over which the states are means, in s; 0 for exact ones."""
     excess, sizes = _excess(robot, limit, states.values)
-    excess = np.where(np.isnan(excess), np.inf, excess)
-    trial = np.linspace(0, len(excess) - 1, _TRIAL_ROWS).astype(int)
-    rows = np.union1d(trial, np.flatnonzero((excess > 0).any(axis=1)))
-    doubt = _doubt(lambda x: _excess(robot, limit, x)[0], states.rows(rows))
-    scale = np.where(np.isfinite(sizes), sizes, 0.0)
-    doubt += scale * _bias(steps[rows, None])
-    excess[rows] -= doubt
-    blur = _blur(doubt[np.isin(rows, trial)], sizes)
-    return _Look(states.times, excess, sizes, blur, 2 * float(np.median(steps)))
+    excess, scale = np.where(np.isnan(excess), np.inf, excess), np.where(sizes < np.inf, sizes, 0.0)
+    if isinstance(limit, Constraint):  # its limit may be far smaller than the terms of its formula
+        rates = abs(states.values) * [0, 1, 1]
+        states = states._replace(errors=states.errors + rates * _bias(steps[:, None, None]))
+    # The standard deviation of the states that each mean was taken over.
+    swing = np.gradient(states.values, axis=0) / 6**0.5 * steps.any()
+
+    def formula(values: Array) -> Array:
+        return _excess(robot, limit, values)[0]
+
+    def doubt_at(rows: NDArray[np.int64]) -> Array:
+        some = states.rows(rows)
+        # Turning the rates' swing round keeps the terms of the bend from cancelling.
+        bend = sum(_bend(formula, some.values, swing[rows] * [1, s, s]) for s in (1, -1))
+        doubt = _doubt(formula, some) + bend + scale * _bias(steps[rows, None])
+        rough = isinstance(limit, Constraint) and steps.any()
+        return np.asarray(doubt * (1 + (rough & (doubt > _LINEAR * scale))))
+
+    usual = doubt_at(np.linspace(0, len(excess) - 1, _TRIAL_ROWS).astype(int))
+    doubt = np.tile(usual.min(axis=0) / 2, (len(excess), 1))  # which spares most rows the work
+    if len(rows := np.flatnonzero((excess > doubt).any(axis=1))):
+        doubt[rows] = doubt_at(rows)
+    excess -= doubt
+    return _Look(states.times, excess, sizes, _blur(usual, sizes), 2 * float(np.median(steps)))
 
 
 def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
@@ -147,8 +168,8 @@ def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) 
 def _bias(steps: Array) -> Array:
     """The share of its limit that a formula is allowed, since its rates are means over some steps.
 
-    The mean of a torque is not quite the torque of the mean acceleration. This is an estimate for
-    joints that turn at a few rad/s: 0.05% for steps of 2 ms, and 0.4% for 10 ms.
+    It is for what `_bend` cannot see, such as a torque that switches within a step. This is an
+    estimate for joints that turn at a few rad/s: 0.05% for steps of 2 ms, and 0.4% for 10 ms.
     """
     return np.asarray(steps / 4 + (steps / 0.3) ** 2)
 
@@ -169,6 +190,13 @@ def _doubt(formula: Callable[[Array], Array], states: Series) -> Array:
             change = np.fmax(*(abs(formula(states.values + s) - centre) for s in (shift, -shift)))
         changes += np.where(np.isfinite(change), change, 0.0)
     return changes
+
+
+def _bend(formula: Callable[[Array], Array], states: Array, swing: Array) -> Array:
+    """[row, entry]: how far a formula's mean over some states is from its value at their mean."""
+    with np.errstate(invalid="ignore"):
+        bend = abs((formula(states + swing) + formula(states - swing)) / 2 - formula(states))
+    return np.where(np.isfinite(bend), bend, 0.0)
 
 
 def _torques(robot: Robot, states: Array) -> Array:

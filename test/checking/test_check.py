@@ -201,6 +201,26 @@ def test_our_own_fastest_plan_passes_in_every_form(arm, saved, tmp_path):
     assert kinds(hurried) >= {"acceleration", "jerk", "tool_speed"}
 
 
+def test_a_banking_cup_is_told_from_rounding(saved):
+    robot = Robot.from_urdf(ROOT / "urdf/arm.urdf.xacro")
+
+    def keep(angle):
+        return [{"no_spill": {"frame": "tool", "axis": [0, 0, -1], "within": angle}}]
+
+    ends = [0, 0.3, 1.3, 0, 1.54, 0], [1.6, 0.7, 0.9, 0, 1.54, 1]
+    motion = plan(robot, *ends, cost={"time": 1, "acceleration": 1e-3}, keep=keep(0.05))
+    times = np.arange(np.ceil(500 * motion.duration) + 1) / 500
+    positions = motion.sample(times.clip(0, motion.duration)).positions[..., None]
+    for digits in ("%.4f", "%.6f"):
+        path = saved(robot, times, positions, 1, digits)
+        report = check(robot, path, keep=keep(0.05))
+        assert report.faults == ()
+        assert digits == "%.6f" or warned(report.warnings, "too coarse", "no spill")
+    assert kinds(check(robot, path, keep=keep(0.045))) == {"no_spill"}
+    hurried = saved(robot, times / 2, positions, 1, "%.4f")
+    assert kinds(check(robot, hurried, keep=keep(0.05), ignore="limits")) == {"no_spill"}
+
+
 def test_a_released_plan_passes():
     from riem_planner.request.files import RequestSplitter, read_request
 
