@@ -18,6 +18,9 @@ _DENSE = 400
 _SPARE = 4.0
 """A path's tolerance is at least this multiple of the witness's distance from it."""
 _WIDEST_TILT = 2.0
+_NUDGE = 1e-6
+_SINGULAR = 0.02
+"""The least singular value of the tool's Jacobian, below which a posture counts as singular."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def _manner(random, model, tool, postures):
     kind, poses = random.random(), [model.pose(q, tool) for q in postures]
     if kind < 0.2:
         return {"path": _joint_path(random, postures)}
-    if kind < 0.45:
+    if kind < 0.45 and not _nears_a_singularity(model, tool, postures):
         return {"path": _tool_path(random, tool, poses)}
     if kind < 0.6:
         points, room = np.array([pose.translation for pose in poses]), random.uniform(0.005, 0.05)
@@ -81,6 +84,17 @@ def _manner(random, model, tool, postures):
     if kind < 0.8 and within < _WIDEST_TILT:
         return {"keep": [{"upright": {"frame": tool, "axis": axis.tolist(), "within": within}}]}
     return {}
+
+
+def _nears_a_singularity(model, tool, postures):
+    """A tool path that meets one is refused, whether or not some motion could follow it."""
+    nudges = _NUDGE * np.eye(postures.shape[1])
+    for q in postures[::4]:
+        here = model.pose(q, tool)
+        jacobian = [pin.log6(here.actInv(model.pose(q + nudge, tool))).vector for nudge in nudges]
+        if np.linalg.svd(jacobian, compute_uv=False)[-1] < _SINGULAR * _NUDGE:
+            return True
+    return False
 
 
 def _joint_path(random, postures):

@@ -82,19 +82,20 @@ def _check_clear(expansion: Expansion) -> None:
 
 def _best(expansion: Expansion, watch: Watch) -> Found:
     task = expansion.task
-    objective, duration = task.objective or default_objective(task), task.duration
-    if duration is None and not objective.time:
-        duration = _spline(_solved(expansion, default_objective(task), None, watch)).duration
+    objective = task.objective or default_objective(task)
+    if task.duration is None and not objective.time:
+        default = _spline(_solved(expansion, default_objective(task), None, watch))
+        return _solved(expansion, objective, default.duration, watch, default)
     try:
-        return _solved(expansion, objective, duration, watch)
+        return _solved(expansion, objective, task.duration, watch)
     except PlannerError as error:
         if error.status != Status.NOT_CONVERGED or task.duration is None or not task.check_limits:
             raise
-        untimed = expansion._replace(task=replace(task, duration=None))
-        fastest = _solved(untimed, Objective(task.robot, (Time(),)), None, watch)
-        if _spline(fastest).duration > task.duration:
-            raise diagnosis.TooShort(task, task.duration, fastest.result.solution) from None
-        raise
+    untimed = expansion._replace(task=replace(task, duration=None))
+    fastest = _solved(untimed, Objective(task.robot, (Time(),)), None, watch)
+    if _spline(fastest).duration > task.duration:
+        raise diagnosis.TooShort(task, task.duration, fastest.result.solution)
+    return _solved(expansion, objective, task.duration, watch, _spline(fastest))
 
 
 def _spline(found: Found) -> Spline:
@@ -102,14 +103,19 @@ def _spline(found: Found) -> Spline:
 
 
 def _solved(
-    expansion: Expansion, objective: Objective, duration: float | None, watch: Watch
+    expansion: Expansion,
+    objective: Objective,
+    duration: float | None,
+    watch: Watch,
+    seed: Spline | None = None,
 ) -> Found:
-    """The optimum next to the traced motion; or failing that, a verified motion on the way."""
+    """The optimum next to `seed` or the traced motion; or else a verified motion on the way."""
     task, branch, _ = expansion
     seeding = Seeding(task, branch, objective, duration, watch, _no_search)
     strides, blocked = _strides(expansion, watch)
-    seed = timed(task, strides, hurried=not seeding.bounded)
-    seed = _rounded_for_steady_speed(expansion, seed, blocked, watch)
+    if seed is None:
+        seed = timed(task, strides, hurried=not seeding.bounded)
+        seed = _rounded_for_steady_speed(expansion, seed, blocked, watch)
     in_hand, closest = InHand(), None
     try:
         for barrier, slowing in _ATTEMPTS:
