@@ -100,6 +100,8 @@ def _with_idle_joints_held(task: Task, result: Result) -> Iterator[tuple[Problem
     problem, spline = result.solution.program.problem, result.solution.spline
     if problem.smoothing is None or problem.limits is None:
         return
+    if problem.terms.parameters:  # on a path, the joints have somewhere to go between its ends
+        return
     postures = spline.knots[spline.waypoints, :, 0]
     needed = ~np.isnan(problem.waypoints[..., 0])
     for index, goal in problem.goals.items():

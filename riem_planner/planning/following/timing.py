@@ -27,8 +27,8 @@ _GENTLE = 0.5
 _JERK_SECONDS = 0.04
 """A jerk limit counts as the acceleration that it builds up in this time."""
 _LEAST_SAMPLES = 24
-_KNOTS_PER_RUN = 6
-_RADIANS_PER_KNOT, _TURN_PER_KNOT, _SPEEDUP_PER_KNOT = 0.4, 0.35, 0.5
+_KNOTS_PER_RUN = 4
+_RADIANS_PER_KNOT, _TURN_PER_KNOT, _SPEEDUP_PER_KNOT = 0.5, 0.5, 1.0
 
 
 class Stride(NamedTuple):
