@@ -1,7 +1,7 @@
 """What every constraint is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,6 +148,13 @@ class ParametricConstraint(Constraint):
     @abstractmethod
     def formula(self, state: State, parameters: Any) -> Bound:
         """The family's bound for a vector of parameters. Its range must not depend on them."""
+
+    @abstractmethod
+    def prices(self, slopes: Array) -> Iterator[tuple[str, float, float]]:
+        """The name and the value of each of the user's numbers, and the cost's derivative by it.
+
+        `slopes` [entry] are the derivatives by a widening of each entry's range, in all members.
+        """
 
     def bound(self, state: State) -> Bound:
         return self.formula(state, self.parameters)

@@ -6,7 +6,7 @@ narrow as 0.1 mm. A narrow tube is the box inside the ball of its tolerance. A w
 itself, so that all of it can be used to round a corner.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from riem_planner.signals.state import State
 _WIDE_METRES, _WIDE_JOINTS = 2e-3, 5e-3
 _ALONG = 0.3
 """The share of a narrow tool tube's radius that its box has along the path."""
+_BALL = 2
 _ONE_SIDED = 3
 """The first formulas have no lower end: the progress at the two ends, and the ball."""
 
@@ -32,15 +33,19 @@ class Tube(ParametricConstraint):
 
     Args:
         groups: for each formula, the index of the tolerance that it belongs to.
+        tolerances: the user's, by name; infinite if free.
         widths: what is left of each tolerance for the motion, in its own units; infinite if free.
     """
 
     name = "path"
 
-    def __init__(self, parts: Sequence[Any], groups: list[int], widths: Array) -> None:
+    def __init__(
+        self, parts: Sequence[Any], groups: list[int], tolerances: dict[str, float], widths: Array
+    ) -> None:
         self._ends = np.cumsum([np.size(part) for part in parts])[:-1]
         self.parameters = np.concatenate([np.ravel(part) for part in parts])
         self._groups, self._widths = np.array(groups), widths
+        self._tolerances = tolerances
 
     def measure(self, motion: Enclosures) -> Excess:
         """One entry for each tolerance. The formulas are smooth, so samples bound them."""
@@ -51,8 +56,18 @@ class Tube(ParametricConstraint):
         profile = np.stack([profile[..., group].max(axis=2) for group in groups], axis=2)
         return Excess(amounts * self._widths, self._widths, profile)
 
+    def loosened(self, subject: str, value: float) -> tuple[float, str]:
+        return 0.1 * value, f"10% more {subject} tolerance on the path"
+
+    def prices(self, slopes: Array) -> Iterator[tuple[str, float, float]]:
+        """Each formula falls in proportion to its tolerance, and the ball with its square."""
+        slopes = slopes * np.where(np.arange(len(slopes)) == _BALL, 2, 1)
+        for group, (name, tolerance) in enumerate(self._tolerances.items()):
+            if tolerance < np.inf:
+                yield name, tolerance, slopes[self._groups == group].sum() / tolerance
+
     def describe(self, robot: Robot, entry: int) -> str:
-        return "the tolerance of its path"
+        return f"the {list(self._tolerances)[entry]} tolerance of its path"
 
     def _bound(self, progress: Any, scale: Any, ball: Any, others: list[Any]) -> Bound:
         least = np.r_[np.full(_ONE_SIDED, -np.inf), np.full(len(others), -1.0)]
@@ -68,8 +83,8 @@ class ToolTube(Tube):
 
     def __init__(self, track: ToolTrack, piece: PathPiece) -> None:
         self._frame, tolerance = track.frame, track.tolerance
-        tolerances = np.array([tolerance.position, tolerance.tilt, tolerance.spin])
-        widths = radius, tilt, spin = tolerances * (1 - piece.errors)
+        tolerances = {name: getattr(tolerance, name) for name in ("position", "tilt", "spin")}
+        widths = radius, tilt, spin = (1 - piece.errors) * [*tolerances.values()]
         wide, across = tolerance.position >= _WIDE_METRES, np.sqrt((1 - _ALONG**2) / 2)
         box = radius * (np.ones(3) if wide else np.array([_ALONG, across, across]))
         axes = _axes_along(piece.coefficients[1:, POSITION].sum(axis=0)) / box[:, None]
@@ -89,7 +104,7 @@ class ToolTube(Tube):
             piece.coefficients[:, X_AXIS],
             piece.coefficients[:, Y_AXIS],
         )
-        super().__init__(parts, [0] * 6 + [1, 1, 2], widths)
+        super().__init__(parts, [0] * 6 + [1, 1, 2], tolerances, widths)
 
     @property
     def family(self) -> Hashable:
@@ -106,9 +121,6 @@ class ToolTube(Tube):
         tilt = (z @ wanted_x) * by_tilt, (z @ wanted_y) * by_tilt
         spin = (x @ wanted_y - y @ wanted_x) * by_spin
         return self._bound(progress, scale, (off @ off) * wide, [*off, *tilt, spin])
-
-    def describe(self, robot: Robot, entry: int) -> str:
-        return f"the {('position', 'tilt', 'spin')[entry]} tolerance of its path"
 
     def amount(self, value: float, robot: Robot, entry: int) -> str:
         return f"{value:.3g} {'rad' if entry else 'm'}"
@@ -127,7 +139,7 @@ class JointTube(Tube):
             axes,
             piece.coefficients @ axes.T,
         )
-        super().__init__(parts, [0] * (_ONE_SIDED + len(axes)), radius)
+        super().__init__(parts, [0] * (_ONE_SIDED + len(axes)), {"joints": track.tolerance}, radius)
 
     @property
     def family(self) -> Hashable:

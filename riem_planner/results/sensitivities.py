@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.constraints.constraint import ParametricConstraint
 from riem_planner.constraints.joint_limits import KINDS, joint_limit
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
@@ -97,6 +98,7 @@ def entries(task: Task, solution: Solution, gradient: Gradient) -> Iterator[_Ent
     yield from _of_spans(task, solution)
     yield from _of_limits(task, gradient)
     yield from _of_constraints(problem, gradient)
+    yield from _of_families(problem, gradient)
     loads = {id(link): link for phase in task.phases for link in phase.robot.payloads}
     for link in loads.values():
         carried = [any(link is one for one in phase.robot.payloads) for phase in task.phases]
@@ -168,7 +170,7 @@ def _of_constraints(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
     terms = problem.terms
     for side, formula in np.argwhere(gradient.slack[:, FORMULA] < _ACTIVE):
         (constraint, entry), sign = terms.owners[formula], 1 - 2 * side
-        if constraint.family in terms.parameters:  # its range is no number of the user's
+        if isinstance(constraint, ParametricConstraint):
             continue
         ends = np.repeat(terms.range[:, formula, None], 3, axis=1)
         if ends[1 - side, 0]:
@@ -182,6 +184,17 @@ def _of_constraints(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
         several = sum(owner is constraint for owner, _ in terms.owners) > 1
         subject = constraint.entry_name(entry) if several else constraint.subject
         yield name, subject, value, slope / (above - below)
+
+
+def _of_families(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
+    """By the numbers of each parametric constraint that is active, such as a path's tolerances."""
+    owners = [owner for owner, _ in problem.terms.owners]
+    for owner in dict.fromkeys(owners):
+        formulas = [index for index, other in enumerate(owners) if other is owner]
+        active = gradient.slack[:, FORMULA, formulas].min() < _ACTIVE
+        if active and isinstance(owner, ParametricConstraint):
+            for price in owner.prices(gradient.bounds[:, FORMULA, formulas].sum(axis=0)):
+                yield f"{owner.name}_limit", *price
 
 
 def _of_link(robot: Robot, link: Link, by_bodies: Array, prefix: str) -> Iterator[_Entry]:

@@ -1,6 +1,7 @@
 """Lines, arcs and joint paths: against closed forms, and beside other features."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from riem_planner import Robot, Status, plan
 from riem_planner.curves.spline import Spline
+from riem_planner.request.files import RequestSplitter, read_request
 from riem_planner.verification.limits import check_limits
 
 UR, PANDA = ur5(), panda()
@@ -263,3 +265,29 @@ def test_the_verifier_finds_a_motion_that_leaves_its_path(joint, words):
     knots[len(knots) // 2, joint, 0] += 2.1e-3 if joint == 5 else 6e-4
     breach = check_limits(task, Spline(spline.times, knots, spline.waypoints)).breach
     assert f"the {words} tolerance of its path" in breach.describe(UR)
+
+
+def test_the_price_of_a_tolerance_is_that_of_planning_again():
+    def planned(tolerance):
+        path = {"type": "joints", "through": [[1, 0]], "tolerance": {"joints": tolerance}}
+        return plan(slides(), [0, 0], [1, 1], path=path, cost="time")
+
+    middle = planned(0.05)
+    (price,) = (one for one in middle.sensitivities() if one.parameter == "path_limit")
+    assert (price.subject, price.value) == ("joints", 0.05)
+    slope = (planned(0.06).duration - planned(0.04).duration) / 0.02
+    assert price.derivative == pytest.approx(slope, rel=0.1)
+    assert any("10% more joints tolerance on the path saves" in line for line in middle.advice())
+
+
+def test_the_dispensing_example_lays_its_bead_at_a_steady_speed():
+    folder = Path(__file__).parents[2] / "examples"
+    robot, keywords = RequestSplitter(folder).split(read_request(folder / "dispensing.yaml"))
+    trajectory = plan(robot, **keywords)
+    begin, end = (step["end_time"] for step in trajectory.to_dict()["steps"][1:3])
+    q, v, _, _ = trajectory.sample(np.linspace(begin + 1, end - 1.2, 300))
+    points = np.array([robot.frame_pose(row, "nozzle").translation for row in q])
+    speeds = [robot.frame_jacobian(a, "nozzle")[:3] @ b for a, b in zip(q, v, strict=True)]
+    bead = np.loadtxt(folder / "dispensing.csv", delimiter=",", skiprows=1) / 1e3 + [0.45, 0, 0.12]
+    assert from_polyline(points, [*bead, bead[0]]).max() <= 1e-3
+    assert np.linalg.norm(speeds, axis=1) == pytest.approx(0.0495, abs=5e-4)

@@ -1,0 +1,29 @@
+"""A seeded part of the reliability benchmark's jobs, and that their checker finds faults."""
+
+from itertools import count
+
+import job_checker
+import pytest
+from random_jobs import draw_job
+
+from riem_planner import plan
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_feasible_job_is_solved_safely(seed):
+    job = draw_job(seed)
+    assert job_checker.faults(job, plan(job.robot, **job.request).to_dict()) == []
+
+
+@pytest.mark.parametrize(
+    ("feature", "fault"),
+    [("path: line", "path"), ("path: joints", "path"), ("keep: inside", "inside")],
+)
+def test_the_checker_notices_a_motion_that_strays(feature, fault):
+    job = next(
+        one for one in map(draw_job, count()) if feature in one.features and len(one.steps) == 1
+    )
+    points = job.witness.points
+    assert job_checker.faults(job, {"points": points}) == []
+    points[1]["positions"] = points[1]["positions"] + 1.0
+    assert fault in job_checker.faults(job, {"points": points})
