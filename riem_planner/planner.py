@@ -185,6 +185,9 @@ def _tidied(task: Task, result: Result, worlds: Worlds | None, watch: Watch) -> 
         return result
     if effort.is_exhausted(task, watch):
         return result
+    fixed = not result.solution.program.problem.goals
+    if task.steps and fixed and watch.work > effort.easy_work(task):
+        return result  # holding an idle joint still would mean solving a long job again
     try:
         with watched_by(watch):
             return tidied(task, result, worlds, watch)
