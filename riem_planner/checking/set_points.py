@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.checking.differences import Series, difference, estimated_states, strides
@@ -21,11 +22,14 @@ from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot, smooth_torques
 from riem_planner.signals.enclosures import Enclosure
 from riem_planner.signals.measured import Measurements
+from riem_planner.signals.symbols import signals_in, symbol, symbolic_state
 from riem_planner.verification.limits import Breach
 
 SHARP = 0.01
 """A look is sharp if it is off by less than this share of a limit. It finds twice that excess."""
 _TRIAL_ROWS = 32
+_LINEAR = 0.5
+"""A doubt of over this share of a limit is a rough estimate, and counts twice."""
 
 
 class Sight(NamedTuple):
@@ -59,6 +63,8 @@ def set_point_faults(
 
     The sight is None if there are too few samples to show it at all.
     """
+    if len(samples.times) < 2:
+        return [], None
     if isinstance(limit, JointLimit) and not KINDS[limit.kind].of_torque:
         looks = _joint_looks(limit, samples)
     else:
@@ -95,45 +101,63 @@ def _joint_looks(limit: JointLimit, samples: Series) -> Iterator[_Look]:
 def _state_looks(robot: Robot, limit: Limit, samples: Series) -> Iterator[_Look]:
     """A formula of the state: on the given states, and on those that the positions imply."""
     look = _torque_rate_look if limit.name == "effort_rate" else _formula_look
+    positions, best = _column(samples, 0), np.inf
+    if isinstance(limit, Constraint) and _needs_no_rates(limit, robot):
+        times, q, errors = positions
+        still = Series(times, *(np.stack([x, 0 * x, 0 * x], axis=2) for x in (q, errors)))
+        yield look(robot, limit, still, 0 * times)._replace(seconds=np.median(np.diff(times)))
+        return
     if samples.values.shape[2] == 3:
         yield look(robot, limit, samples, np.zeros(len(samples.times)))._replace(blur=np.inf)
-    positions, best = _column(samples, 0), np.inf
     for stride in strides(samples.times, 3):
-        for first in {0, stride // 2}:
-            if len((some := positions.rows(slice(first, None, stride))).times) > 3:
-                yield (last := look(robot, limit, *estimated_states(some)))
-        if last.blur <= SHARP / 10 or last.blur > 2 * best:
-            break
-        best = min(best, last.blur)
-    if isinstance(limit, Constraint):  # at the two ends, only what depends on the posture is known
-        times, q, errors = positions.rows(np.array([0, -1]))
-        unknown = np.full_like(q, np.nan)
-        ends = Series(
-            times, np.stack([q, unknown, unknown], 2), np.stack([errors, 0 * q, 0 * q], 2)
-        )
-        found = _formula_look(robot, limit, ends, np.zeros(2), undefined=-np.inf)
-        yield found._replace(blur=np.inf)
+        some = (positions.rows(slice(first, None, stride)) for first in {0, stride // 2})
+        looks = [look(robot, limit, *estimated_states(one)) for one in some if len(one.times) > 3]
+        # Wider strides have less noise and more bias. They are of no use once that outweighs it.
+        if not looks or best < min(looks[0].blur, _LINEAR):
+            return
+        yield from looks
+        if (best := looks[0].blur) <= SHARP / 10:
+            return
 
 
-def _formula_look(
-    robot: Robot, limit: Limit, states: Series, steps: Array, undefined: float = np.inf
-) -> _Look:
+def _needs_no_rates(constraint: Constraint, robot: Robot) -> bool:
+    entries = constraint.bound(symbolic_state(robot)).entries
+    return all(signal.kind == "position" for signal in signals_in(map(symbol, entries)))
+
+
+def _formula_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
+    """`steps` [row] are those over which the states are means, in s; 0 for exact ones."""
     excess, sizes = _excess(robot, limit, states.values)
-    excess = np.where(np.isnan(excess), undefined, excess)
-    trial = np.linspace(0, len(excess) - 1, _TRIAL_ROWS).astype(int)
-    rows = np.union1d(trial, np.flatnonzero((excess > 0).any(axis=1)))
-    doubt, by_rates = _doubt(lambda x: _excess(robot, limit, x)[0], states.rows(rows))
-    scale = np.where(np.isfinite(sizes), sizes, 0.0)
-    doubt += by_rates * scale * _bias(steps[rows, None])
-    excess[rows] -= doubt
-    blur = _blur(doubt[np.isin(rows, trial)], sizes)
-    return _Look(states.times, excess, sizes, blur, 2 * float(np.median(steps)))
+    excess, scale = np.where(np.isnan(excess), np.inf, excess), np.where(sizes < np.inf, sizes, 0.0)
+    if isinstance(limit, Constraint):  # its limit may be far smaller than the terms of its formula
+        rates = abs(states.values) * [0, 1, 1]
+        states = states._replace(errors=states.errors + rates * _bias(steps[:, None, None]))
+    # The standard deviation of the states that each mean was taken over.
+    swing = np.gradient(states.values, axis=0) / 6**0.5 * steps.any()
+
+    def formula(values: Array) -> Array:
+        return _excess(robot, limit, values)[0]
+
+    def doubt_at(rows: NDArray[np.int64]) -> Array:
+        some = states.rows(rows)
+        # Turning the rates' swing round keeps the terms of the bend from cancelling.
+        bend = sum(_bend(formula, some.values, swing[rows] * [1, s, s]) for s in (1, -1))
+        doubt = _doubt(formula, some) + bend + scale * _bias(steps[rows, None])
+        rough = isinstance(limit, Constraint) and steps.any()
+        return np.asarray(doubt * (1 + (rough & (doubt > _LINEAR * scale))))
+
+    usual = doubt_at(np.linspace(0, len(excess) - 1, _TRIAL_ROWS).astype(int))
+    doubt = np.tile(usual.min(axis=0) / 2, (len(excess), 1))  # which spares most rows the work
+    if len(rows := np.flatnonzero((excess > doubt).any(axis=1))):
+        doubt[rows] = doubt_at(rows)
+    excess -= doubt
+    return _Look(states.times, excess, sizes, _blur(usual, sizes), 2 * float(np.median(steps)))
 
 
 def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
     assert isinstance(limit, JointLimit)
     torques = partial(_torques, robot)
-    series = Series(states.times, torques(states.values), _doubt(torques, states)[0])
+    series = Series(states.times, torques(states.values), _doubt(torques, states))
     times, rates, errors = difference(series, 1)
     scale = np.where(np.isfinite(limit.most), limit.most, 0.0)
     errors = errors + scale * _bias(np.maximum(steps[1:], steps[:-1])[:, None])
@@ -144,8 +168,8 @@ def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) 
 def _bias(steps: Array) -> Array:
     """The share of its limit that a formula is allowed, since its rates are means over some steps.
 
-    The mean of a torque is not quite the torque of the mean acceleration. This is an estimate for
-    joints that turn at a few rad/s: 0.05% for steps of 2 ms, and 0.4% for 10 ms.
+    It is for what `_bend` cannot see, such as a torque that switches within a step. This is an
+    estimate for joints that turn at a few rad/s: 0.05% for steps of 2 ms, and 0.4% for 10 ms.
     """
     return np.asarray(steps / 4 + (steps / 0.3) ** 2)
 
@@ -155,17 +179,24 @@ def _blur(errors: Array, sizes: Array) -> float:
     return float((np.quantile(errors, 0.9, axis=0) / np.maximum(sizes, 1e-12)).max())
 
 
-def _doubt(formula: Callable[[Array], Array], states: Series) -> tuple[Array, Array]:
-    """[row, entry]: how much the states' errors may change a formula; and whether rates count."""
+def _doubt(formula: Callable[[Array], Array], states: Series) -> Array:
+    """[row, entry]: how much the states' errors may change a formula."""
     centre = formula(states.values)
-    changes = np.zeros((3, *centre.shape))
+    changes = np.zeros_like(centre)
     for joint, order in np.ndindex(states.values.shape[1:]):
         shift = np.zeros_like(states.values)
-        shift[:, joint, order] = states.errors[:, joint, order] + 1e-12
+        shift[:, joint, order] = states.errors[:, joint, order]
         with np.errstate(invalid="ignore"):
             change = np.fmax(*(abs(formula(states.values + s) - centre) for s in (shift, -shift)))
-        changes[order] += np.where(np.isfinite(change), change, 0.0)
-    return changes.sum(axis=0), np.asarray(changes[1:].any(axis=(0, 1)))
+        changes += np.where(np.isfinite(change), change, 0.0)
+    return changes
+
+
+def _bend(formula: Callable[[Array], Array], states: Array, swing: Array) -> Array:
+    """[row, entry]: how far a formula's mean over some states is from its value at their mean."""
+    with np.errstate(invalid="ignore"):
+        bend = abs((formula(states + swing) + formula(states - swing)) / 2 - formula(states))
+    return np.where(np.isfinite(bend), bend, 0.0)
 
 
 def _torques(robot: Robot, states: Array) -> Array:

@@ -157,6 +157,7 @@ def test_ending_near_an_obstacle_lowers_the_clearance_only_if_the_request_does(s
     path = saved(robot, *quintic([-0.5, 0, 0], [0.5, 0, 0], 2, 100))
     cell = {"scene": [box("wall", [0.56, -1, -1], [0.6, 1, 1])], "clearance": 0.03}
     assert check(robot, path, goal=[0.5, 0, 0], **cell).safe
+    assert check(robot, path, goal={"any_of": [[0, 0, 0], [0.50001, 0, 0]]}, **cell).safe
     report = check(robot, path, goal=[0.3, 0, 0], **cell)
     assert kinds(report) == {"collision"}
     assert warned(report.warnings, "does not end at the request's goal")
@@ -198,6 +199,26 @@ def test_our_own_fastest_plan_passes_in_every_form(arm, saved, tmp_path):
         assert check(arm, path, **request).faults == ()
     hurried = check(arm, saved(arm, rows[:, 0] / 1.04, rows[:, 1:7, None]), **request)
     assert kinds(hurried) >= {"acceleration", "jerk", "tool_speed"}
+
+
+def test_a_banking_cup_is_told_from_rounding(saved):
+    robot = Robot.from_urdf(ROOT / "urdf/arm.urdf.xacro")
+
+    def keep(angle):
+        return [{"no_spill": {"frame": "tool", "axis": [0, 0, -1], "within": angle}}]
+
+    ends = [0, 0.3, 1.3, 0, 1.54, 0], [1.6, 0.7, 0.9, 0, 1.54, 1]
+    motion = plan(robot, *ends, cost={"time": 1, "acceleration": 1e-3}, keep=keep(0.05))
+    times = np.arange(np.ceil(500 * motion.duration) + 1) / 500
+    positions = motion.sample(times.clip(0, motion.duration)).positions[..., None]
+    for digits in ("%.4f", "%.6f"):
+        path = saved(robot, times, positions, 1, digits)
+        report = check(robot, path, keep=keep(0.05))
+        assert report.faults == ()
+        assert digits == "%.6f" or warned(report.warnings, "too coarse", "no spill")
+    assert kinds(check(robot, path, keep=keep(0.045))) == {"no_spill"}
+    hurried = saved(robot, times / 2, positions, 1, "%.4f")
+    assert kinds(check(robot, hurried, keep=keep(0.05), ignore="limits")) == {"no_spill"}
 
 
 def test_a_released_plan_passes():
