@@ -11,7 +11,7 @@ from riem_planner.errors import PlannerError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMBER_FIRST = re.compile(r"[-+]?\.?[0-9][0-9.,eE+-]*(deg|rad|°)?,?|free,?")
-_VECTOR_FLAGS = ("--start", "--goal", "--via", "--gravity")
+_VECTOR_FLAGS = ("--start", "--goal", "--via")
 _LISTS = ("joints", "ignore", "start", "goal", "via", "gravity")
 
 
