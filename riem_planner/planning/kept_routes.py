@@ -27,16 +27,24 @@ _STEPS_TO_A_SAMPLE = 5
 _SLACK = (0.02, 0.002)
 """By about how much an edge may leave the constraints, in rad and m. The solver mends that."""
 _SAMPLE_STEP = 0.1
+_QUICK_ROUNDS, _ROUNDS = 2, 3
 _SHARE = 0.1
 """Of the samples of the plain search's rounds, this share is taken: each costs far more."""
 
 
 def kept_route(
-    task: Task, branch: Branch, index: int, route: Array, watch: Watch, attempt: int = 0
+    task: Task,
+    branch: Branch,
+    index: int,
+    route: Array,
+    watch: Watch,
+    attempt: int = 0,
+    quick: bool = False,
 ) -> Array:
     """A phase's route if it keeps the constraints, and else one with the same ends that does.
 
     An end that the arm only passes need not be level for `no_spill`. Then the route stays too.
+    A `quick` search gives up early, since many branches have no such route at all.
 
     Raises:
         PlannerError: NO_ROUTE.
@@ -48,7 +56,7 @@ def kept_route(
     if search.keeps(route) or not all(search.keeps([end, end]) for end in ends):
         return route
     watch.stage = "searching for a route"
-    return search.shorten(search.connect(), quick=True)
+    return search.shorten(search.connect(ROUNDS[: _QUICK_ROUNDS if quick else _ROUNDS]), quick=True)
 
 
 class KeptPathSearch(PathSearch):
@@ -77,7 +85,7 @@ class KeptPathSearch(PathSearch):
         misses, jacobians = self._conditions(samples)
         return bool((abs(misses) <= np.linalg.norm(jacobians * self._slack, axis=2)).all())
 
-    def connect(self, rounds: Sequence[tuple[float, float, int]] = ROUNDS[:3]) -> Array:
+    def connect(self, rounds: Sequence[tuple[float, float, int]]) -> Array:
         """Any path. `rounds` are some of `ROUNDS`."""
         trees = [_Branches(end) for end in self._ends]
         sample, (here, there) = self._ends[0], trees

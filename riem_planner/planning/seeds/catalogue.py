@@ -15,17 +15,16 @@ from riem_planner.planning.seeds.seed import Seed
 from riem_planner.planning.seeds.waiting import Waiting
 
 DIRECT, DETOUR = Direct(), Detour()
-_KEPT_DETOUR = KeptDetour()
 DEFAULT_MOTION, _FREE_SWING, _RANDOM_SWING = DefaultMotion(), FreeSwing(), RandomSwing()
 
-FIRST: list[Seed] = [Coarse(), DIRECT, _KEPT_DETOUR, DETOUR]
+FIRST: list[Seed] = [Coarse(), DIRECT, KeptDetour(quick=True), DETOUR]
 """Tried in turn on each promising branch, until one leads to a verified optimum."""
 RIVALS: list[Seed] = [DEFAULT_MOTION, Waiting()]
 """Obvious motions that the best optimum so far may be worse than. See `Seed.may_beat`."""
 STARTS: list[Seed] = [_FREE_SWING, _RANDOM_SWING, DETOUR]
 """Take turns to give the further starts that a request asks for."""
 RESCUES: list[Seed] = [
-    _KEPT_DETOUR,
+    KeptDetour(quick=False),
     Fine(),
     Fastest(),
     DEFAULT_MOTION,

@@ -10,6 +10,9 @@ from riem_planner.planning.posture_rules import posture_constraints
 from riem_planner.planning.seeding import Seeding
 from riem_planner.planning.seeds.detour import Detour, along, find_routes
 
+_FIRST_LONG_ATTEMPT = 1000
+"""Long searches are numbered from here, so that they do not repeat the quick one."""
+
 
 class KeptDetour(Detour):
     """A route round the obstacles that also keeps the constraints on the posture.
@@ -19,15 +22,21 @@ class KeptDetour(Detour):
 
     name = "kept_detour"
 
+    def __init__(self, quick: bool) -> None:
+        self._quick = quick
+
     def applies(self, seeding: Seeding) -> bool:
         return super().applies(seeding) and any(map(posture_constraints, seeding.task.phases))
 
     def splines(self, seeding: Seeding) -> Iterator[Spline]:
         task, branch, watch = seeding.task, seeding.branch, seeding.watch
-        for attempt in count():
+        for attempt in count(0 if self._quick else _FIRST_LONG_ATTEMPT):
             try:
                 plain = enumerate(find_routes(seeding, 0, quick=True))
-                routes = [kept_route(task, branch, i, route, watch, attempt) for i, route in plain]
+                routes = [
+                    kept_route(task, branch, i, route, watch, attempt, self._quick)
+                    for i, route in plain
+                ]
             except PlannerError as error:
                 if error.status != Status.NO_ROUTE or watch.stopped:
                     raise
