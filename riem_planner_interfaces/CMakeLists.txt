@@ -8,7 +8,9 @@ find_package(trajectory_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   action/PlanTrajectory.action
+  action/RunJob.action
   srv/ChangeScene.srv
+  srv/ConfirmGrip.srv
   srv/Plan.srv
   DEPENDENCIES sensor_msgs trajectory_msgs
 )

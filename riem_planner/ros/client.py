@@ -14,8 +14,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from riem_planner.ros.statuses import GoalError, Result
-from riem_planner_interfaces.action import PlanTrajectory
-from riem_planner_interfaces.srv import ChangeScene
+from riem_planner_interfaces.action import PlanTrajectory, RunJob
+from riem_planner_interfaces.srv import ChangeScene, ConfirmGrip
 
 __all__ = ["Client", "Goal"]
 _NO_PLANNER = "no_planner"
@@ -50,6 +50,8 @@ class Client:
         self._warned = ""
         self._action = ActionClient(self._node, PlanTrajectory, f"{planner}/plan_trajectory")
         self._scene = self._node.create_client(ChangeScene, f"{planner}/change_scene")
+        self._job = ActionClient(self._node, RunJob, f"{planner}/run_job")
+        self._grip = self._node.create_client(ConfirmGrip, f"{planner}/confirm_grip")
         try:
             self._spin(self._is_there, timeout)
         except BaseException:
@@ -73,6 +75,7 @@ class Client:
         if self._context.ok():
             self._executor.shutdown()
             self._action.destroy()
+            self._job.destroy()
             self._node.destroy_node()
             self._context.shutdown()
 
@@ -119,6 +122,40 @@ class Client:
         """
         return self._send(plan_id=plan.plan_id, execute=True)
 
+    def run_job(
+        self, steps: Sequence[Any], gripper: Callable[[str, str], object], **keywords: Any
+    ) -> Any:
+        """Plan and carry out a job, and wait for its end.
+
+        Args:
+            steps: As in a request (docs/jobs.md). The objects are those of `change_scene`.
+            gripper: Called at each pick and place while the arm rests, with the ids of the objects
+                to let go and to take. Either may be empty. The arm goes on when it returns, which
+                has to be within 30 s. If it raises, the job is cancelled.
+            **keywords: As for `plan`.
+
+        Returns:
+            The RunJob action's result.
+        """
+        self._spin(
+            lambda: self._job.server_is_ready() and self._grip.service_is_ready(), _ANSWER_TIME
+        )
+        options = _text({"steps": steps, **keywords})
+        goal = self._begin(self._job, RunJob.Goal(options=options, wait_for_gripper=True))
+        done = 0
+        try:
+            while not goal.wait(0.0):
+                feedback = goal.feedback
+                if feedback.phase == RunJob.Feedback.GRIPPING and feedback.step > done:
+                    gripper(feedback.place, feedback.pick)
+                    done = feedback.step
+                    self._answer(self._grip.call_async(ConfirmGrip.Request(step=done)))
+        except BaseException:
+            with suppress(GoalError):
+                goal.cancel()
+            raise
+        return goal.result()
+
     def change_scene(
         self, *, remove: Sequence[str] = (), detach: Sequence[str] = (), **add: Any
     ) -> Any:
@@ -137,7 +174,10 @@ class Client:
         return self._checked(self._answer(self._scene.call_async(request)))
 
     def _send(self, **fields: Any) -> "Goal":
-        goal = Goal(self, PlanTrajectory.Goal(**fields))
+        return self._begin(self._action, PlanTrajectory.Goal(**fields))
+
+    def _begin(self, action: ActionClient, message: Any) -> "Goal":
+        goal = Goal(self, action, message)
         self._goals = [*(other for other in self._goals if not other._outcome), goal]
         goal._accepted()
         return goal
@@ -176,9 +216,9 @@ class Goal:
         feedback: The action's latest feedback, as of the last call that waited.
     """
 
-    def __init__(self, client: Client, message: Any) -> None:
+    def __init__(self, client: Client, action: ActionClient, message: Any) -> None:
         self._client, self.feedback = client, PlanTrajectory.Feedback()
-        self._sent = client._action.send_goal_async(message, self._take_feedback)
+        self._sent = action.send_goal_async(message, self._take_feedback)
         self._outcome: Any = None
         self._heard_at = 0.0
 

@@ -31,14 +31,16 @@ from riem_planner.ros.parameters import (
 from riem_planner.ros.planner import braking, execution
 from riem_planner.ros.planner.displays import Diagnostics, Markers
 from riem_planner.ros.planner.goals import Job
+from riem_planner.ros.planner.jobs import JobRunner, SteppedJob
+from riem_planner.ros.planner.legs import Leg, PlannedJob
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.plans import Planned, Shelf
 from riem_planner.ros.planner.requests import Requests
 from riem_planner.ros.planner.waiting import Turns, Waiter
 from riem_planner.ros.running import ClosableNode, run
 from riem_planner.ros.statuses import Feedback, GoalError, Result
-from riem_planner_interfaces.action import PlanTrajectory
-from riem_planner_interfaces.srv import ChangeScene, Plan
+from riem_planner_interfaces.action import PlanTrajectory, RunJob
+from riem_planner_interfaces.srv import ChangeScene, ConfirmGrip, Plan
 
 SCENE = Parameter("scene", "", "A floor or a cell that all plans avoid: a file, or YAML text")
 PARAMETERS = (*ROBOT_SOURCES, *ROBOT_KEYS, SCENE, *execution.PARAMETERS)
@@ -63,6 +65,9 @@ class PlannerNode(ClosableNode):
         self._execution = execution.Execution(self, values, live, waiter, lambda: self._objects)
         self._markers.is_moving = lambda: self._execution.is_moving
         self._requests = Requests(live, self._execution, waiter, lambda: self._objects)
+        self._runner = JobRunner(
+            self._requests, self._execution, live, waiter, lambda: self._objects, self._handle_load
+        )
         self._jobs, self._shelf = 0, Shelf()
         self._plans = self.create_publisher(JointTrajectory, "~/planned_trajectory", LATCHED)
         warm_up()
@@ -71,15 +76,16 @@ class PlannerNode(ClosableNode):
         group = ReentrantCallbackGroup()
         self.create_service(Plan, "~/plan", self._serve_call, callback_group=group)
         self.create_service(ChangeScene, "~/change_scene", self._serve_change, callback_group=group)
-        self._action = ActionServer(
+        self.create_service(ConfirmGrip, "~/confirm_grip", self._serve_grip, callback_group=group)
+        action = partial(
+            ActionServer,
             self,
-            PlanTrajectory,
-            "~/plan_trajectory",
-            self._serve_goal,
             callback_group=group,
             cancel_callback=self._take_cancel,
             result_timeout=RESULT_TIMEOUT,
         )
+        self._job_action = action(RunJob, "~/run_job", self._serve_job)
+        self._action = action(PlanTrajectory, "~/plan_trajectory", self._serve_goal)
         self.get_logger().info("ready")
 
     def is_idle(self) -> bool:
@@ -115,22 +121,31 @@ class PlannerNode(ClosableNode):
         goal, result = handle.request, Result()
         work = self._move if goal.execute or goal.plan_id else self._plan
         await self._serve(handle, result, partial(work, goal, result))
-        if result.status == Result.OK:
-            handle.succeed()
-        elif result.status == Result.CANCELLED and handle.is_cancel_requested:
-            handle.canceled()
-        else:
-            handle.abort()
-        return result
+        return _ended(handle, result)
+
+    async def _serve_job(self, handle: Any) -> Any:
+        result = RunJob.Result()
+        show = partial(self._show_job, result)
+        work = partial(self._runner.run, goal=handle.request, result=result, show=show)
+        await self._serve(handle, result, work, SteppedJob)
+        return _ended(handle, result)
+
+    def _serve_grip(self, request: Any, response: Any) -> Any:
+        try:
+            self._runner.confirm(request.step, not request.failed)
+            response.status = Result.OK
+        except PlannerError as error:
+            response.status, response.message = str(error.status), str(error)
+        return response
 
     async def _serve(
-        self, handle: Any, result: Any, work: Callable[[Job], Awaitable[None]]
+        self, handle: Any, result: Any, work: Callable[..., Awaitable[None]], kind: type[Job] = Job
     ) -> None:
         self._jobs += 1
         try:
             if self._jobs > MAX_JOBS:
                 raise GoalError(f"{MAX_JOBS} requests are waiting. Try again later.", Result.BUSY)
-            job = Job(handle, lambda: self.closing)
+            job = kind(handle, lambda: self.closing)
             job.report(Feedback.WAITING)
             await work(job)
             result.status = Result.OK
@@ -168,6 +183,25 @@ class PlannerNode(ClosableNode):
         self._plans.publish(result.trajectory)
         self._markers.show_plan(planned, self._objects)
 
+    def _show_job(self, result: Any, planned: PlannedJob) -> None:
+        result.trajectory = to_trajectory(planned.reference, planned.robot.joint_names)
+        result.cost, result.certificate = planned.cost, planned.certificate
+        result.end_times = [step.end_time for step in planned.steps]
+        result.chosen = [-1 if step.chosen is None else step.chosen for step in planned.steps]
+        if message := " ".join((*self._mistakes, *planned.warnings)):
+            result.message = message
+            self.get_logger().warning(message)
+        self._plans.publish(result.trajectory)
+        self._markers.show_plan(planned, self._objects)
+
+    async def _handle_load(self, leg: Leg) -> None:
+        """Make a job's place and pick in the node's objects."""
+        async with self._changing.take():
+            leg.check_objects(self._objects)
+            objects = await self._waiter.in_thread(partial(leg.after, self._objects))
+            self._objects = replace(objects, fixed=self._objects.fixed)
+            self._markers.show_objects(leg.planned.robot, objects)
+
     async def _change(self, request: Any, response: Any, job: Job) -> None:
         live, in_thread = self._live, self._waiter.in_thread
         async with self._changing.take(job.check_cancelled):
@@ -193,6 +227,17 @@ class PlannerNode(ClosableNode):
         if self._execution.is_moving or abs(state.velocities).max() > self._live.rest_velocity:
             raise GoalError("what the robot carries can change only while it rests.", Result.BUSY)
         return state.positions
+
+
+def _ended(handle: Any, result: Any) -> Any:
+    """Give an action's goal the state that its result's status means."""
+    if result.status == Result.OK:
+        handle.succeed()
+    elif result.status == Result.CANCELLED and handle.is_cancel_requested:
+        handle.canceled()
+    else:
+        handle.abort()
+    return result
 
 
 def main() -> None:

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from lifting import BELOW, carrying, lifter, part_corners
-from scenes import box
+from scenes import box, gantry
 
 from riem_planner.control.objects import Objects
+from riem_planner.ros.planner.legs import make_job
 from riem_planner.ros.planner.plans import make_plan, read_task
 
 ROBOT = lifter()
@@ -90,3 +91,39 @@ def test_a_new_object_within_the_clearance_of_the_goal_is_in_the_way():
     )
     assert "come within 50.1 mm" in planned.obstruction(planned.reference, near, planned.objects)
     assert planned.obstruction(planned.reference, off, planned.objects) is None
+
+
+def test_each_leg_of_a_job_is_watched_with_its_own_load_and_contacts():
+    """The hand touches the part, and the part its table, at both ends."""
+    robot, table = gantry(), box("table", (-1, -1, -0.3), (1, 1, -0.15))
+    objects = Objects().changed(
+        robot,
+        np.zeros(3),
+        (),
+        (),
+        {"scene": [table, box("part", (0.45, -0.05, -0.15), (0.55, 0.05, -0.05))]},
+    )
+    pick = {"link_name": "z_carriage", "object": {"id": "part"}, "mass": 4}
+    steps = [
+        {"goal": [0.5, 0, 0], "pick": pick, "wait": 0.2},
+        {"goal": [0.25, 0, 0.2]},
+        {"goal": [0, 0, 0], "place": "part"},
+        {"goal": [0, 0, 0.3]},
+    ]
+    keywords = {"start": [0.5, 0, 0.3], "steps": steps, "allowed_contacts": [["part", "table"]]}
+    job = make_job(robot, keywords, objects, read_task(robot, keywords, objects)[1], lambda _: None)
+    assert [leg.number for leg in job.legs] == [1, 3, 4]
+    assert sum(leg.planned.reference.end for leg in job.legs) == pytest.approx(
+        job.reference.end - 0.2
+    )
+    under_the_hand = box("crate", (0.24, -0.01, 0.09), (0.26, 0.01, 0.1))
+    for leg, mass in zip(job.legs, (1, 5, 1), strict=True):
+        planned, plan = leg.planned, leg.planned.reference
+        assert planned.with_effort(plan, "full").effort[-1, 2] == pytest.approx(9.81 * mass)
+        beside, blocked = (
+            planned.objects.changed(robot, np.zeros(3), (), (), {"scene": [crate]})
+            for crate in (far("crate"), under_the_hand)
+        )
+        for cleared in (planned.objects, None):
+            assert planned.obstruction(plan.after(0.3 * plan.end), beside, cleared) is None
+            assert bool(planned.obstruction(plan, blocked, cleared)) == (leg.number == 3)

@@ -13,7 +13,6 @@ from riem_planner.inputs.values import blaming, in_degrees
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.robot import Robot
 from riem_planner.request.files import MAX_OPTIONS_LENGTH, parse_options
-from riem_planner.ros.planner.steps import check_steps
 from riem_planner.ros.statuses import Feedback
 
 FEEDBACK_PERIOD = 0.1
@@ -44,7 +43,10 @@ class Job:
         due = phase != self._phase or time.monotonic() - self._reported_at > FEEDBACK_PERIOD
         if self._handle is not None and due:
             self._phase, self._reported_at = phase, time.monotonic()
-            self._handle.publish_feedback(Feedback(phase=phase, **fields))
+            self._handle.publish_feedback(self._feedback(phase, **fields))
+
+    def _feedback(self, phase: str, **fields: float) -> Any:
+        return Feedback(phase=phase, **fields)
 
 
 def request_keywords(request: Any, robot: Robot) -> dict[str, Any]:
@@ -67,8 +69,7 @@ def request_keywords(request: Any, robot: Robot) -> dict[str, Any]:
         raise PlannerError(f"{', '.join(twice)}: given both as a field and in options. Keep one.")
     keywords |= fields
     if keywords.keys().isdisjoint(("goal", "steps")):
-        raise PlannerError("there is no goal. Give goal.position, or 'goal' in options.")
-    check_steps(keywords)
+        raise PlannerError("there is no goal. Give goal.position, or 'goal' or 'steps' in options.")
     return keywords
 
 

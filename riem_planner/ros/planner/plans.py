@@ -18,6 +18,7 @@ from riem_planner.goals.joints import JointGoal
 from riem_planner.model.robot import Robot
 from riem_planner.request.keywords import make_task
 from riem_planner.request.scene.reading import read_scene
+from riem_planner.results.trajectory import Trajectory
 from riem_planner.task import Phase, Task
 from riem_planner.verification.collisions.check import check_motion
 
@@ -131,6 +132,13 @@ def make_plan(
 ) -> Planned:
     """Plan a request, and sample it at whole nanoseconds, as a message holds its points."""
     trajectory = plan(robot, progress=progress, **objects.beside(robot, keywords))
+    return as_planned(trajectory, robot, keywords, objects, task)
+
+
+def as_planned(
+    trajectory: Trajectory, robot: Robot, keywords: dict[str, Any], objects: Objects, task: Task
+) -> Planned:
+    """A request's trajectory, as the node keeps it."""
     times = np.unique(np.floor(trajectory.times * 1e9 + 1e-3)) / 1e9  # down, to stay within it
     q, v, a, _ = trajectory.sample(np.minimum(times, trajectory.duration))
     if not np.any(task.goal_velocity != 0):  # joint_trajectory_controller wants exact zeros

@@ -1,7 +1,8 @@
 """Carrying out a request: gathering what it needs, planning it, and handing it to the execution."""
 
 import math
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,9 +21,11 @@ from riem_planner.ros.planner.goals import (
     starting,
     unnamed_vectors,
 )
+from riem_planner.ros.planner.legs import PlannedJob, make_job
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.motion import Motion
 from riem_planner.ros.planner.plans import Planned, make_plan, read_task
+from riem_planner.ros.planner.steps import check_steps
 from riem_planner.ros.planner.waiting import DISCOVERY_TIME, Turns, Waiter
 from riem_planner.ros.statuses import Feedback, GoalError, Result
 from riem_planner.task import Task
@@ -83,6 +86,7 @@ class Requests:
     ) -> None:
         self._live, self._execution, self._waiter, self._objects = live, execution, waiter, objects
         self._planning, self._moving = Turns(waiter), Turns(waiter)
+        self._runs_job = False
 
     async def find_robot(self, job: Job) -> Robot:
         await self._discover(job, lambda: self._live.knows_joints() and self._live.robot)
@@ -113,7 +117,8 @@ class Requests:
         for detours in range(MOST_DETOURS + 1):
             try:
                 faults = self._execution.faults
-                with self._moving.place(job.check_cancelled) as turn:  # no newer goal overtakes
+                check = partial(self._check_may_move, job)
+                with self._moving.place(check) as turn:  # no newer goal overtakes
                     asked = asked or await self._prepare(job, request)
                     await turn()
                     motion = await self._take_over(job, asked, faults, show)
@@ -129,7 +134,7 @@ class Requests:
 
     async def execute(self, job: Job, planned: Planned, show: Shown) -> None:
         """Execute an earlier plan as it is, if its robot, start and scene still allow it."""
-        with self._moving.place(job.check_cancelled) as turn:
+        with self._moving.place(partial(self._check_may_move, job)) as turn:
             await self._connect(job)
             await turn()
             self._live.check_same(planned.robot)
@@ -137,6 +142,33 @@ class Requests:
             show(planned := planned.warned(*self._live.warnings(planned.robot, {})))
             motion = await self._execution.start(job, planned, None)
         await self._execution.follow(motion)
+
+    @asynccontextmanager
+    async def alone(self, job: Job) -> AsyncIterator[None]:
+        """Keep the robot to one goal. Other goals that would move it are refused meanwhile."""
+        async with self._moving.take(partial(self._check_may_move, job)):
+            self._runs_job = True
+            try:
+                yield
+            finally:
+                self._runs_job = False
+
+    async def plan_job(self, job: Job, request: Any) -> PlannedJob:
+        """Plan a job's steps, from where the robot rests."""
+        asked = await self._prepare(job, request, whole_job=True)
+        async with self._planning.take(job.check_cancelled):
+            state = self._live.state()
+            at_rest = asked.starting(
+                self._live.model(), state.positions, 0 * state.positions, warnings=state.warnings
+            )
+            planned = await self._plan(job, at_rest, self._check_from_rest, make=make_job)
+        assert isinstance(planned, PlannedJob)
+        return planned
+
+    def _check_may_move(self, job: Job) -> None:
+        job.check_cancelled()
+        if self._runs_job:
+            raise GoalError("a job is under way. Cancel it, or wait for its end.", Result.BUSY)
 
     async def _take_over(self, job: Job, asked: _Asked, faults: int, show: Shown) -> Motion:
         execution, live, lead, brake = self._execution, self._live, PLANNING_LEAD, False
@@ -192,22 +224,23 @@ class Requests:
         self._execution.check(task)
         self._execution.check_start(task)
 
-    async def _prepare(self, job: Job, request: Any) -> _Asked:
+    async def _prepare(self, job: Job, request: Any, whole_job: bool = False) -> _Asked:
         """Read the request, and connect to the controller.
 
         It is read first, so that a bad goal waits for no controller, and again if the controller
         turns out to have other joints.
         """
         robot = await self.find_robot(job)
-        asked = await self._read(request, robot)
+        asked = await self._read(request, robot, whole_job)
         await self._connect(job)
         model = self._live.model()
-        return asked if model is robot else await self._read(request, model)
+        return asked if model is robot else await self._read(request, model, whole_job)
 
-    async def _read(self, request: Any, robot: Robot) -> _Asked:
+    async def _read(self, request: Any, robot: Robot, whole_job: bool = False) -> _Asked:
         read, cap = partial(request_keywords, request, robot), self._execution.cap
         long = len(request.options) + len(request.cost) > 1000  # YAML is slow to parse
         keywords = await self._waiter.in_thread(read) if long else read()
+        check_steps(keywords, whole_job)
         warnings = cap.warnings(keywords)
         if self._live.has_controllers_order and (unnamed := unnamed_vectors(request, keywords)):
             warnings.append(
@@ -235,6 +268,7 @@ class Requests:
         asked: _Asked,
         check: Callable[[Task], None],
         others: dict[str, float] | None = None,
+        make: Callable[..., Planned] = make_plan,
     ) -> Planned:
         """Plan a request in a thread, with feedback.
 
@@ -258,7 +292,7 @@ class Requests:
         robot, task = await self._waiter.in_thread(read)
         check(task)
         warnings = [*self._live.warnings(robot, asked.others), *objects.cautions(keywords, task)]
-        work = partial(make_plan, robot, keywords, objects, task, progress)
+        work = partial(make, robot, keywords, objects, task, progress)
         try:
             planned = await self._waiter.in_thread(work, report)
         except PlannerError as error:
