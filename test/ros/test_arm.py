@@ -196,6 +196,6 @@ def test_the_demo_picks_and_places(tmp_path):
     assert summary["planned_cost"] > 1.5 * summary["quintic_cost"]  # it goes round the wall
     page = (tmp_path / "report.html").read_text()
     with open_recording(tmp_path / "bag") as recording:
-        start, end = recording.plan.spans[1]
+        legs = [end - start for start, end in recording.plan.spans]
     shown = re.search(r"<h1>arm: ([\d.]+) s of motion; Gazebo carried", page)
-    assert float(shown[1]) == pytest.approx(end - start, abs=0.05)
+    assert float(shown[1]) == pytest.approx(sum(legs), abs=0.1) and len(legs) == 3

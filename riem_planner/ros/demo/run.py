@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,8 +22,8 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate
 from riem_planner.ros.messages import seconds
 from riem_planner.ros.processes import NodeProcesses
-from riem_planner_interfaces.action import PlanTrajectory
-from riem_planner_interfaces.srv import ChangeScene
+from riem_planner_interfaces.action import PlanTrajectory, RunJob
+from riem_planner_interfaces.srv import ChangeScene, ConfirmGrip
 
 EXECUTABLES = ("planner_node", "controller_node", "simulator_node")
 COMPILE_TIME = 600.0
@@ -46,6 +46,8 @@ class Run:
         self.messages: list[tuple[str, str, int, bytes]] = []
         self._latest: dict[str, bytes] = {}
         self.planner = ActionClient(node, PlanTrajectory, "riem_planner/plan_trajectory")
+        self.jobs = ActionClient(node, RunJob, "riem_planner/run_job")
+        self._grip = node.create_client(ConfirmGrip, "riem_planner/confirm_grip")
         self._scene = node.create_client(ChangeScene, "riem_planner/change_scene")
         self._carriers = [
             node.create_client(SetParameters, f"{name}/set_parameters")
@@ -64,8 +66,31 @@ class Run:
         handle = self._nodes.result(self.planner.send_goal_async(goal), "the goal's acceptance")
         return _succeeded(self._nodes.result(handle.get_result_async(), "the motion", 300.0).result)
 
-    def change_scene(self, detach: tuple[str, ...] = (), **add: Any) -> None:
-        _succeeded(self._call(self._scene, ChangeScene.Request(detach=detach, add=json.dumps(add))))
+    def run_job(self, gripper: Callable[[str], None], **keywords: Any) -> Any:
+        """Execute a job. At each pick or place, `gripper` gets the id to take, or nothing."""
+        goal = RunJob.Goal(
+            options=json.dumps(keywords), wait_for_gripper=True, gripper_timeout=300.0
+        )
+        grips: dict[int, str] = {}
+        done: set[int] = set()
+
+        def listen(message: Any) -> None:
+            if message.feedback.phase == RunJob.Feedback.GRIPPING:
+                grips[message.feedback.step] = message.feedback.pick
+
+        self._nodes.wait(self.jobs.server_is_ready, "the action for jobs")
+        handle = self._nodes.result(self.jobs.send_goal_async(goal, listen), "the job's acceptance")
+        outcome = handle.get_result_async()
+        while not outcome.done():
+            self._nodes.wait(lambda: outcome.done() or grips.keys() - done, "the job", 300.0)
+            for step in grips.keys() - done:
+                done.add(step)
+                gripper(grips[step])
+                _succeeded(self._call(self._grip, ConfirmGrip.Request(step=step)))
+        return _succeeded(outcome.result().result)
+
+    def change_scene(self, **add: Any) -> None:
+        _succeeded(self._call(self._scene, ChangeScene.Request(add=json.dumps(add))))
 
     def load(self, payload: Mapping[str, Any] | None) -> None:
         """Change the payload, so that the controller's is never heavier than Gazebo's."""
@@ -111,6 +136,7 @@ def recorded_run(
         run = Run(nodes, description)
         yield run
         run.planner.destroy()
+        run.jobs.destroy()
     write_bag(bag, run.messages)
 
 
