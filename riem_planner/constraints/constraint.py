@@ -1,7 +1,7 @@
 """What every constraint is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,6 +91,14 @@ class Constraint(Limit):
         """
         return None
 
+    @property
+    def plain(self) -> "Constraint":
+        """The same constraint, with a formula whose `reading` is exact away from the limit too.
+
+        It differs only where the solver is better served by another formula for the same states.
+        """
+        return self
+
     def entry_name(self, entry: int) -> str:
         """The subject of one entry's sensitivity, if it has several."""
         return str(entry)
@@ -148,6 +156,13 @@ class ParametricConstraint(Constraint):
     @abstractmethod
     def formula(self, state: State, parameters: Any) -> Bound:
         """The family's bound for a vector of parameters. Its range must not depend on them."""
+
+    @abstractmethod
+    def prices(self, slopes: Array) -> Iterator[tuple[str, float, float]]:
+        """The name and the value of each of the user's numbers, and the cost's derivative by it.
+
+        `slopes` [entry] are the derivatives by a widening of each entry's range, in all members.
+        """
 
     def bound(self, state: State) -> Bound:
         return self.formula(state, self.parameters)

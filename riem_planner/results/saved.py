@@ -12,7 +12,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import FileName, locate
 from riem_planner.inputs.values import blaming, mapping, number, sequence
 from riem_planner.results.points import TimedPoints, read_document, read_points
-from riem_planner.results.trajectory import Sample, Trajectory
+from riem_planner.results.trajectory import Sample, StepResult, Trajectory
 
 
 class SavedTrajectory(Trajectory):
@@ -35,6 +35,10 @@ class SavedTrajectory(Trajectory):
                 certificate=dict(mapping(document.get("certificate"), "certificate")),
                 warnings=tuple(sequence(document.get("warnings", ()), "warnings")),
                 _spline=Spline(points.times, points.states, np.array([0, len(points.times) - 1])),
+                steps=tuple(
+                    StepResult(end, step.get("chosen"))
+                    for end, step in zip(points.step_ends, document.get("steps") or (), strict=True)
+                ),
                 _points=points,
                 _document=document,
             )
@@ -43,6 +47,11 @@ class SavedTrajectory(Trajectory):
     def joint_names(self) -> list[str]:
         """The joints, in the order of all vectors."""
         return list(self._points.joint_names)
+
+    @property
+    def chosen(self) -> int | None:
+        """The index of the entry of the goal's `any_of` that it reaches; None for other goals."""
+        return self._document.get("chosen")
 
     def sample(self, t: ArrayLike) -> Sample:
         """The motion at a time or at several. `effort` is linear between the file's points."""
