@@ -32,7 +32,7 @@ from riem_planner.ros.planner import braking, execution
 from riem_planner.ros.planner.displays import Diagnostics, Markers
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.jobs import JobRunner, SteppedJob
-from riem_planner.ros.planner.legs import Leg, PlannedJob
+from riem_planner.ros.planner.legs import JobLeg, PlannedJob
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.plans import Planned, Shelf
 from riem_planner.ros.planner.requests import Requests
@@ -194,7 +194,7 @@ class PlannerNode(ClosableNode):
         self._plans.publish(result.trajectory)
         self._markers.show_plan(planned, self._objects)
 
-    async def _handle_load(self, leg: Leg) -> None:
+    async def _handle_load(self, leg: JobLeg) -> None:
         """Make a job's place and pick in the node's objects."""
         async with self._changing.take():
             leg.check_objects(self._objects)

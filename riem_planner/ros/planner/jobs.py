@@ -9,7 +9,7 @@ from riem_planner.control.objects import Objects
 from riem_planner.errors import PlannerError
 from riem_planner.ros.planner.execution import Execution
 from riem_planner.ros.planner.goals import Job
-from riem_planner.ros.planner.legs import Leg, PlannedJob
+from riem_planner.ros.planner.legs import JobLeg, PlannedJob
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.requests import Requests
 from riem_planner.ros.planner.waiting import Waiter
@@ -19,7 +19,7 @@ from riem_planner_interfaces.action import PlanTrajectory, RunJob
 GRIPPER_TIMEOUT = 30.0
 _UNCHANGED = "The arm rests there, and the node's objects are as before that step's pick or place."
 
-ObjectChange = Callable[[Leg], Awaitable[None]]
+ObjectChange = Callable[[JobLeg], Awaitable[None]]
 """Brings the node's objects up to date after a leg's place and pick."""
 
 
@@ -28,7 +28,7 @@ class SteppedJob(Job):
 
     def __init__(self, handle: Any, closing: Callable[[], bool]) -> None:
         super().__init__(handle, closing)
-        self.leg: Leg | None = None
+        self.leg: JobLeg | None = None
 
     def _feedback(self, phase: str, **fields: float) -> Any:
         feedback = RunJob.Feedback(phase=phase, **fields)
@@ -86,7 +86,7 @@ class JobRunner:
         self._gripped = gripped
         self._waiter.wake()
 
-    async def _rest(self, job: SteppedJob, leg: Leg, goal: Any) -> None:
+    async def _rest(self, job: SteppedJob, leg: JobLeg, goal: Any) -> None:
         until = self._live.now() + leg.step.wait
         if leg.picks or leg.step.place:
             leg.check_objects(self._objects())
@@ -101,7 +101,7 @@ class JobRunner:
             job.report(RunJob.Feedback.DWELLING)
             await self._waiter.tick()
 
-    async def _await_gripper(self, job: SteppedJob, leg: Leg, timeout: float) -> None:
+    async def _await_gripper(self, job: SteppedJob, leg: JobLeg, timeout: float) -> None:
         self._awaited, self._gripped, deadline = leg.number, None, time.monotonic() + timeout
         try:
             while self._gripped is None and not job.cancelled and time.monotonic() < deadline:

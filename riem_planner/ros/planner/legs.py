@@ -27,7 +27,7 @@ _SAME_PLACE = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Leg:
+class JobLeg:
     """A motion from rest to rest with one load, as a plan of its own, and what follows it.
 
     Attributes:
@@ -69,7 +69,7 @@ class Leg:
 class PlannedJob(Planned):
     """A job's whole plan. Only its legs are executed."""
 
-    legs: tuple[Leg, ...] = ()
+    legs: tuple[JobLeg, ...] = ()
     steps: tuple[StepResult, ...] = ()
 
 
@@ -83,12 +83,12 @@ def make_job(
     """Plan a job among the node's objects, and cut it up."""
     trajectory = plan(robot, progress=progress, **objects.beside(robot, keywords))
     whole = as_planned(trajectory, robot, keywords, objects, task)
-    legs: list[Leg] = []
+    legs: list[JobLeg] = []
     first, solved = 0, trajectory._task
     for number, (step, phases) in enumerate(solved.step_phases(), 1):
         if step.wait or step.pick or step.place or number == len(solved.steps):
             planned = _part(whole, trajectory, range(first, phases.stop), step.wait, objects)
-            legs.append(Leg(planned, number, step))
+            legs.append(JobLeg(planned, number, step))
             first, objects = phases.stop, legs[-1].after(objects)
     return PlannedJob(**vars(whole), legs=tuple(legs), steps=trajectory.steps)
 
