@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from bs4.dammit import UnicodeDammit
+from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import quote
@@ -68,10 +68,14 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes) -> str:
-    """Turn UTF-8, UTF-16 or Windows-1252 into text, with or without a byte-order mark."""
+    """Turn UTF-8, UTF-16 or Windows-1252 into text, with or without a byte-order mark.
+
+    XML that is not Unicode is read in the encoding that it declares.
+    """
     if len(content) > MAX_FILE_BYTES:
         raise PlannerError(f"the input is larger than the limit of {MAX_FILE_BYTES >> 20} MB.")
-    encodings = [json.detect_encoding(content), "windows-1252"]
+    declared = EncodingDetector.find_declared_encoding(content) or "windows-1252"
+    encodings = [json.detect_encoding(content), declared, "windows-1252"]
     return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 

@@ -65,6 +65,11 @@ def choice(value: object, choices: Collection[str], what: str) -> str:
     return value
 
 
+def is_empty(value: object) -> bool:
+    """Whether a value is None or holds nothing. Unlike `not`, this takes NumPy's arrays too."""
+    return not (value.size if isinstance(value, np.ndarray) else value)
+
+
 def mapping(value: object, what: str) -> Mapping[Any, Any]:
     """Check that `value` is a mapping."""
     if not isinstance(value, Mapping):

@@ -27,3 +27,18 @@ def test_batches_of_different_encodings_may_be_joined(tmp_path):
     parts = [line.encode(encoding) for encoding in ("cp1252", "utf-8-sig", "utf-8")]
     (tmp_path / "all.jsonl").write_bytes(b"".join(parts))
     assert [found.text for found in numbered_lines(tmp_path / "all.jsonl")] == [line.strip()] * 3
+
+
+@pytest.mark.parametrize(
+    ("declared", "actual", "name"),
+    [
+        ("ISO-8859-2", "iso-8859-2", "łokieć"),
+        ("Shift_JIS", "shift_jis", "手首"),
+        ("ISO-8859-2", "utf-8", "łokieć"),
+        ("UTF-8", "cp1252", "Größe"),
+        ("unheard-of", "cp1252", "Größe"),
+    ],
+)
+def test_xml_that_is_not_unicode_is_read_as_it_declares(declared, actual, name):
+    text = f'<?xml version="1.0" encoding="{declared}"?><robot name="{name}"/>'
+    assert decode(text.encode(actual)) == text

@@ -12,6 +12,7 @@ from riem_planner.inputs.values import (
     blaming,
     coordinate,
     flag,
+    is_empty,
     mapping,
     number,
     record,
@@ -70,7 +71,8 @@ def _tighten(
     section = _section(document) or {"joint_limits": document}
     if stray := [name for name in section if name in description.joints]:
         raise PlannerError(f"{stray[0]!r} is beside 'joint_limits'. Indent it, to put it inside.")
-    entries = mapping(section["joint_limits"] or {}, "joint_limits")
+    listed = section["joint_limits"]
+    entries = {} if is_empty(listed) else mapping(listed, "joint_limits")
     if entries and not any(name in description.joints for name in entries):
         raise PlannerError(
             f"none of {', '.join(map(str, list(entries)[:10]))} is a joint of the robot. Under "

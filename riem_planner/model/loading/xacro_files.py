@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import package_folder, read_text
 from riem_planner.inputs.sources import Sources
-from riem_planner.inputs.values import blaming, mapping, quote, suggestion
+from riem_planner.inputs.values import blaming, is_empty, mapping, quote, suggestion
 from riem_planner.inputs.xml_text import parse_xml, tidy
 
 _SUBSTITUTION = re.compile(r"\$[{(]")
@@ -96,7 +96,9 @@ def unused_arguments(given: object, *files: frozenset[str] | None) -> list[str]:
     """
     expanded = [names for names in files if names is not None]
     if not expanded:
-        return ["xacro_args has no effect, since no xacro file is given."] if given else []
+        return (
+            [] if is_empty(given) else ["xacro_args has no effect, since no xacro file is given."]
+        )
     used = sorted(frozenset().union(*expanded))
     return [
         f"xacro_args gives {name!r}, which no file uses. {suggestion(name, used)}"

@@ -27,7 +27,16 @@ from riem_planner.inputs.fields import (
 )
 from riem_planner.inputs.rotations import RPY_FORM, either, read_quaternion, read_rpy
 from riem_planner.inputs.schema import Read, ReadInContext, Unit, read_record
-from riem_planner.inputs.values import components, flag, mapping, number, quote, record, sequence
+from riem_planner.inputs.values import (
+    components,
+    flag,
+    is_empty,
+    mapping,
+    number,
+    quote,
+    record,
+    sequence,
+)
 
 MAX_SHAPES = 2000
 MAX_TRIANGLES = 200_000
@@ -91,6 +100,7 @@ _PLACE = Read(_place, vector_form("xyz"))
 _QUATERNION = Read(_quaternion, vector_form("xyzw"))
 _TRUTH = Read(_is_true, {"anyOf": [FLAG.form, {"enum": [0, 1]}]})
 _AS_TEXT = Read(lambda value, _: str(value), _NAME_FORM)
+_FRAME = Read(lambda value, _: "" if is_empty(value) else str(value), TEXT.form)
 _Names = Annotated[Sequence[str], list_of(_AS_TEXT, "a name")]
 
 
@@ -133,7 +143,7 @@ class Transform:
 class Header:
     """The frame that something is given in."""
 
-    frame_id: Annotated[str, TEXT] = ""
+    frame_id: Annotated[str, _FRAME] = ""
     """A link or a joint. Without it, the root link, or the link that carries the object."""
     stamp: Unread = None
     seq: Unread = None

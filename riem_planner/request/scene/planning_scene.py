@@ -11,7 +11,7 @@ from typing import Any
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, read_text
 from riem_planner.inputs.schema import check_keys, read_fields
-from riem_planner.inputs.values import blaming, mapping, quote, sequence
+from riem_planner.inputs.values import blaming, is_empty, mapping, quote, sequence
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.request.scene.messages import (
     MAX_SHAPES,
@@ -91,7 +91,8 @@ def _read(scene: PlanningScene, value: object) -> None:
     _read_joint_state(scene, message.robot_state.joint_state)
     for fixed in message.fixed_frame_transforms:
         parent = fixed.header.get("frame_id")
-        frames = str(parent or ""), fixed.child_frame_id
+        parent = "" if is_empty(parent) else str(parent)
+        frames = parent, fixed.child_frame_id
         if not fixed.transform.is_identity:
             scene.offsets.append(frames)
         elif parent:
