@@ -9,12 +9,17 @@ from numpy.typing import ArrayLike
 
 from riem_planner.arrays import Array
 from riem_planner.constraints.constraint import Constraint
+from riem_planner.constraints.joint_limits import KINDS
+from riem_planner.constraints.speed_near_stop import SpeedNearStops
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import number, quote
 from riem_planner.model.robot import Robot
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.state import State
 from riem_planner.signals.users import call, name_of, takes
+
+_TAKEN_NAMES = (*KINDS, "lower", "upper", SpeedNearStops.name)
+"""The joints' limits have these among the margins and the sensitivities."""
 
 
 class Keep(Constraint):
@@ -41,6 +46,11 @@ class Keep(Constraint):
                 f"Keep needs a function of one argument, the state, and not {quote(function)}."
             )
         self._function, self._name = function, name_of(function) if name is None else str(name)
+        if self._name in _TAKEN_NAMES:
+            raise PlannerError(
+                f"a constraint cannot be called {self._name!r}, as a limit of the joints is. "
+                "Give Keep another 'name'."
+            )
         self._least, self._most = _ends(least, "least", -math.inf), _ends(most, "most", math.inf)
         if np.isinf(self._least).all() and np.isinf(self._most).all():
             raise PlannerError(f"the constraint {self._name!r} needs 'least', 'most' or both.")

@@ -1,5 +1,6 @@
 """Costs that a user writes as Python functions."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,8 +23,8 @@ class UserCost(Cost):
 
     def rate(self, state: State) -> Any:
         arguments: tuple[Any, ...] = (state,)
-        if takes(self.function, 3):
-            arguments = state.position.copy(), state.velocity.copy(), state.torque.copy()
+        if not _takes_state(self.function, 3):
+            arguments = state.position, state.velocity, state.torque
         return self.weight * call(self.function, arguments, "cost", single=True)[0]
 
 
@@ -39,9 +40,24 @@ class UserTerminalCost:
     def __call__(self, state: State) -> Any:
         """The cost of ending in this state."""
         arguments: tuple[Any, ...] = (state,)
-        if takes(self.function, 2):
-            arguments = state.position.copy(), state.velocity.copy()
+        if not _takes_state(self.function, 2):
+            arguments = state.position, state.velocity
         return call(self.function, arguments, "cost", single=True)[0]
+
+
+def _takes_state(function: Callable[..., Any], vectors: int) -> bool:
+    """Whether it is a function of the state, and not of this many vectors.
+
+    With default values, as in `lambda state, target=target: ...`, it may take either. Then the
+    name of its first argument decides.
+    """
+    if not takes(function, vectors):
+        return True
+    try:
+        first = next(iter(inspect.signature(function).parameters))
+    except ValueError:  # compiled functions may have no signature
+        return False
+    return first in ("state", "s") and takes(function, 1)
 
 
 def _check_arguments(function: Callable[..., Any], what: str, names: tuple[str, ...]) -> None:

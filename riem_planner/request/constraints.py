@@ -1,6 +1,7 @@
 """Reading `keep`: a list of the constraints in CONSTRAINTS, or of users' own objects."""
 
 from collections.abc import Mapping
+from copy import copy
 from types import GenericAlias
 
 from riem_planner.constraints import CONSTRAINTS
@@ -25,7 +26,7 @@ def read_keep(reader: JointReader, value: object, what: str) -> tuple[Constraint
 
 def _constraint(reader: JointReader, entry: object) -> Constraint:
     if isinstance(entry, Constraint):
-        return entry
+        return copy(entry)  # its formula is recorded once per object, and may have changed since
     if callable(entry):
         raise PlannerError("a function needs a range. Give Keep(function, least=..., most=...).")
     if not isinstance(entry, Mapping) or len(entry) != 1:

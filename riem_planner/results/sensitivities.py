@@ -162,7 +162,7 @@ def _of_constraints(problem: Problem, gradient: Gradient) -> Iterator[_Entry]:
         below, value, above = constraint.reading(ends[1 - side])
         slope = sign * gradient.bounds[side, FORMULA, formula] * (usable[2] - usable[0])
         name = f"{constraint.name}_{'least' if side else 'limit'}"
-        several = sum(owner is constraint for owner, _ in terms.owners) > 1
+        several = any(owner is constraint and other for owner, other in terms.owners)
         yield name, str(entry) if several else constraint.subject, value, slope / (above - below)
 
 

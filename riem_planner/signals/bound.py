@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from riem_planner.arrays import Array
 
+_LOPSIDED = 10
+"""A range's size is at most this many times that of its end nearer to 0, or this many units."""
+
 
 @dataclass(frozen=True)
 class Bound:
@@ -40,8 +43,21 @@ class Bound:
 
 
 def sizes_of(ends: Array) -> Array:
-    """[entry]: half the width of a range [2, entry]; if it has one end, that end's size, or 1."""
+    """[entry]: half the width of a range [2, entry]; if it has one end, that end's size, or 1.
+
+    A far end, such as −1e9 in place of none, does not widen the tolerance at the near one.
+    """
     finite = np.isfinite(ends)
     known = np.where(finite, ends, 0.0)
-    sizes = np.where(finite.all(axis=0), (known[1] - known[0]) / 2, abs(known).sum(axis=0))
+    halves = np.minimum((known[1] - known[0]) / 2, _largest_sizes(known))
+    sizes = np.where(finite.all(axis=0), halves, abs(known).sum(axis=0))
     return np.where(sizes > 0, sizes, 1.0)
+
+
+def is_lopsided(ends: Array) -> bool:
+    """Whether the two ends [2] of a range are so unlike that no one scale suits both."""
+    return bool(_largest_sizes(ends) < (ends[1] - ends[0]) / 2 < np.inf)
+
+
+def _largest_sizes(ends: Array) -> Array:
+    return np.asarray(_LOPSIDED * np.maximum(abs(ends).min(axis=0), 1.0))

@@ -18,6 +18,13 @@ def _is_scalar(value: object) -> bool:
     return isinstance(value, (float, int, Number, Real)) or getattr(value, "shape", None) == ()
 
 
+def _operand(scalar: Any) -> Any:
+    """A Number or a float. NumPy may hand either over inside an array with no axes."""
+    if isinstance(scalar, np.ndarray):
+        scalar = scalar.item()
+    return scalar if isinstance(scalar, Number) else float(scalar)
+
+
 class Number(ABC):
     """A stand-in for a float, so that one formula can be recorded, sampled or bounded.
 
@@ -47,12 +54,12 @@ class Number(ABC):
     def __add__(self, other: Any) -> Any:
         if not _is_scalar(other):
             return NotImplemented
-        return self.plus(other if isinstance(other, Number) else float(other))
+        return self.plus(_operand(other))
 
     def __mul__(self, other: Any) -> Any:
         if not _is_scalar(other):
             return NotImplemented
-        return self.times(other if isinstance(other, Number) else float(other))
+        return self.times(_operand(other))
 
     def __pow__(self, exponent: Any) -> Any:
         if isinstance(exponent, Number):

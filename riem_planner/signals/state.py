@@ -1,7 +1,6 @@
 """The robot at one instant, as the formula of a cost, a constraint or a goal sees it."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +43,8 @@ class State:
     """The robot at one instant. All values are in SI units.
 
     Its numbers are not floats. They support arithmetic and NumPy's smooth functions, such as
-    `np.sin` and `np.sqrt`, but cannot be compared or branched on.
+    `np.sin` and `np.sqrt`, but cannot be compared or branched on. Each array is a new one, so a
+    formula may change it in place without harm to the other formulas.
 
     Attributes:
         robot: with what it carries at this instant.
@@ -52,28 +52,29 @@ class State:
 
     def __init__(self, robot: Robot, source: Callable[[Signal], Any]) -> None:
         self.robot, self._source = robot, source
+        self._joints: dict[str, Vector] = {}
 
-    @cached_property
+    @property
     def position(self) -> Vector:
         """[joint], in rad or m."""
         return self._per_joint("position")
 
-    @cached_property
+    @property
     def velocity(self) -> Vector:
         """[joint], in rad/s or m/s."""
         return self._per_joint("velocity")
 
-    @cached_property
+    @property
     def acceleration(self) -> Vector:
         """[joint], in rad/s² or m/s²."""
         return self._per_joint("acceleration")
 
-    @cached_property
+    @property
     def jerk(self) -> Vector:
         """[joint], in rad/s³ or m/s³. Only a cost may use it, as a weighted sum of its squares."""
         return self._per_joint("jerk")
 
-    @cached_property
+    @property
     def torque(self) -> Vector:
         """[joint]: u, in N·m or N. It includes viscous friction, but not Coulomb friction."""
         return self._per_joint("torque")
@@ -108,7 +109,10 @@ class State:
         return Frame(self._source, self.robot.frame_id(name))
 
     def _per_joint(self, kind: str) -> Vector:
-        return _vector([self._source(Signal(kind, j)) for j in range(len(self.robot.angular))])
+        if kind not in self._joints:
+            joints = range(len(self.robot.angular))
+            self._joints[kind] = _vector([self._source(Signal(kind, j)) for j in joints])
+        return self._joints[kind].copy()
 
 
 class Frame:

@@ -81,15 +81,23 @@ def signals_in(results: Iterable[Symbol]) -> set[Signal]:
 
 
 def summands(total: Symbol) -> Iterator[tuple[float, Symbol]]:
-    """A formula as a sum of (factor, symbol), taken apart as far as sums and constants go."""
-    waiting = [(1.0, total)]
-    while waiting:
-        outer, part = waiting.pop()
-        inner, part = _without_factor(part)
+    """A formula as a sum of (factor, symbol), taken apart as far as sums and constants go.
+
+    A symbol that is used many times comes once, with the sum of its factors.
+    """
+    factors = {total.serial: 1.0}
+    for part in reversed(steps([total])):
+        if (factor := factors.pop(part.serial, None)) is None:
+            continue
         if part.operation == "add":
-            waiting += [(outer * inner, operand) for operand in part.operands]
+            shares = [(factor, operand) for operand in part.operands]
+        elif _is_scaled(part):
+            shares = [(factor * part.operands[1].datum, part.operands[0])]
         else:
-            yield outer * inner, part
+            yield factor, part
+            continue
+        for share, operand in shares:
+            factors[operand.serial] = factors.get(operand.serial, 0.0) + share
 
 
 def as_square(part: Symbol) -> tuple[float, Signal] | None:
@@ -102,8 +110,12 @@ def as_square(part: Symbol) -> tuple[float, Signal] | None:
     return None
 
 
+def _is_scaled(part: Symbol) -> bool:
+    return part.operation == "multiply" and part.operands[1].operation == "constant"
+
+
 def _without_factor(part: Symbol) -> tuple[float, Symbol]:
     factor = 1.0
-    while part.operation == "multiply" and part.operands[1].operation == "constant":
+    while _is_scaled(part):
         factor, part = factor * part.operands[1].datum, part.operands[0]
     return factor, part

@@ -10,6 +10,7 @@ from riem_planner.arrays import Array
 from riem_planner.constraints.constraint import Constraint
 from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError
+from riem_planner.signals.bound import is_lopsided, sizes_of
 from riem_planner.signals.symbols import symbolic_state
 from riem_planner.solver.formulas import Formulas
 
@@ -22,7 +23,8 @@ class Terms:
     """What the kernel computes beside the torques.
 
     Attributes:
-        running: the running cost, and one formula for each entry of each constraint.
+        running: the running cost, and one formula for each entry of each constraint. An entry
+            with a lopsided range has one for each end.
         owners: per such formula, its constraint and which entry of it that is.
         range: [2, formula]: the ends of its range.
         sizes: [formula]: the scale of which its margin and its violation are fractions.
@@ -57,8 +59,15 @@ def recorded_terms(objective: Objective, constraints: tuple[Constraint, ...]) ->
 
 def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
     robot, state = objective.robot, symbolic_state(objective.robot)
-    bounds = {constraint: constraint.bound(state) for constraint in constraints}
-    entries = [entry for bound in bounds.values() for entry in bound.entries]
+    owners, entries, pairs = [], [], []
+    for constraint in constraints:
+        bound = constraint.bound(state)
+        for entry, (least, most) in enumerate(bound.range.T.tolist()):
+            apart = is_lopsided(bound.range[:, entry])
+            for pair in [(least, np.inf), (-np.inf, most)] if apart else [(least, most)]:
+                owners.append((constraint, entry))
+                entries.append(bound.entries[entry])
+                pairs.append(pair)
     terminal = None
     if objective.terminal is not None:
         terminal = Formulas(robot, objective.terminal(state))
@@ -67,10 +76,6 @@ def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
                 "terminal_cost may depend on positions and velocities, but not on accelerations or "
                 "torques, which can jump at the end."
             )
-    return Terms(
-        Formulas(robot, objective.formula, entries, torques=True),
-        [(one, entry) for one, bound in bounds.items() for entry in range(len(bound.entries))],
-        np.hstack([np.zeros((2, 0)), *(bound.range for bound in bounds.values())]),
-        np.hstack([np.zeros(0), *(bound.sizes for bound in bounds.values())]),
-        terminal,
-    )
+    running = Formulas(robot, objective.formula, entries, torques=True)
+    ends = np.reshape(pairs, (-1, 2)).T.copy()
+    return Terms(running, owners, ends, sizes_of(ends), terminal)

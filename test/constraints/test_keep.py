@@ -202,3 +202,45 @@ def test_a_solver_that_is_given_the_wrong_range_is_found_out(arm, monkeypatch):
 def test_a_constraint_that_is_no_formula_is_refused(arm, function, ends, words):
     with refused(*words):
         plan(arm, [0, 0], [1, 1], keep=[Keep(function, **ends)])
+
+
+def top_speeds(trajectory):
+    return executed(trajectory)(dense_times(trajectory), 1).max(axis=0)
+
+
+def test_a_function_that_changes_the_state_does_not_loosen_the_next(arm):
+    def tenth(state):
+        velocity = state.velocity
+        velocity *= 0.1
+        return velocity
+
+    keep = [Keep(tenth, most=5), Keep(lambda state: state.velocity, most=1)]
+    assert 0.99 < top_speeds(plan(arm, [0, 0], [1, 1], cost="time", keep=keep)).max() <= 1
+
+
+@pytest.mark.parametrize("cost", [None, "time"])
+def test_a_function_is_read_anew_for_each_plan(arm, cost):
+    setting = {}
+    slow = Keep(lambda state: state.velocity[0] / setting["speed"], most=1)
+    for setting["speed"] in (0.5, 0.8, 0.3):
+        trajectory = plan(arm, [0, 0], [1, 1], cost=cost, keep=[slow])
+        assert 0.99 < top_speeds(trajectory)[0] / setting["speed"] <= 1
+        assert not warned(trajectory.warnings, "not optimal")
+
+
+@pytest.mark.parametrize(("least", "most"), [(-1e9, 1), (-1e3, 1), (0, 100)])
+def test_a_far_end_of_the_range_does_not_blur_the_near_one(arm, least, most):
+    slow = Keep(lambda state: most * state.velocity[0], least=least, most=most, name="slow")
+    trajectory = plan(arm, [0, 0], [1, 1], cost="time", keep=[slow])
+    assert 0.999 < top_speeds(trajectory)[0] <= 1
+    assert len(trajectory.certificate["margins"]["slow"]) == 1
+    (price,) = (one for one in trajectory.sensitivities() if one.parameter == "slow_limit")
+    assert (price.subject, price.derivative) == ("", pytest.approx(-1 / most, rel=0.02))
+
+
+def test_the_name_of_a_limit_of_the_joints_is_refused():
+    def velocity(state):
+        return state.frame("tool").velocity
+
+    with refused("'velocity'", "another 'name'"):
+        Keep(velocity, most=1)

@@ -67,3 +67,33 @@ def test_a_terminal_cost_on_a_frame_balances_the_effort():
 def test_what_the_solver_cannot_take_is_refused(keys, words):
     with refused(words):
         plan(Robot.from_urdf(two_link()), **MOVE, **keys)
+
+
+def test_default_values_do_not_hide_what_a_function_takes():
+    """6 m x² / T³ + w (x − 1)² is least at x = w / (w + 6 m / T³), with u² = m² a²."""
+    slide = Robot.from_urdf(cartesian([2]))
+    for cost, terminal in (
+        (
+            lambda state, a=1, b=4: a * state.torque[0] ** 2 / b,
+            lambda s, w=4: w * (s.position[0] - 1) ** 2,
+        ),
+        (lambda q, v=None, u=None: u[0] ** 2 / 4, lambda q, v=None: 4 * (q[0] - 1) ** 2),
+    ):
+        trajectory = plan(slide, [0], "free", duration=1, cost=cost, terminal_cost=terminal)
+        assert trajectory.sample(1).positions == pytest.approx([0.25], abs=1e-4)
+
+
+def halves_many_times(q, v, u):
+    total = u @ u
+    for _ in range(15):
+        total = total / 2 + total / 2
+    return total
+
+
+@pytest.mark.parametrize(
+    "spelling", [halves_many_times, lambda q, v, u: u[0] ** 2 + np.asarray(u[1] ** 2)]
+)
+def test_the_spelling_of_a_sum_does_not_matter(spelling):
+    arm = Robot.from_urdf(two_link())
+    expected = plan(arm, **MOVE, cost=lambda q, v, u: u @ u).cost
+    assert plan(arm, **MOVE, cost=spelling).cost == pytest.approx(expected, rel=1e-9)

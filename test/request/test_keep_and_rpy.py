@@ -49,9 +49,9 @@ def test_a_whole_number_of_radians_is_questioned():
 
 
 def test_own_constraints_stand_beside_named_ones_and_outlast_ignored_limits():
-    own = Keep(lambda state: state.position[0], most=2)
+    own = Keep(lambda state: state.position[0], most=2, name="own")
     first, second = task(keep=(own, *upright()), ignore="limits").phases[0].constraints
-    assert first is own and second.axis == (0, 0, 1)
+    assert first.name == "own" and second.axis == (0, 0, 1)
 
 
 @pytest.mark.parametrize(
