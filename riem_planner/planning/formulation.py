@@ -52,7 +52,8 @@ def formulate(
     if not task.check_limits:
         return Problem(task.phases, objective, waypoints, duration, None, goals)
     limits = usable_limits(task.limits, task.robot)
-    _turn_round_on_stops(waypoints[1:-1], limits)
+    if len(task.phases) > 1:
+        _turn_round_on_stops(waypoints[1:-1], limits)
     stops = tuple(
         replace(stop, offset=stop.offset + STOP_SPEED_MARGIN)
         for stop in task.stops

@@ -35,7 +35,8 @@ def can_halve(problem: Problem, spline: Spline) -> Mask:
     settings, stops = problem.settings, spline.waypoints
     if len(spline.lengths) >= settings.most_segments * (len(stops) - 1):
         return np.zeros(len(spline.lengths), bool)
-    phases = np.repeat(np.diff(spline.times[stops]), np.diff(stops))
+    times = spline.times[stops]
+    phases = (times[1:] - times[:-1]).repeat(stops[1:] - stops[:-1])
     return np.asarray(spline.lengths > settings.shortest_segment * phases)
 
 

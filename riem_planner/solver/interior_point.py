@@ -108,7 +108,7 @@ class InteriorPoint:
         self._barrier = schedule.barrier if len(c) else 0.0
         if duals is None and len(c):  # a small barrier would jam against what the seed breaks
             self._barrier = max(self._barrier, min(0.1 * float(c.max()), 1e-2))
-        s, self.y = np.maximum(abs(c), self._barrier), np.zeros(len(e))
+        s, self.y = np.maximum(abs(c), 0.1 * self._barrier), np.zeros(len(e))
         if duals is not None:
             _copy_tail(duals.s, s)
             _copy_tail(duals.y, self.y)
