@@ -62,10 +62,12 @@ def solve_first(
     watch: Watch,
     iterations: int | None = None,
     barrier: float | None = None,
+    preliminary: bool = False,
 ) -> Solution:
     """Solve on the seed's own grid, or a finer one if limits in reserve turn out to matter.
 
-    `iterations` and the first `barrier` default to those of the problem's settings.
+    `iterations` and the first `barrier` default to those of the problem's settings. A
+    `preliminary` solve is the seed of another, and leaves it to that one to lessen the smoothing.
     """
     watch.stage, settings = "solving", problem.settings
     schedule = _comparing(problem)
@@ -88,7 +90,7 @@ def solve_first(
         while len(seed.lengths) < settings.least_limited_segments:
             seed = seed.split(np.ones(len(seed.lengths), bool))
         solution = _solve(tighter, seed, schedule, watch)
-    return _unhindered(solution, schedule, watch)
+    return solution if preliminary else _unhindered(solution, schedule, watch)
 
 
 def _comparing(problem: Problem) -> Schedule:

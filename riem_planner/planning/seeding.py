@@ -163,7 +163,9 @@ class Seeding:
         for share in SHARES:
             clearance = replace(self.branch.clearance, weight=share * abs(cost) + _LEAST_WEIGHT)
             problem = replace(problem, clearance=clearance)
-            solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
+            solution = solve_first(
+                problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier, share != SHARES[-1]
+            )
             gave_up = solution.solver.iterations < _ITERATIONS_AMONG_OBSTACLES
             if gave_up and solution.solver.violation > problem.settings.newton.nearly_feasible:
                 break
