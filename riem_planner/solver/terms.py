@@ -1,6 +1,6 @@
 """A problem's costs and constraints, recorded as formulas for the kernel."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -11,7 +11,7 @@ from riem_planner.arrays import Array
 from riem_planner.constraints.constraint import Constraint, ParametricConstraint
 from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError
-from riem_planner.signals.bound import Bound
+from riem_planner.signals.bound import Bound, is_lopsided, sizes_of
 from riem_planner.signals.symbols import symbolic_parameters, symbolic_state
 from riem_planner.solver.formulas import Formulas
 
@@ -24,7 +24,8 @@ class Terms:
     """What the kernel computes beside the torques.
 
     Attributes:
-        running: the running cost, and one formula for each entry of each constraint.
+        running: the running cost, and one formula for each entry of each constraint. An entry
+            with a lopsided range has one for each end.
         owners: per such formula, its constraint and which entry of it that is.
         range: [2, formula]: the ends of its range.
         sizes: [formula]: the scale of which its margin and its violation are fractions.
@@ -61,16 +62,19 @@ def recorded_terms(objective: Objective, constraints: tuple[Constraint, ...]) ->
 
 def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
     robot, state = objective.robot, symbolic_state(objective.robot)
-    bounds: dict[Constraint, Bound] = {}
+    owners, entries, pairs, sizes = [], [], [], []
     parameters, count = {}, 0
     for constraint in constraints:
         if isinstance(constraint, ParametricConstraint):
             own = parameters[constraint.family] = slice(count, count + len(constraint.parameters))
-            bounds[constraint] = constraint.formula(state, symbolic_parameters(own))
-            count = own.stop
+            bound, count = constraint.formula(state, symbolic_parameters(own)), own.stop
         else:
-            bounds[constraint] = constraint.bound(state)
-    entries = [entry for bound in bounds.values() for entry in bound.entries]
+            bound = constraint.bound(state)
+        for entry, ends, size in _ranges(bound):
+            owners.append((constraint, entry))
+            entries.append(bound.entries[entry])
+            pairs.append(ends)
+            sizes.append(size)
     terminal = None
     if objective.terminal is not None:
         terminal = Formulas(robot, objective.terminal(state))
@@ -79,11 +83,16 @@ def _record(objective: Objective, constraints: tuple[Constraint, ...]) -> Terms:
                 "terminal_cost may depend on positions and velocities, but not on accelerations or "
                 "torques, which can jump at the end."
             )
-    return Terms(
-        Formulas(robot, objective.formula, entries, torques=True),
-        [(one, entry) for one, bound in bounds.items() for entry in range(len(bound.entries))],
-        np.hstack([np.zeros((2, 0)), *(bound.range for bound in bounds.values())]),
-        np.hstack([np.zeros(0), *(bound.sizes for bound in bounds.values())]),
-        parameters,
-        terminal,
-    )
+    running = Formulas(robot, objective.formula, entries, torques=True)
+    ranges = np.reshape(pairs, (-1, 2)).T.copy()
+    return Terms(running, owners, ranges, np.array(sizes, float), parameters, terminal)
+
+
+def _ranges(bound: Bound) -> Iterator[tuple[int, Array, float]]:
+    """Each entry with its range [2] and size. A lopsided range comes as one for each end."""
+    for entry, ends in enumerate(bound.range.T):
+        if bound.size is None and is_lopsided(ends):
+            for half in np.array([[ends[0], np.inf], [-np.inf, ends[1]]]):
+                yield entry, half, sizes_of(half[:, None])[0]
+        else:
+            yield entry, ends, bound.sizes[entry]
