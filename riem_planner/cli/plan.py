@@ -117,13 +117,13 @@ def plan(
 
 
 def _rate(text: str | None, output: str) -> float | None:
-    """Read --rate, and refuse an output whose name promises the other format."""
+    """Read --rate, and object to an output whose name promises the other format."""
     from riem_planner.inputs.values import positive
 
     suffix = Path(output).suffix.lower()
     if text is None:
         if suffix == ".csv":
-            raise PlannerError("CSV needs the controller's rate. Add, for example, --rate 500.")
+            warn([f"{output} is written as JSON. For CSV add the rate, such as --rate 500."])
         return None
     if suffix == ".json":
         raise PlannerError(f"--rate writes CSV, and {output} is named as JSON. Name a .csv file.")

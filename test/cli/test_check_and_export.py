@@ -98,7 +98,6 @@ def test_a_name_never_starts_a_cell(capsys):
 @pytest.mark.parametrize(
     ("flags", "status", "word"),
     [
-        ([], 2, "--rate 500"),
         (["--rate", "0"], 2, "above 0"),
         (["--rate", "1e5", "--duration", "11", "--cost", "acceleration"], 2, "1,000,000"),
         (["--rate", "500", "--duration", "0.01"], 1, "no plan"),
@@ -109,6 +108,12 @@ def test_a_failure_leaves_the_older_file(capsys, flags, status, word):
     found, _, errors = command(capsys, "plan", "move.yaml", "-o", "motion.csv", *flags)
     assert (found, word in errors) == (status, True)
     assert [path.read_text() for path in Path().glob("motion*")] == ["older"]
+
+
+def test_without_a_rate_the_output_is_json_whatever_its_name(capsys):
+    status, _, errors = command(capsys, "plan", "move.yaml", "-o", "motion.csv")
+    assert (status, "--rate 500" in errors) == (0, True)
+    assert json.loads(Path("motion.csv").read_text())["status"] == "ok"
 
 
 def test_a_plan_is_read_back():
