@@ -11,7 +11,13 @@ import pinocchio as pin
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.goals.goal import TOLERANCE, Goal, Price
-from riem_planner.goals.tolerance import Condition, PoseTolerance, tilt_and_spin, turn_conditions
+from riem_planner.goals.tolerance import (
+    Condition,
+    PoseTolerance,
+    StatedZero,
+    tilt_and_spin,
+    turn_conditions,
+)
 from riem_planner.inputs.fields import Position, nested
 from riem_planner.inputs.rotations import either
 from riem_planner.inputs.schema import NotAKey
@@ -175,7 +181,8 @@ class PoseGoal(Goal):
 
 
 def _without_orientation(tolerance: PoseTolerance) -> PoseTolerance:
-    if any(0 < angle < np.inf for angle in (tolerance.tilt, tolerance.spin)):
+    angles = (tolerance.tilt, tolerance.spin)
+    if any(0 < angle < np.inf or isinstance(angle, StatedZero) for angle in angles):
         raise PlannerError(
             "a tolerance on tilt or spin needs an orientation to be measured from. Give "
             "'orientation' or 'rpy'."

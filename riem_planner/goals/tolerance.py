@@ -28,13 +28,17 @@ def _half_widths(value: object, what: str) -> Array:
     return widths
 
 
+class StatedZero(float):
+    """An angle of 0 that the request wrote out, unlike the 0 of one that it left out."""
+
+
 def _angle(reader: JointReader, value: object, what: str) -> float:
     if isinstance(value, str) and value == FREE:
         return math.inf
     angle = coordinate(value, what, angular=True, degrees=reader.degrees)
     if math.isclose(angle, math.pi):
         return math.inf
-    return angle and read_cone_angle(reader, value, what)
+    return read_cone_angle(reader, value, what) if angle else StatedZero()
 
 
 _WIDTHS = Read(_half_widths, {"anyOf": [number_form(minimum=0), {"const": FREE}, FREE_VECTOR_FORM]})

@@ -171,6 +171,7 @@ def test_a_set_with_no_usable_entry_names_the_one_that_tells_most():
     ("goal", "words"),
     [
         (at(1, 0, 0, tolerance={"tilt": 0.1}), ["needs an orientation"]),
+        (at(1, 0, 0, tolerance={"tilt": 0, "spin": "free"}), ["needs an orientation"]),
         (at(1, 0, 0, tolerance={"position": -0.1}), ["tolerance", "0 or more"]),
         (at(1, 0, 0, tolerance={"position": "free"}), ["everything free"]),
         (at(1, 0, 0, rpy=[0, 0, 0], tolerance={"spin": 5}), ["spin", "'3 deg'"]),
