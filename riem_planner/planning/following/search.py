@@ -45,7 +45,7 @@ def best_along_paths(task: Task, watch: Watch) -> tuple[Task, Found]:
     courses = Courses(task, watch)
     task, branches = find_branches(task, watch, follow=courses.follow)
     errors, solved = [], 0
-    for branch in branches:
+    for branch in sorted(branches, key=lambda branch: branch.awkward):
         expansion = expanded(task, branch.postures, courses)
         try:
             _check_clear(expansion)
