@@ -137,7 +137,7 @@ def test_scaling_and_tool_speed():
 
 
 def test_pendulum_swings_up_under_an_active_torque_limit(pendulum_urdf):
-    robot = Robot.from_urdf(pendulum_urdf, limits=limits(["shoulder", "elbow"], effort=4.5))
+    robot = Robot.from_urdf(pendulum_urdf, limits=limits(["shoulder", "elbow"], effort=3.8))
     trajectory = plan(robot, [0, 0], [np.pi, 0], duration=3, cost="covariant", ignore="collisions")
     assert assert_safe(robot, trajectory)["effort"] > 0.999
 

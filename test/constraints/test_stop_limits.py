@@ -140,5 +140,7 @@ def test_bad_numbers_are_refused_and_a_misspelt_tag_is_named():
 def test_the_verifier_holds_a_solver_to_it_that_knows_nothing_of_it(monkeypatch):
     formulate = seeding.formulate
     monkeypatch.setattr(seeding, "formulate", lambda *given: replace(formulate(*given), stops=()))
-    with refused("'j' near its stop", status=Status.NOT_CONVERGED):
-        plan(turntable(), [-0.8], [1.55], cost="time")
+    assert excess(plan(turntable(extra=""), [-0.8], [1.55], cost="time")) > 0.1
+    slower = plan(turntable(), [-0.8], [1.55], cost="time")
+    assert excess(slower) <= 0
+    assert warned(slower.warnings, "not optimal")
