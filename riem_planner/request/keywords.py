@@ -76,7 +76,7 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     if "steps" in motion:
         return Staging.first(with_steps(task, reader, motion), cell).as_far_as_known()
     task = replace(task, phases=tuple(with_path(one, motion.get("path")) for one in task.phases))
-    if any(isinstance(phase.goal, ShiftGoal) for phase in task.phases):
+    if any(phase.path or isinstance(phase.goal, ShiftGoal) for phase in task.phases):
         return Staging.first(task, None).as_far_as_known()
     return task
 

@@ -19,6 +19,7 @@ from riem_planner.goals.rounded import RoundedGoal
 from riem_planner.goals.shift import ShiftGoal
 from riem_planner.inputs.values import blaming
 from riem_planner.model.robot import Robot
+from riem_planner.request.path_goals import lacks_orientation, oriented
 from riem_planner.task import Phase, Step, Task
 
 if TYPE_CHECKING:
@@ -174,7 +175,31 @@ def _aimed(task: Task, index: int, previous: Goal, poses: _Poses) -> Task:
         task = _with_phase(task, index, phase)
     if task.steps and task.steps[index].duration is None and _stays(task, index, previous):
         return _standing_still(task, index)
+    if _needs_orientation(task, index):
+        assert phase.path is not None
+        goal = oriented(phase.robot, phase.goal, phase.path, poses)
+        return _with_phase(task, index, replace(phase, goal=goal))
     return task
+
+
+def _needs_orientation(task: Task, index: int) -> bool:
+    """Whether the orientation that a path keeps has to be written into its goal.
+
+    Otherwise inverse kinematics would choose one. It is spared only a plain pose of the path's own
+    frame on which nothing is built, since following the path then gives the posture.
+    """
+    for here in range(index, len(task.phases)):
+        phase = task.phases[here]
+        if phase.path is not None and lacks_orientation(phase.robot, phase.goal, phase.path):
+            if not (isinstance(phase.goal, PoseGoal) and phase.goal.frame == phase.path.frame):
+                return True
+        elif here == index:
+            return False
+        elif not _stays(task, here, task.phases[here - 1].goal):
+            return isinstance(phase.goal, ShiftGoal)
+        if task.steps and (task.steps[here].pick, task.steps[here].place) != (None, None):
+            return True
+    return False
 
 
 def _blaming(task: Task, index: int) -> AbstractContextManager[None]:
@@ -192,7 +217,16 @@ def _stays(task: Task, index: int, previous: Goal) -> bool:
     before = previous.joints(len(task.start))
     if isinstance(phase.goal, PoseGoal) and not np.isnan(before).any():
         return phase.goal.miss(phase.robot, before) is None
+    if isinstance(phase.goal, PoseGoal) and phase.goal.rotation is None:
+        previous = _position_of(previous)
     return phase.goal.distance(previous) < _SAME
+
+
+def _position_of(goal: Goal) -> Goal:
+    """A pose without its orientation, if its position is exact. Any other goal as it is."""
+    if isinstance(goal, PoseGoal) and not goal.tolerance.position.any():
+        return PoseGoal(goal.frame, goal.position)
+    return goal
 
 
 def _standing_still(task: Task, index: int) -> Task:
