@@ -12,7 +12,7 @@ import pinocchio as pin
 from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
 from riem_planner.constraints.constraint import Constraint, Limit
-from riem_planner.constraints.joint_limits import JointLimit, joint_limits
+from riem_planner.constraints.joint_limits import JointLimit, joint_limit, joint_limits
 from riem_planner.constraints.speed_near_stop import SpeedNearStops
 from riem_planner.costs.objective import Objective
 from riem_planner.goals.goal import Goal
@@ -165,6 +165,12 @@ class Task:
         if self.stops:
             limits.append(SpeedNearStops(self.stops))
         return [*limits, *phase.constraints]
+
+    def limit_of(self, phase: int, kind: str) -> Array:
+        """[joint]: the limit on a rate or on effort in a phase, whose step may have lowered it."""
+        limits = (joint_limit(self.limits, kind), *self.phases[phase].constraints)
+        own = [one.most for one in limits if isinstance(one, JointLimit) and one.kind == kind]
+        return np.asarray(np.min(own, axis=0))
 
     def runs(self, key: Callable[[Phase], Hashable]) -> list[range]:
         """The phases' indices, in runs of neighbours that have the same key."""

@@ -7,7 +7,7 @@ import pinocchio as pin
 
 from riem_planner.checking.ends import gaps_to_goal
 from riem_planner.checking.report import Fault, limit_fault
-from riem_planner.constraints.joint_limits import joint_limit
+from riem_planner.constraints.joint_limits import JointLimit
 from riem_planner.errors import PlannerError
 from riem_planner.results.points import TimedPoints
 from riem_planner.task import Task
@@ -77,9 +77,9 @@ def handling_faults(task: Task, points: TimedPoints, rows: list[int]) -> Iterato
             yield Fault("step", (f"step {number}",), time, speed, message)
     if task.steps and task.steps[-1].pick is not None and (robot := task.steps[-1].robot_after):
         over = abs(robot.gravity_torque(points.states[-1, :, 0])) + robot.friction
-        over -= task.limits.effort
+        over -= (most := task.limit_of(-1, "effort"))
         for joint in np.flatnonzero(over > 0).tolist():
-            limit, time = joint_limit(task.limits, "effort"), float(points.times[-1])
+            limit, time = JointLimit("effort", -most, most), float(points.times[-1])
             yield limit_fault(robot, Breach(limit, joint, time, float(over[joint])))
 
 

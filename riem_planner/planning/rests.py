@@ -3,7 +3,7 @@
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.constraints.joint_limits import JointLimit, joint_limit
+from riem_planner.constraints.joint_limits import JointLimit
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.units import amount, limit_name
 from riem_planner.task import Task
@@ -30,10 +30,10 @@ def restful(task: Task, index: int, postures: Array) -> Array:
     """
     if not (index and task.phases[index - 1].rest and task.check_limits):
         return postures
-    meeting = task.phases[index - 1 : index + 1]
-    sides = [(phase.robot, _limit(task, phase.constraints, "effort")) for phase in meeting]
+    meeting = range(len(task.phases))[index - 1 : index + 1]
+    sides = [(task.phases[phase].robot, task.limit_of(phase, "effort")) for phase in meeting]
     if index == len(task.phases) and task.steps and (last := task.steps[-1].robot_after):
-        sides.append((last, task.limits.effort))
+        sides.append((last, task.limit_of(-1, "effort")))
     needed = np.array([abs(robot.gravity_torque(postures)) for robot, _ in sides])
     usable = [JointLimit("effort", -most, most).usable(robot)[1] for robot, most in sides]
     shares = needed / np.maximum(usable, 1e-300)[:, None]
@@ -53,14 +53,8 @@ def restful(task: Task, index: int, postures: Array) -> Array:
     )
 
 
-def _limit(task: Task, constraints: tuple[object, ...], kind: str) -> Array:
-    """[joint]: the task's limit of this kind, or a phase's own."""
-    own = (one for one in constraints if isinstance(one, JointLimit) and one.kind == kind)
-    return np.asarray(np.min([one.most for one in (joint_limit(task.limits, kind), *own)], axis=0))
-
-
 def _check_rate(task: Task, phase: int, kind: str, values: Array, end: str) -> None:
-    limit, robot = _limit(task, task.phases[phase].constraints, kind), task.robot
+    limit, robot = task.limit_of(phase, kind), task.robot
     if (over := abs(values) > limit).any():
         joint = int(over.argmax())
         raise PlannerError(

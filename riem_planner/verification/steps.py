@@ -66,5 +66,5 @@ def _overloaded(task: Task, step: Step, posture: Array) -> str | None:
     """No phase carries what the last step picks, but the arm has to hold it."""
     if (robot := step.robot_after) is None:
         return None
-    over = abs(robot.gravity_torque(posture)) + robot.friction > task.limits.effort
+    over = abs(robot.gravity_torque(posture)) + robot.friction > task.limit_of(-1, "effort")
     return "cannot hold what it picks" if over.any() else None

@@ -8,7 +8,7 @@ import pytest
 from refusals import refused, warned
 from scenes import box, gantry
 
-from riem_planner import Trajectory, check, plan
+from riem_planner import Status, Trajectory, check, plan
 from riem_planner.results.export import write_samples
 
 ROBOT = gantry()
@@ -86,3 +86,14 @@ def test_the_ends_of_the_steps_have_to_be_known(folder, tmp_path):
         check(ROBOT, tmp_path / "bare.csv", **JOB)
     with refused("3 steps", "has 4"):
         check(ROBOT, folder / "plan.json", **JOB | {"steps": JOB["steps"][:3]})
+
+
+def test_the_last_step_holds_what_it_picks_within_its_own_limits():
+    steps = [{"goal": [0.2, 0, 0], "effort_scaling": 1}, {"goal": [0.5, 0, 0], "pick": PICK}]
+    job = JOB | {"steps": steps, "effort_scaling": 0.5}
+    motion = plan(ROBOT, **job)
+    steps[1]["pick"] = PICK | {"mass": 12}
+    with refused("step 2", "100 N", status=Status.CANNOT_HOLD):
+        plan(ROBOT, **job)
+    (fault,) = check(ROBOT, motion, **job).faults
+    assert (fault.kind, fault.excess) == ("effort", pytest.approx(13 * 9.81 - 100))
