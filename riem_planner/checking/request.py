@@ -1,6 +1,6 @@
 """A request as `check` takes it: which keys it verifies, and which it has to own up to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -9,11 +9,12 @@ from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 from riem_planner.planning.start_state import admit_start
 from riem_planner.request.keywords import make_task
+from riem_planner.request.steps import unread_steps
 from riem_planner.task import Task
 
 _VERIFIED = """start goal steps start_velocity start_acceleration goal_velocity keep tool_speed
     velocity_scaling acceleration_scaling jerk_scaling effort_scaling
-    scene attached allowed_contacts clearance payload units ignore""".split()  # noqa: SIM905
+    scene attached allowed_contacts clearance payload frames units ignore""".split()  # noqa: SIM905
 _OF_A_STEP = ("pick", "place")
 _OF_THE_SEARCH = "cost terminal_cost shortest_way starts time_budget method id notes".split()  # noqa: SIM905
 """They say how to find a motion, and ask nothing of it."""
@@ -30,9 +31,7 @@ def read_task(robot: Robot, first: Array, request: Mapping[str, Any]) -> tuple[T
         f"the request's {key!r}." for key in given if key not in (*_VERIFIED, *_OF_THE_SEARCH)
     ]
     steps = given.get("steps")
-    own = (
-        [step for step in steps if isinstance(step, Mapping)] if isinstance(steps, Sequence) else []
-    )
+    own = unread_steps(steps)
     for keys in (given, *own):
         if isinstance(speed := keys.get("tool_speed"), Mapping) and speed.get("steady"):
             unchecked.append("that the tool's speed is steady. Only its limit is checked.")

@@ -1,7 +1,7 @@
 """Reading `steps`: a phase for each, with its own constraints and its share of the limits."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from riem_planner.constraints.joint_limits import JointLimit, joint_limit
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.schema import read_record
-from riem_planner.inputs.values import blaming
+from riem_planner.inputs.values import blaming, sequence
 from riem_planner.model.joint_values import JointReader
 from riem_planner.request.keys import StepKeys
 from riem_planner.request.limits import SCALINGS, constraints_of, scaled_limits
@@ -22,16 +22,20 @@ _OF_THE_SCENE = ("pick", "place", "clearance")
 
 def changes_scene(steps: object) -> bool:
     """Whether some of a request's unread steps has a load or a scene of its own."""
-    return any(step.get(key) is not None for step in _mappings(steps) for key in _OF_THE_SCENE)
+    return any(step.get(key) is not None for step in unread_steps(steps) for key in _OF_THE_SCENE)
 
 
 def picks_of(steps: object) -> Iterator[Mapping[str, Any]]:
     """The entries under `pick` in a request's unread steps."""
-    return (step["pick"] for step in _mappings(steps) if isinstance(step.get("pick"), Mapping))
+    return (step["pick"] for step in unread_steps(steps) if isinstance(step.get("pick"), Mapping))
 
 
-def _mappings(steps: object) -> list[Mapping[str, Any]]:
-    listed = steps if isinstance(steps, Sequence) else ()
+def unread_steps(steps: object) -> list[Mapping[str, Any]]:
+    """The steps as they are given, in any kind of list that `with_steps` would be handed."""
+    try:
+        listed = sequence(steps, "steps")
+    except PlannerError:  # there are none, or they are refused where they are read
+        return []
     return [step for step in listed if isinstance(step, Mapping)]
 
 

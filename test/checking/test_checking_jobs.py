@@ -97,3 +97,12 @@ def test_the_last_step_holds_what_it_picks_within_its_own_limits():
         plan(ROBOT, **job)
     (fault,) = check(ROBOT, motion, **job).faults
     assert (fault.kind, fault.excess) == ("effort", pytest.approx(13 * 9.81 - 100))
+
+
+def test_steps_in_an_array_lose_nothing(folder):
+    part = {"link_name": "z_carriage", "object": box("part", (0, 0, 0), (0.1, 0.1, 0.1))}
+    steps = np.array([{"goal": [0.5, 0, 0], "pick": part | {"mass": 50}}, {"goal": [0, 0, 0]}])
+    with refused("step 1", status=Status.CANNOT_HOLD):
+        plan(ROBOT, [0, 0, 0], steps=steps)
+    report = check(ROBOT, folder / "plan.json", **JOB | {"steps": np.array(JOB["steps"])})
+    assert warned(report.unchecked, "'wait'")
