@@ -62,7 +62,7 @@ def check(
     stops = waypoint_rows(task, read.points)
     task = as_performed(task, read.points, stops)
     faults = [*motion.limit_faults(task, stops), *handling_faults(task, read.points, stops)]
-    unchecked += [*motion.unchecked, *_without_limits(task)]
+    unchecked += [*motion.unchecked, *_without_limits(task), *_unseen_steps(task, stops)]
     if task.check_collisions:
         faults += _collisions(task, motion, stops, unchecked)
     if read.unread:
@@ -135,6 +135,13 @@ def _missed_ends(task: Task, positions: Array, stops: list[int]) -> Iterator[str
             > NEAR
         ):
             yield f"the trajectory does not pass the goal of step {index + 1} when that ends."
+
+
+def _unseen_steps(task: Task, stops: list[int]) -> Iterator[str]:
+    """A step may be shorter than the time from one point to the next."""
+    for index in range(len(task.steps)):
+        if stops[index] == stops[index + 1]:
+            yield f"step {index + 1}'s own limits, things to keep and clearance: too few points."
 
 
 def _without_limits(task: Task) -> Iterator[str]:

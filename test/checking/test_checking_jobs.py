@@ -106,3 +106,12 @@ def test_steps_in_an_array_lose_nothing(folder):
         plan(ROBOT, [0, 0, 0], steps=steps)
     report = check(ROBOT, folder / "plan.json", **JOB | {"steps": np.array(JOB["steps"])})
     assert warned(report.unchecked, "'wait'")
+
+
+def test_a_step_between_two_points_is_owned_up_to(tmp_path):
+    rows = [[0.05 * row, 0, 0, 0, 1 if row < 5 else 3] for row in range(10)]
+    np.savetxt(tmp_path / "still.csv", rows, header="t x y z step")
+    frames = {"tcp": {"parent": "z_carriage"}}
+    report = check(ROBOT, tmp_path / "still.csv", steps=[{"goal": [0, 0, 0]}] * 3, frames=frames)
+    assert warned(report.unchecked, "step 2", "too few points")
+    assert not any(warned(report.unchecked, word) for word in ("step 1", "step 3", "'frames'"))
