@@ -8,7 +8,7 @@ import pytest
 from refusals import refused, warned
 from scenes import box, gantry
 
-from riem_planner import Trajectory, check, plan
+from riem_planner import Status, Trajectory, check, plan
 from riem_planner.results.export import write_samples
 
 ROBOT = gantry()
@@ -86,3 +86,32 @@ def test_the_ends_of_the_steps_have_to_be_known(folder, tmp_path):
         check(ROBOT, tmp_path / "bare.csv", **JOB)
     with refused("3 steps", "has 4"):
         check(ROBOT, folder / "plan.json", **JOB | {"steps": JOB["steps"][:3]})
+
+
+def test_the_last_step_holds_what_it_picks_within_its_own_limits():
+    steps = [{"goal": [0.2, 0, 0], "effort_scaling": 1}, {"goal": [0.5, 0, 0], "pick": PICK}]
+    job = JOB | {"steps": steps, "effort_scaling": 0.5}
+    motion = plan(ROBOT, **job)
+    steps[1]["pick"] = PICK | {"mass": 12}
+    with refused("step 2", "100 N", status=Status.CANNOT_HOLD):
+        plan(ROBOT, **job)
+    (fault,) = check(ROBOT, motion, **job).faults
+    assert (fault.kind, fault.excess) == ("effort", pytest.approx(13 * 9.81 - 100))
+
+
+def test_steps_in_an_array_lose_nothing(folder):
+    part = {"link_name": "z_carriage", "object": box("part", (0, 0, 0), (0.1, 0.1, 0.1))}
+    steps = np.array([{"goal": [0.5, 0, 0], "pick": part | {"mass": 50}}, {"goal": [0, 0, 0]}])
+    with refused("step 1", status=Status.CANNOT_HOLD):
+        plan(ROBOT, [0, 0, 0], steps=steps)
+    report = check(ROBOT, folder / "plan.json", **JOB | {"steps": np.array(JOB["steps"])})
+    assert warned(report.unchecked, "'wait'")
+
+
+def test_a_step_between_two_points_is_owned_up_to(tmp_path):
+    rows = [[0.05 * row, 0, 0, 0, 1 if row < 5 else 3] for row in range(10)]
+    np.savetxt(tmp_path / "still.csv", rows, header="t x y z step")
+    frames = {"tcp": {"parent": "z_carriage"}}
+    report = check(ROBOT, tmp_path / "still.csv", steps=[{"goal": [0, 0, 0]}] * 3, frames=frames)
+    assert warned(report.unchecked, "step 2", "too few points")
+    assert not any(warned(report.unchecked, word) for word in ("step 1", "step 3", "'frames'"))
