@@ -106,7 +106,7 @@ def _plan(
     loading = clock()
     _load(robot, task)
     began += clock() - loading
-    watch.stage = "seeding"
+    watch.stage, watch.easy_work = "seeding", effort.easy_work(task)
     replanned = _replanned(task, warm_start, watch)
     search = partial(with_lead_in, _searched)
     task, (result, branch, seed) = replanned or explaining_durations(search, task, watch)
@@ -183,10 +183,10 @@ def _tidied(task: Task, result: Result, worlds: Worlds | None, watch: Watch) -> 
     """A plan is in hand, so the budget may cut this short without harm."""
     if watch.spent or not result.usable or task.method == "strong":
         return result
-    if effort.is_exhausted(task, watch):
+    if effort.is_exhausted(watch):
         return result
     fixed = not result.solution.program.problem.goals
-    if task.steps and fixed and watch.work > effort.easy_work(task):
+    if task.steps and fixed and watch.is_heavy:
         return result  # holding an idle joint still would mean solving a long job again
     try:
         with watched_by(watch):

@@ -22,12 +22,12 @@ def easy_work(task: Task, settings: Settings = DEFAULT_SETTINGS) -> float:
     return settings.easy_work * task.starts * max(task.time_budget / Task.time_budget, 1.0)
 
 
-def accepted_error(task: Task, watch: Watch, settings: Settings = DEFAULT_SETTINGS) -> float:
+def accepted_error(watch: Watch, settings: Settings = DEFAULT_SETTINGS) -> float:
     """The share of the cost that is no longer worth working for. It is 0 while work is easy."""
-    ratio = watch.work / easy_work(task, settings)
+    ratio = watch.work / watch.easy_work
     return 0.0 if ratio < 1 else min(settings.free_time.grid * ratio**_GROWTH, settings.rough_error)
 
 
-def is_exhausted(task: Task, watch: Watch, settings: Settings = DEFAULT_SETTINGS) -> bool:
+def is_exhausted(watch: Watch, settings: Settings = DEFAULT_SETTINGS) -> bool:
     """Whether so much work has been done that a verified optimum is not worth improving on."""
-    return accepted_error(task, watch, settings) >= settings.rough_error
+    return accepted_error(watch, settings) >= settings.rough_error

@@ -19,14 +19,19 @@ from riem_planner.solver import weak_form
 from riem_planner.solver.cushions import Cushion
 from riem_planner.solver.interior_point import Schedule
 from riem_planner.solver.problem import SMOOTHING, Problem
-from riem_planner.solver.program import formula_overshoots
-from riem_planner.solver.rows import FORMULA
+from riem_planner.solver.program import Program, formula_overshoots
+from riem_planner.solver.rows import SAMPLED
 from riem_planner.solver.screening import tightened, with_broken_limits, without_far_limits
 from riem_planner.solver.settings import Accuracy
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict, verify
 from riem_planner.worlds import Worlds
+
+_NEGLIGIBLE = 0.05
+"""The share of the accepted error by which a solve's cost may drift, and still count as level."""
+_ROUGH = 0.01
+"""Once this error is accepted, a sample of the segments will do for a first estimate of it."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +134,7 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
     errors, error = np.full(len(solution.costs), np.inf), np.inf
     problem = without_far_limits(solution.program)
     for _ in range(settings.rounds if solution.converged else 0):
-        accepted = effort.accepted_error(task, watch, settings)
+        accepted = effort.accepted_error(watch, settings)
         allowed = max(accuracy(problem).grid, accepted) * solution.solver.size
         marked = np.zeros(len(errors), bool)
         if error > allowed:
@@ -138,8 +143,10 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
                 shortest = splitting.shortest_length(problem, solution.spline)
                 possible &= solution.spline.lengths > 2 * shortest
             marked = splitting.worst_segments(errors, allowed) & possible
+            if error == np.inf and accepted > _ROUGH:
+                marked &= splitting.sample(len(marked))
         if not marked.any():
-            finished = _finished(task, solution, watch)
+            finished = _finished(solution, watch)
             watch.stage = "verifying"
             verdict = verify(task, finished.spline, worlds, watch)
             if verdict.breach is None:
@@ -148,8 +155,8 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
             if not (marked := verdict.unsafe & possible).any():
                 return Result(finished, verdict, error + _price_of_cushion(finished))
             problem = tightened(problem, verdict.margins) or problem
-            if accepted and problem.terms.owners:
-                problem = _cushioned(problem, solution.spline, accepted)
+            if accepted and _is_sampled(problem):
+                problem = _cushioned(task, problem, solution.spline, accepted)
         marked = splitting.rounded_up(marked, errors, possible)
         watch.stage = "refining"
         seed = solution.spline.split(marked)
@@ -157,7 +164,8 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         while tighter := with_broken_limits(finer.program):
             finer = _solve(tighter, seed, schedule, watch)
         if not finer.converged and problem.cushion is not None:  # it may leave no room
-            finer = _solve(replace(problem, cushion=None), seed, schedule, watch)
+            bare = replace(problem, cushion=None, duration=solution.program.problem.duration)
+            finer = _solve(bare, seed, schedule, watch)
         if not finer.converged:
             break
         problem = finer.program.problem
@@ -165,7 +173,7 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         remainder = settings.smooth_remainder if smooth else accuracy(problem).remainder
         error, errors = _estimate_errors(solution, finer, marked, errors, remainder)
         solution = finer
-    solution = _finished(task, solution, watch)
+    solution = _finished(solution, watch)
     return Result(
         solution, verify(task, solution.spline, worlds, watch), error + _price_of_cushion(solution)
     )
@@ -173,33 +181,48 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
 
 def _solve(problem: Problem, seed: Spline, schedule: Schedule, watch: Watch) -> Solution:
     """`weak_form.solve`, with its work counted."""
-    before = watch.iterations
-    solution = weak_form.solve(problem, seed, schedule, watch)
-    watch.work += (watch.iterations - before) * solution.program.work_per_step
-    return solution
+    if problem.cushion is not None and problem.duration is not None:
+        seed = seed.retimed(problem.duration)
+    return weak_form.solve(problem, seed, _metered(schedule, watch), watch)
 
 
 def _resume(solution: Solution, schedule: Schedule, watch: Watch) -> Solution:
     """`weak_form.resume`, with its work counted."""
-    before = watch.iterations
-    solution = weak_form.resume(solution, schedule, watch)
-    watch.work += (watch.iterations - before) * solution.program.work_per_step
-    return solution
+    return weak_form.resume(solution, _metered(schedule, watch), watch)
 
 
-def _cushioned(problem: Problem, spline: Spline, price: float) -> Problem:
+def _metered(schedule: Schedule, watch: Watch) -> Schedule:
+    """The schedule of a solve whose steps count as work, and which settles for less as it grows."""
+
+    def spend(program: Program) -> float:
+        watch.work += program.work_per_step
+        return _NEGLIGIBLE * effort.accepted_error(watch, program.problem.settings)
+
+    return replace(schedule, spend=spend)
+
+
+def _is_sampled(problem: Problem) -> bool:
+    """Whether it has limits that the solver sees only at the nodes, and may overshoot between."""
+    return bool(np.isin(problem.rows.kind, SAMPLED).any())
+
+
+def _cushioned(task: Task, problem: Problem, spline: Spline, price: float) -> Problem:
     """The problem with margins against the overshoots of its formulas on this spline.
 
     Keeping a share further from a limit for a share of the time is taken to cost their product.
     The margins are cut down until that is within `price`, which is a share of the cost.
+    A duration that was taken from the default motion grows by that much, since that motion may run
+    along the limit all the way.
     """
     settings = problem.settings
     margins = settings.cushion_factor * formula_overshoots(problem, spline)
     margins += settings.even_cushion * price
     margins *= min(price / np.average(margins, weights=spline.lengths), 1.0)
-    if problem.cushion is not None:
-        margins = np.maximum(margins, problem.cushion.on(spline))
-    return replace(problem, cushion=Cushion.of(spline, margins.clip(max=settings.most_cushion)))
+    before = 0.0 if problem.cushion is None else problem.cushion.on(spline)
+    margins = np.maximum(margins, before).clip(max=settings.most_cushion)
+    if (duration := problem.duration) is not None and task.duration is None and not problem.spans:
+        duration *= 1 + float(np.average(margins - before, weights=spline.lengths))
+    return replace(problem, cushion=Cushion.of(spline, margins), duration=duration)
 
 
 def _price_of_cushion(solution: Solution) -> float:
@@ -207,8 +230,8 @@ def _price_of_cushion(solution: Solution) -> float:
     program, cushion = solution.program, solution.program.problem.cushion
     if cushion is None:
         return 0.0
-    formula = program.problem.rows.kind[program.source] == FORMULA
-    margins = formula * cushion.on(solution.spline)[program.segment]
+    sampled = np.isin(program.problem.rows.kind[program.source], SAMPLED)
+    margins = sampled * cushion.on(solution.spline)[program.segment]
     return float(solution.solver.z[program.of_rows] @ margins)
 
 
@@ -224,21 +247,23 @@ def _estimate_errors(
     quadrature = abs(np.bincount(parents, finer.seed.costs) - coarse.costs)
     gains = abs(np.bincount(parents, finer.gains())) + quadrature
     gain = abs(coarse.cost - finer.cost) + quadrature.sum() + finer.solver.decrement / 2
+    # Segments that have never been halved are taken to be like those that now are.
+    errors = np.where(np.isinf(errors), (1 + remainder) * gain / marked.sum(), errors)
     error = float(remainder * gain + errors[~marked].sum())
     return error, np.where(marked, remainder * gains * 0.25, errors)[parents]
 
 
-def _finished(task: Task, solution: Solution, watch: Watch) -> Solution:
+def _finished(solution: Solution, watch: Watch) -> Solution:
     """The solution, carried on to the last barrier if that is within reach.
 
     Among obstacles it is there already. Otherwise the barrier that remains counts in its error.
     """
     problem, settings = solution.program.problem, solution.program.problem.settings
     wanted = accuracy(problem)
-    good_enough = effort.accepted_error(task, watch, settings) > _comparing(problem).final_barrier
+    good_enough = effort.accepted_error(watch, settings) > _comparing(problem).final_barrier
     if problem.clearance or not solution.converged or good_enough:
         return solution
-    affordable = int(effort.easy_work(task, settings) / solution.program.work_per_step)
+    affordable = int(watch.easy_work / solution.program.work_per_step)
     steps = min(max(affordable, settings.finishing_iterations), settings.iterations)
     schedule = Schedule(
         wanted.barrier, wanted.barrier, wanted.decrement, steps, abandon=with_broken_limits

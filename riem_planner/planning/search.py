@@ -1,7 +1,7 @@
 """The best verified motion of a task, over its branches and from several seeds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -77,6 +77,7 @@ class Search:
         self._in_hand = InHand()
         self._offered: tuple[Seeding, Spline] | None = None
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
+        self._attempts: set[Hashable] = set()
         self._bounds: dict[Seeding, float] = {}
         self._failed: list[Seeding] = []
         self._ended: set[Seeding] = set()
@@ -113,7 +114,7 @@ class Search:
         if self._best is None and self._offered is not None:
             self._try_offered(*self._offered)
         while untried := [one for one in untried if self._is_short(one.branch.lines, 1.0)]:
-            if (self._best or self._offered) and self._is_heavy:
+            if (self._best or self._offered) and self._watch.is_heavy:
                 break
             untried = self._compare(untried[:BRANCHES]) + untried[BRANCHES:]
         self._rescue()
@@ -126,6 +127,9 @@ class Search:
         """It keeps the limits in this very duration, which no motion on a first grid may do."""
         with self._on(seeding):
             solution = seeding.solve(seeding.problem, spline, WEAK_BARRIER)
+            if not seeding.blocked and not seeding.branch.looks_clear(solution.spline):
+                seeding.collided = True
+                solution = seeding.solve(seeding.problem, spline, WEAK_BARRIER)
             self._in_hand.add_solution(seeding, catalogue.DEFAULT_MOTION.name, solution)
             self._consider(seeding, catalogue.DEFAULT_MOTION, solution)
 
@@ -139,7 +143,7 @@ class Search:
         for seeding in seedings:
             if seeding.too_hurried:
                 self._failed.append(seeding)
-            elif direct and self._is_heavy:
+            elif direct and self._watch.is_heavy:
                 put_off.append(seeding)
             else:
                 direct[seeding] = self._solve_direct(seeding)
@@ -185,7 +189,7 @@ class Search:
         ranks = {one: _ranked(one, self._bounds[one]) for one in seedings}
         routes: dict[Seeding, list[Array]] = {}
         optimised = 0
-        while ranks and (not self._has_plan or optimised < _DETOURS - self._is_heavy):
+        while ranks and (not self._has_plan or optimised < _DETOURS - self._watch.is_heavy):
             seeding = min(ranks, key=ranks.__getitem__)
             rank = ranks.pop(seeding)
             lines = seeding.branch.lines
@@ -257,6 +261,10 @@ class Search:
             splines = self._splines.setdefault((seeding, seed), seed.splines(seeding))
             if (spline := next(splines, None)) is None:
                 return None
+            attempt = seeding, seeding.blocked, type(seed).solve, hash(spline.segments.tobytes())
+            if attempt in self._attempts:  # as when two seeds find the same route
+                return False
+            self._attempts.add(attempt)
             self._in_hand.add_seed(seeding, seed.name, spline)
             solution = seed.solve(seeding, spline)
             self._in_hand.add_solution(seeding, seed.name, solution)
@@ -289,7 +297,7 @@ class Search:
             return False
         if any(math.isclose(first_cost, cost, rel_tol=_SAME_COST) for cost in self._refined):
             return False
-        if self._is_heavy and self._task.starts == 1:
+        if self._watch.is_heavy and self._task.starts == 1:
             return first_cost + _WORTH_A_TRY * abs(first_cost) < self._first_cost
         if first_cost > self._first_cost:
             self._runners_up += 1
@@ -308,11 +316,6 @@ class Search:
             self._closest = violation, result.verdict
 
     @property
-    def _is_heavy(self) -> bool:
-        """Whether the plan has taken so much work that fewer branches are compared."""
-        return self._watch.work > effort.easy_work(self._task)
-
-    @property
     def _has_plan(self) -> bool:
         return self._best is not None or self._in_hand.verified_cost < math.inf
 
@@ -328,14 +331,14 @@ class Search:
             return False
         bound = _ranked(seeding, self._bounds.get(seeding, math.inf))
         if (
-            self._is_heavy
+            self._watch.is_heavy
             and seeding in self._bounds
             and bound + _NEAR_ENOUGH * abs(bound) > self._in_hand.verified_cost
         ):
             return False
-        if self._best is not None and effort.is_exhausted(self._task, self._watch):
+        if self._best is not None and effort.is_exhausted(self._watch):
             return False
-        saving = _WORTH_HEAVY_WORK if self._is_heavy else _WORTH_A_TRY
+        saving = _WORTH_HEAVY_WORK if self._watch.is_heavy else _WORTH_A_TRY
         return self._best is None or bound + saving * abs(bound) < self._best_cost
 
     def _is_short(self, paths: Sequence[Array], ratio: float = _LONGER_ROUTE) -> bool:

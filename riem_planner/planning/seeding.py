@@ -166,7 +166,9 @@ class Seeding:
             solution = solve_first(
                 problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier, share != SHARES[-1]
             )
-            gave_up = solution.solver.iterations < _ITERATIONS_AMONG_OBSTACLES
+            gave_up = (
+                self.watch.is_heavy or solution.solver.iterations < _ITERATIONS_AMONG_OBSTACLES
+            )
             if gave_up and solution.solver.violation > problem.settings.newton.nearly_feasible:
                 break
             problem = solution.program.problem

@@ -15,6 +15,7 @@ It is a number of its own, so that a plan does not depend on how the kernel is v
 _ROUNDING_GAINS = (20.0, 100.0)
 """An error ε in a knot's position moves a segment's acceleration by about the first of these times
 ε/h², and its jerk by the second times ε/h³, where h is its length."""
+_RUN, _LEAST_SAMPLED = 4, 48
 _SMALL_MOTION = 1e3
 """An acceleration limit counts as at most this many times the motion's own acceleration."""
 
@@ -28,6 +29,11 @@ def worst_segments(errors: Array, allowed: float) -> Mask:
     marked[order] = errors[order].cumsum() > max(0.25 * allowed, 0.1 * errors.sum())
     marked[order[-1]] = True
     return marked
+
+
+def sample(count: int) -> Mask:
+    """One in four of so many segments, in runs. All of them, if that would be too few to tell."""
+    return np.asarray((np.arange(count) // _RUN % 4 == 0) | (count < _LEAST_SAMPLED))
 
 
 def can_halve(problem: Problem, spline: Spline) -> Mask:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from riem_planner.budget import clock
 from riem_planner.errors import PlannerError, Status
+from riem_planner.solver.settings import DEFAULT_SETTINGS
 
 _OVERTIME_SHARE = 0.1
 _LEAST_OVERTIME, _MOST_OVERTIME = 0.1, 1.0
@@ -24,7 +25,8 @@ class Watch:
 
     Attributes:
         stage, iterations: what it reports.
-        work: of all solves so far; see `planning.effort`.
+        work, easy_work: that of all solves so far, and up to how much of it nothing is given up;
+            see `planning.effort`.
         spent: whether it has raised because the budget is spent.
         cancelled: whether the function that it reports to has raised.
     """
@@ -34,12 +36,17 @@ class Watch:
         self.stage, self.iterations, self._cost = "seeding", 0, float("nan")
         self.spent = self.cancelled = False
         self._allowed = budget
-        self.work = 0
+        self.work, self.easy_work = 0, DEFAULT_SETTINGS.easy_work
 
     @property
     def stopped(self) -> bool:
         """Whether it has raised. No handler may then carry on with the search."""
         return self.spent or self.cancelled
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether the plan has taken so much work that it settles for less."""
+        return self.work > self.easy_work
 
     def allow_overtime(self) -> None:
         """Allow a little more time, once, in which to verify a motion that is in hand."""

@@ -1,6 +1,6 @@
-"""Extra margin on the formula constraints, where a grid is too coarse to follow them.
+"""Extra margin on formula constraints and torques, where a grid is too coarse to follow them.
 
-The solver bounds a formula through its values at six nodes of each segment. Where the motion
+The solver bounds these through their values at six nodes of each segment. Where the motion
 changes abruptly within one, the true curve overshoots between them, and the verifier refuses it.
 Halving that segment cures this in the end, but may take ten rounds. Lowering its bound by the
 overshoot cures it at once, at a small price in cost.

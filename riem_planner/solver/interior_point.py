@@ -22,6 +22,9 @@ from riem_planner.solver.kernel import slacks
 from riem_planner.solver.program import Program
 from riem_planner.solver.step_history import StepHistory
 
+_MENDING = 0.7
+"""A step that cuts the violation to this share is on its way back, and needs no correction."""
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -39,6 +42,8 @@ class Schedule:
     """The size of J below which tolerances stop shrinking with it; by default, from the seed."""
     abandon: Callable[[Program], object] | None = None
     """Says whether to give up at the last point. It is asked once a run grows long."""
+    spend: Callable[[Program], float] | None = None
+    """Is told of each step. Says what share of the cost is too little to take further steps for."""
 
 
 class Duals(NamedTuple):
@@ -132,18 +137,20 @@ class InteriorPoint:
         """
         schedule, settings = self.schedule, self._settings
         last, long = self.iterations + schedule.iterations, self.iterations + settings.long_run
-        history, misses, mending = StepHistory(settings), 0, 0
+        history, misses, mending, negligible = StepHistory(settings), 0, 0, 0.0
         while self._paused or (self.iterations < last and math.isfinite(self.point.cost)):
             if self._paused:
                 (self.z, self.y), self._paused = self._paused, None
             else:
                 self.iterations += 1
                 watch(self.point.cost)
+                if schedule.spend:
+                    negligible = schedule.spend(self.program)
                 if not self._factorise():
                     break
             step = self._newton()
             # In a flat, curved valley or on a kink, steps go on for ever and gain nothing.
-            level = history.is_level(max(self._barrier, schedule.tolerance) * self.size)
+            level = history.is_level(max(self._barrier, schedule.tolerance, negligible) * self.size)
             while self._barrier > schedule.final_barrier and (level or self._centred(step)):
                 self._lower_barrier()
                 history.forget_costs()
@@ -163,7 +170,9 @@ class InteriorPoint:
                 # Near a singularity the miss of a pose hardly responds, and needs more weight.
                 self._stiffness = min(10 * self._stiffness, settings.most_equality_stiffness)
             history.add(self.point.cost, self.point.theta, self.violation, share)
-            if history.is_stuck or (mending > settings.patience and self.violation):
+            if history.is_stuck(impatient=negligible > 0) or (
+                mending > settings.patience and self.violation
+            ):
                 break
             if schedule.abandon and self.iterations >= long and schedule.abandon(self.program):
                 break
@@ -211,9 +220,7 @@ class InteriorPoint:
         Heavy damping would hold this back where a pose is nearly singular.
         """
         point, program, none = self.point, self.program, np.zeros(len(self.z))
-        pull = program.gradient(none, self._equality_stiffness * point.e)
-        pull -= program.gradient(none, np.zeros(len(self.y)))
-        dx = program.solve(-pull)
+        dx = program.solve(-self._pull(none, point.e))
         ds = -program.changes(dx)[0]
         share = 1 / max((-2 * ds / point.s).max(initial=0.0), 1.0)  # no slack more than halves
         return _Step(dx, ds, none, np.zeros(len(self.y)), 0.0, 0.0, share, 0.0)
@@ -297,9 +304,11 @@ class InteriorPoint:
         start = self.point
         length = min(self.program.reach(step.x), step.primal_share)
         length = min(length, self._longest)
+        bend = None
         for halvings in range(self._settings.halvings):
-            x = self.program.unknowns.moved(start.x, step.x, length)
-            trial = self._measured(x, *self.program.evaluate(x), start.s + length * step.s)
+            trial = self._trial(step, length, bend)
+            if not halvings and self._has_strayed(trial):
+                bend, trial = self._bent(step, length, trial)
             if self._acceptable(trial, length * step.slope):
                 # Against an obstacle, the next search would take as many dear halvings again.
                 self.point, self._longest = trial, 8 * length if halvings > 3 else 1.0
@@ -312,6 +321,43 @@ class InteriorPoint:
         self._filter.clear()
         self._least_damping = max(100 * self._damping, 1.0)
         return 0.0
+
+    def _trial(self, step: _Step, length: float, bend: Array | None) -> _Point:
+        """The point at a share of a step. With a `bend`, the way there is a parabola."""
+        start, program = self.point, self.program
+        x = program.unknowns.moved(
+            start.x, step.x if bend is None else step.x + length * bend, length
+        )
+        return self._measured(x, *program.evaluate(x), start.s + length * step.s)
+
+    def _has_strayed(self, trial: _Point) -> bool:
+        """Whether the curvature of a formula has carried a straight step out of its range."""
+        if not (self.program.problem.terms.owners and math.isfinite(trial.cost)):
+            return False
+        return trial.violation > max(self._settings.nearly_feasible, _MENDING * self.violation)
+
+    def _bent(self, step: _Step, length: float, straight: _Point) -> tuple[Array | None, _Point]:
+        """A second-order correction of a step, or None if it does not help; and where it leads.
+
+        It undoes the part of the constraints' change that was not linear. In a tube as narrow as a
+        tool path's, a straight step would have to be tiny.
+        """
+        start, program = self.point, self.program
+        c = straight.c - start.c + length * (start.c + start.s + step.s)
+        e = straight.e - (1 - length) * start.e
+        program.evaluate(start.x)
+        bend = -program.solve(self._pull(self.z / start.s * c, e)) / length**2
+        if program.reach(length * (step.x + length * bend)) > 0.99:
+            bent = self._trial(step, length, bend)
+            if bent.theta < straight.theta:
+                return bend, bent
+        return None, self._trial(step, length, None)
+
+    def _pull(self, z: Array, misses: Array) -> Array:
+        """The gradient of the constraints alone, for multipliers z and misses of the equations."""
+        program = self.program
+        total = program.gradient(z, self._equality_stiffness * misses)
+        return total - program.gradient(np.zeros(len(z)), np.zeros(len(misses)))
 
     def _acceptable(self, trial: _Point, expected: float) -> bool:
         """Whether a trial point is progress. `expected` is the change of φ to first order.

@@ -19,7 +19,7 @@ from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
 from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.relief import relief
-from riem_planner.solver.rows import COEFFICIENTS, FORMULA, PATTERNS, STRIDE, longest_stride
+from riem_planner.solver.rows import COEFFICIENTS, PATTERNS, SAMPLED, STRIDE, longest_stride
 from riem_planner.solver.spans import SpanTerm, widened
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
@@ -93,6 +93,10 @@ class Program:
             scale, bound = rows.scale[self.source], rows.bound[phase, self.source]
             if problem.terms.owners:
                 self._adjust_for_formulas(spline, scale, bound)
+            if problem.cushion is not None:
+                # A segment's first point is a knot's own value, which cannot overshoot.
+                inner = np.isin(rows.kind, SAMPLED) & ~rows.repeated
+                bound -= inner[self.source] * problem.cushion.on(spline)[self.segment]
         self._stops = None
         if problem.stops:
             start = problem.waypoints[0, :, 0]
@@ -106,10 +110,6 @@ class Program:
         """Fit the rows that come with formula constraints to this seed, in place."""
         problem, kind = self.problem, self.problem.rows.kind[self.source]
         bound += relief(problem, seed, self.segment, self.source)
-        if problem.cushion is not None:
-            # A segment's first point is a knot's own value, which cannot overshoot.
-            inner = (kind == FORMULA) & ~problem.rows.repeated[self.source]
-            bound -= inner * problem.cushion.on(seed)[self.segment]
         # A seed that takes longer strides may need them, so that bound makes way for it.
         if (excess := longest_stride(seed) / problem.settings.longest_stride) > 1:
             scale[kind == STRIDE] /= 1.5 * excess
@@ -251,13 +251,13 @@ def cost_of(problem: Problem, spline: Spline) -> float:
 
 
 def formula_overshoots(problem: Problem, spline: Spline, pieces: int = 4) -> Array:
-    """[segment]: by what fraction of its limit a formula is out of range, seen on finer pieces."""
+    """[segment]: by what share of its limit a formula or a torque overshoots, on finer pieces."""
     bare = replace(problem, clearance=None, cushion=None)
     program = Program(bare, spline.divided(np.linspace(0, 1, pieces + 1)))
     excess = program.evaluate(program.unknowns.initial)[1][program.of_rows]
     overshoots = np.zeros(len(spline.lengths))
-    formula = bare.rows.kind[program.source] == FORMULA
-    np.maximum.at(overshoots, program.segment[formula] // pieces, excess[formula])
+    sampled = np.isin(bare.rows.kind[program.source], SAMPLED)
+    np.maximum.at(overshoots, program.segment[sampled] // pieces, excess[: len(sampled)][sampled])
     return overshoots
 
 

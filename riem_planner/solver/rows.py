@@ -29,6 +29,8 @@ FORMULA, STOP, STRIDE, _JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 5
 """The kinds of row after the joints' KINDS: a constraint's formula, a speed near a stop, a joint's
 speed times the segment's length (see `Settings.longest_stride`), and two costs."""
 _TORQUE = list(KINDS).index("effort")
+SAMPLED = [*(index for index, kind in enumerate(KINDS.values()) if kind.of_torque), FORMULA]
+"""The kinds that bound a polynomial through the nodes, which the true curve may overshoot."""
 _CONTINUOUS = [0, 1, 2, _TORQUE, FORMULA, STOP]
 
 

@@ -15,12 +15,12 @@ class StepHistory:
         self._settings = settings
         self._costs: deque[float] = deque(maxlen=settings.plateau)
         self._tiny_steps = self._steps_since_least = 0
-        self._least_theta = self._violation = math.inf
+        self._least_theta = self._least_violation = self._violation = math.inf
 
     def add(self, cost: float, theta: float, violation: float, share: float) -> None:
         """Note where a step has led, and the share of it that was taken."""
         self._costs.append(cost)
-        self._violation = violation
+        self._violation, self._least_violation = violation, min(violation, self._least_violation)
         self._tiny_steps = self._tiny_steps + 1 if share < self._settings.tiny_step else 0
         if theta < _CLEARLY_LOWER * self._least_theta:
             self._least_theta, self._steps_since_least = theta, 0
@@ -38,11 +38,14 @@ class StepHistory:
             return False
         return max(self._costs) - min(self._costs) < settings.plateau_height * accuracy
 
-    @property
-    def is_stuck(self) -> bool:
-        """Whether the steps get nowhere, or get no nearer to keeping the constraints."""
+    def is_stuck(self, impatient: bool) -> bool:
+        """Whether the steps get nowhere, or get no nearer to keeping the constraints.
+
+        If `impatient`, the worst breach counts as well as the sum of them, which is θ.
+        """
         settings = self._settings
         if self._tiny_steps > settings.tiny_steps:
             return True
-        never_feasible = self._least_theta > settings.nearly_feasible
+        least = max(self._least_theta, self._least_violation) if impatient else self._least_theta
+        never_feasible = least > settings.nearly_feasible
         return never_feasible and self._steps_since_least > settings.patience

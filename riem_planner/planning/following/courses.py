@@ -17,7 +17,8 @@ from riem_planner.goals.pose import PoseGoal
 from riem_planner.inputs.values import blaming
 from riem_planner.paths.pieces import PathPiece, cut, turn_between
 from riem_planner.paths.tracks import POSITION, JointTrack, ToolTrack, Track, tool_track
-from riem_planner.planning.following.tracing import LONGEST_MOVE, Trace, Tracer, centres
+from riem_planner.planning.following.bending import bent
+from riem_planner.planning.following.tracing import Trace, Tracer, centres
 from riem_planner.planning.ranking import Options
 from riem_planner.planning.turns import nearest_turn
 from riem_planner.task import Phase, Task
@@ -206,23 +207,12 @@ class Courses:
             return None
         target = self._nearest(end, options)[1]
         if isinstance(track := survey.track, ToolTrack):
-            postures = self._bent(survey, track, trace, target)
+            postures = bent(self._tracer(track), track, survey.pieces, trace, target)
             if postures is None:
                 return "ends in another configuration than its goal asks. Give the goal as a pose"
             trace.postures = list(postures)
         trace.postures[-1] = target
         return None
-
-    def _bent(self, survey: Survey, track: ToolTrack, trace: Trace, target: Array) -> Array | None:
-        """The trace's postures, shifted step by step toward the target by the arm's freedom."""
-        postures, shift = np.array(trace.postures), target - trace.postures[-1]
-        travel = np.r_[0, np.cumsum(np.linalg.norm(np.diff(postures, axis=0), axis=1))]
-        guesses = postures + np.outer(travel / max(travel[-1], 1e-300), shift)
-        wanted = centres(survey.pieces, np.array(trace.places))
-        bent, on_path = self._tracer(track).settle(track, guesses, wanted)
-        bent[[0, -1]] = postures[0], target
-        most = LONGEST_MOVE + 3 * abs(shift).max() / len(postures)
-        return bent if on_path.all() and abs(np.diff(bent, axis=0)).max() <= most else None
 
     def _nearest(self, posture: Array, options: Options) -> tuple[int, Array]:
         """The index of the option that is nearest a posture, and that option, turned toward it."""

@@ -21,10 +21,12 @@ def damp(
     offsets: Indices,
     matrix: Array,
 ) -> None:
-    """Add a norm that is free of the grid: ∫ Σ weight · (δq′)² dτ + largest weight · (δt/T)².
+    """Add a norm that is free of the grid: ∫ Σ weight · (δq′)² dτ + largest weight · (δT/T)².
 
     τ is each phase's normalised time, and `gram` holds the integrals over a segment of the products
     of the basis's slopes. Unlike a norm of the accelerations, it leaves fine detail to Newton.
+    T is each phase's duration. A norm of the waypoints' times would hold back a long job, in which
+    shortening one phase shifts all the later ones.
     """
     largest = 0.0
     for weight in weights:
@@ -40,11 +42,14 @@ def damp(
                     column = layout.unknown[element + b // 3, joint, b % 3]
                     if row >= 0 and column >= 0:
                         matrix[place(offsets, row, column)] += weights[joint] * entry
-        for side in range(2):
-            row = layout.time_unknown[layout.phase[element] + side]
+        phase = layout.phase[element]
+        share = largest * layout.fraction[element] / elements.length[block, 1, lane] ** 2
+        begin, end = layout.time_unknown[phase], layout.time_unknown[phase + 1]
+        for row in (begin, end):
             if row >= 0:
-                share = layout.fraction[element] / elements.length[block, 1, lane] ** 2
-                matrix[place(offsets, row, row)] += largest * share
+                matrix[place(offsets, row, row)] += share
+        if begin >= 0 and end >= 0:
+            matrix[place(offsets, end, begin)] -= share
 
 
 @direct
