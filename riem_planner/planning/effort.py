@@ -22,9 +22,12 @@ def easy_work(task: Task, settings: Settings = DEFAULT_SETTINGS) -> float:
     return settings.easy_work * task.starts * max(task.time_budget / Task.time_budget, 1.0)
 
 
-def accepted_error(watch: Watch, settings: Settings = DEFAULT_SETTINGS) -> float:
-    """The share of the cost that is no longer worth working for. It is 0 while work is easy."""
-    ratio = watch.work / watch.easy_work
+def accepted_error(watch: Watch, settings: Settings = DEFAULT_SETTINGS, more: float = 0.0) -> float:
+    """The share of the cost that is no longer worth working for. It is 0 while work is easy.
+
+    With `more`, it is the share after that much further work.
+    """
+    ratio = (watch.work + more) / watch.easy_work
     return 0.0 if ratio < 1 else min(settings.free_time.grid * ratio**_GROWTH, settings.rough_error)
 
 

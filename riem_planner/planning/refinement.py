@@ -30,6 +30,8 @@ from riem_planner.worlds import Worlds
 
 _NEGLIGIBLE = 0.05
 """The share of the accepted error by which a solve's cost may drift, and still count as level."""
+_USUAL_FINISH = 15
+"""About how many steps it takes to carry a solution on to the last barrier."""
 _ROUGH = 0.01
 """Once this error is accepted, a sample of the segments will do for a first estimate of it."""
 
@@ -260,7 +262,8 @@ def _finished(solution: Solution, watch: Watch) -> Solution:
     """
     problem, settings = solution.program.problem, solution.program.problem.settings
     wanted = accuracy(problem)
-    good_enough = effort.accepted_error(watch, settings) > _comparing(problem).final_barrier
+    work = _USUAL_FINISH * solution.program.work_per_step
+    good_enough = effort.accepted_error(watch, settings, work) > _comparing(problem).final_barrier
     if problem.clearance or not solution.converged or good_enough:
         return solution
     affordable = int(watch.easy_work / solution.program.work_per_step)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from riem_planner.request.scene.handling import Cell, Touches
 
 STANDSTILL = 0.01
-"""The seconds that a step takes if it ends where it begins."""
+"""The seconds that a step takes if it ends where it begins, and has no `duration`."""
 _SAME = 1e-9
 
 
@@ -173,7 +173,7 @@ def _aimed(task: Task, index: int, previous: Goal, poses: _Poses) -> Task:
         with _blaming(task, index):
             phase = replace(phase, goal=phase.goal.after(poses))
         task = _with_phase(task, index, phase)
-    if task.steps and task.steps[index].duration is None and _stays(task, index, previous):
+    if task.steps and _stays(task, index, previous):
         return _standing_still(task, index)
     if _needs_orientation(task, index):
         assert phase.path is not None
@@ -234,7 +234,9 @@ def _standing_still(task: Task, index: int) -> Task:
     for one in range(max(index - 1, 0), index + 1):
         task = _with_phase(task, one, replace(task.phases[one], rest=True))
     task = _with_phase(task, index, replace(task.phases[index], path=None))
-    step = replace(task.steps[index], duration=STANDSTILL, stands_still=True)
+    step = replace(
+        task.steps[index], duration=task.steps[index].duration or STANDSTILL, stands_still=True
+    )
     return _with_step(task, index, step)
 
 

@@ -14,12 +14,14 @@ class StepHistory:
     def __init__(self, settings: NewtonSettings) -> None:
         self._settings = settings
         self._costs: deque[float] = deque(maxlen=settings.plateau)
+        self._thetas: deque[float] = deque(maxlen=settings.plateau)
         self._tiny_steps = self._steps_since_least = 0
         self._least_theta = self._least_violation = self._violation = math.inf
 
     def add(self, cost: float, theta: float, violation: float, share: float) -> None:
         """Note where a step has led, and the share of it that was taken."""
         self._costs.append(cost)
+        self._thetas.append(theta)
         self._violation, self._least_violation = violation, min(violation, self._least_violation)
         self._tiny_steps = self._tiny_steps + 1 if share < self._settings.tiny_step else 0
         if theta < _CLEARLY_LOWER * self._least_theta:
@@ -48,4 +50,8 @@ class StepHistory:
             return True
         least = max(self._least_theta, self._least_violation) if impatient else self._least_theta
         never_feasible = least > settings.nearly_feasible
-        return never_feasible and self._steps_since_least > settings.patience
+        if not never_feasible or self._steps_since_least <= settings.patience:
+            return False
+        # θ often rises while the cost falls fast. It has twice as long, if it is on its way back.
+        returning = self._thetas[-1] < _CLEARLY_LOWER * self._thetas[0]
+        return not returning or self._steps_since_least > 2 * settings.patience

@@ -18,7 +18,7 @@ from following import (
     ur5,
 )
 from refusals import refused
-from robots import cartesian, joint, link, two_link, urdf
+from robots import cartesian, collision, joint, link, two_link, urdf
 from scenes import box, gantry
 from scipy.spatial.transform import Rotation, Slerp
 
@@ -215,6 +215,25 @@ def test_a_path_through_an_obstacle_is_refused_with_the_place():
     with refused("% along its path", "'wall'", "collide", status=Status.COLLISION) as caught:
         plan(gantry(), [0, 0, 0], goal, path="line", scene=wall)
     assert 48 <= int(str(caught.value).partition("%")[0].split()[-1]) <= 56
+
+
+def test_a_free_spin_takes_a_tool_s_side_arm_past_a_post():
+    side_arm = collision('<sphere radius="0.04"/>', xyz=(0, 0.2, 0))
+    robot = Robot.from_urdf(
+        urdf(
+            *(link("base"), link("carriage", 2.0), link("tool", 1.0, extra=side_arm)),
+            joint("x", "base", "carriage", "prismatic", axis=(1, 0, 0)),
+            joint("spin", "carriage", "tool", axis=(0, 0, 1)),
+        )
+    )
+    post, goal = ((0.48, 0.19, -1), (0.52, 0.3, 1)), pose(robot, [1, 0], "tool")
+    request = {"start": [0, 0], "goal": goal, "scene": [box("post", *post)], "cost": "time"}
+    x, spin = postures(plan(robot, **request, path={"type": "line", "tolerance": ANY_WAY})).T
+    ball = np.c_[x - 0.2 * np.sin(spin), 0.2 * np.cos(spin), 0 * x]
+    assert np.linalg.norm(ball - ball.clip(*post), axis=1).min() > 0.04
+    assert spin[[0, -1]] == pytest.approx([0, 0], abs=1e-6)
+    with refused("% along its path", "'post'", status=Status.COLLISION):
+        plan(robot, **request, path="line")
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,14 @@ def test_a_feasible_job_is_solved_safely(seed):
     assert job_checker.faults(job, plan(job.robot, **job.request).to_dict()) == []
 
 
+@pytest.mark.parametrize("seed", [267, 575])
+def test_a_redundant_arm_ends_a_tool_path_in_the_goal_s_posture(seed):
+    """A plain trace ends far from that posture, and the nearest way to it may collide."""
+    job = draw_job(seed)
+    assert len(job.joints) == 7 and "path: line" in job.features
+    assert job_checker.faults(job, plan(job.robot, **job.request).to_dict()) == []
+
+
 @pytest.mark.parametrize(
     ("feature", "fault"),
     [("path: line", "path"), ("path: joints", "path"), ("keep: inside", "inside")],

@@ -97,6 +97,13 @@ def test_a_step_has_its_own_duration_and_that_has_a_price():
     assert prices["step_2_duration"] == pytest.approx(slope, rel=0.05)
 
 
+def test_a_step_with_a_duration_and_nowhere_to_go_stands_still():
+    steps = [{"goal": [1]}, {"goal": [1], "duration": 2}, {"goal": [2]}]
+    trajectory = plan(slide(), [0], steps=steps, cost="time")
+    assert np.diff(ends(trajectory))[0] == pytest.approx(2, abs=1e-6)
+    assert during(trajectory, 2) == pytest.approx(1, abs=1e-6)
+
+
 def test_all_steps_may_have_durations_which_have_to_fit_the_whole():
     steps = [{"goal": [1], "duration": 2, "wait": 1}, {"goal": [0], "duration": 3}]
     assert ends(plan(slide(), [0], steps=steps, cost="torque")) == pytest.approx([3, 6], abs=1e-6)

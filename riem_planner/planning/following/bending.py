@@ -9,27 +9,19 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
-from riem_planner.paths.pieces import PathPiece
-from riem_planner.paths.tracks import ToolTrack
-from riem_planner.planning.following.tracing import LONGEST_MOVE, Trace, Tracer, centres
+from riem_planner.planning.following.tracing import LONGEST_MOVE
 
 _BENDS, _LONGEST_BEND, _THERE = 30, 0.3, 1e-3
 """A trace is bent in at most so many steps of this size, until its end is this near the goal."""
 _SMOOTHINGS, _PASSES = 6, 8
 
 Settle = Callable[[Array], tuple[Array, Mask]]
+"""Takes a guess for each station to the postures on the path next to them; see `Tracer.settle`."""
 
 
-def bent(
-    tracer: Tracer, track: ToolTrack, pieces: list[PathPiece], trace: Trace, target: Array
-) -> Array | None:
-    """[row, joint]: postures at the trace's places that end in `target`; None if none are found."""
-    postures, wanted = np.array(trace.postures), centres(pieces, np.array(trace.places))
+def bent(postures: Array, settle: Settle, target: Array) -> Array | None:
+    """[row, joint]: postures of the same poses that end in `target`; None if none are found."""
     most = LONGEST_MOVE + 3 * abs(target - postures[-1]).max() / len(postures)
-
-    def settle(guesses: Array) -> tuple[Array, Mask]:
-        return tracer.settle(track, guesses, wanted)
-
     for guesses in _guesses(postures, target, settle):
         for _ in range(_SMOOTHINGS):
             guesses, on_path = settle(guesses)

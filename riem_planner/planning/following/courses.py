@@ -1,8 +1,8 @@
 """The ways in which the arm can follow each path, from the postures in which it may begin."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,13 +11,15 @@ import pinocchio as pin
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.collision.world import World
 from riem_planner.constraints.tool_speed import ToolSpeed
 from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.pose import PoseGoal
 from riem_planner.inputs.values import blaming
 from riem_planner.paths.pieces import PathPiece, cut, turn_between
 from riem_planner.paths.tracks import POSITION, JointTrack, ToolTrack, Track, tool_track
-from riem_planner.planning.following.bending import bent
+from riem_planner.planning.following.bending import Settle, bent
+from riem_planner.planning.following.steering import steered
 from riem_planner.planning.following.tracing import Trace, Tracer, centres
 from riem_planner.planning.ranking import Options
 from riem_planner.planning.turns import nearest_turn
@@ -104,6 +106,17 @@ class Courses:
     def of(self, phase: int, start: Array) -> Course:
         """The course from a posture that `follow` has taken to the end."""
         return self._known[phase, start.tobytes()]
+
+    def steer(self, phase: int, start: Array, world: World) -> bool:
+        """Make that course avoid a world's obstacles. True if it has changed for that."""
+        course = self.of(phase, start)
+        if not (isinstance(course.survey.track, ToolTrack) and world.pair_count):
+            return False
+        postures = steered(course.postures, self._settle(course.survey, course.places), world)
+        if postures is None or postures is course.postures:
+            return False
+        self._known[phase, start.tobytes()] = replace(course, postures=postures)
+        return True
 
     def follow(
         self, phase: int, starts: Array, options: Options
@@ -206,13 +219,19 @@ class Courses:
         if np.isnan(given).all() and phase.goal.miss(phase.robot, end) is None:
             return None
         target = self._nearest(end, options)[1]
-        if isinstance(track := survey.track, ToolTrack):
-            postures = bent(self._tracer(track), track, survey.pieces, trace, target)
+        if isinstance(survey.track, ToolTrack):
+            settle = self._settle(survey, np.array(trace.places))
+            postures = bent(np.array(trace.postures), settle, target)
             if postures is None:
                 return "ends in another configuration than its goal asks. Give the goal as a pose"
             trace.postures = list(postures)
         trace.postures[-1] = target
         return None
+
+    def _settle(self, survey: Survey, places: Array) -> Settle:
+        track = survey.track
+        assert isinstance(track, ToolTrack)
+        return partial(self._tracer(track).settle, track, wanted=centres(survey.pieces, places))
 
     def _nearest(self, posture: Array, options: Options) -> tuple[int, Array]:
         """The index of the option that is nearest a posture, and that option, turned toward it."""

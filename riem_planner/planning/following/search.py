@@ -1,7 +1,8 @@
 """The best verified motion of a task that has paths."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from riem_planner.costs.time import Time
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.planning import diagnosis
+from riem_planner.planning.branch import Branch
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.following.courses import Courses
 from riem_planner.planning.following.expansion import Expansion, expanded
@@ -44,8 +46,9 @@ def best_along_paths(task: Task, watch: Watch) -> tuple[Task, Found]:
     """
     courses = Courses(task, watch)
     task, branches = find_branches(task, watch, follow=courses.follow)
+    branches.sort(key=lambda branch: branch.awkward)
     errors, solved = [], 0
-    for branch in sorted(branches, key=lambda branch: branch.awkward):
+    for branch in chain(branches, _steered(task, branches, courses)):
         expansion = expanded(task, branch.postures, courses)
         try:
             _check_clear(expansion)
@@ -58,6 +61,17 @@ def best_along_paths(task: Task, watch: Watch) -> tuple[Task, Found]:
         if solved == _BRANCHES:
             break
     raise errors[0]
+
+
+def _steered(task: Task, branches: list[Branch], courses: Courses) -> Iterator[Branch]:
+    """Some of the branches again, once the arm's freedom takes their paths clear of obstacles."""
+    paths = [index for index, phase in enumerate(task.phases) if phase.path is not None]
+    for branch in branches[:_BRANCHES]:
+        if (worlds := branch.worlds) is None:
+            return
+        steerings = [courses.steer(at, branch.postures[at], worlds.of(at)) for at in paths]
+        if any(steerings):
+            yield branch
 
 
 def _check_clear(expansion: Expansion) -> None:

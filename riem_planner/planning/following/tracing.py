@@ -61,7 +61,6 @@ class Tracer:
         going, postures, rates = np.arange(len(starts)), starts, np.zeros_like(starts)
         here, ahead = 0.0, [(float(place), 0) for place in places[:0:-1]]
         while ahead and len(going):
-            self._watch()
             place, depth = ahead[-1]
             wanted = centres(pieces, np.array([place]))
             guesses = postures + np.clip(rates * (place - here), -LONGEST_MOVE, LONGEST_MOVE)
@@ -84,6 +83,7 @@ class Tracer:
         followed = track.weights > 0
         scale = np.where(np.arange(len(followed)) < POSITION.stop, 1.0, _AXIS_WEIGHT)[followed]
         identity, postures = np.eye(postures.shape[1]), postures.clip(self._lower, self._upper)
+        self._watch()
         for _ in range(_ITERATIONS):
             misses = (self._features(postures) - wanted)[:, followed]
             if abs(misses).max() < _SETTLED:
