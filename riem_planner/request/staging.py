@@ -234,9 +234,12 @@ def _standing_still(task: Task, index: int) -> Task:
     for one in range(max(index - 1, 0), index + 1):
         task = _with_phase(task, one, replace(task.phases[one], rest=True))
     task = _with_phase(task, index, replace(task.phases[index], path=None))
-    step = replace(
-        task.steps[index], duration=task.steps[index].duration or STANDSTILL, stands_still=True
-    )
+    step = task.steps[index]
+    seconds = step.duration or STANDSTILL
+    if seconds > STANDSTILL and (step.pick, step.place) == (None, None):
+        # As a wait it is exactly still. A solver would drift, where the cost does not mind.
+        step, seconds = replace(step, wait=step.wait + seconds - STANDSTILL), STANDSTILL
+    step = replace(step, duration=seconds, stands_still=True)
     return _with_step(task, index, step)
 
 
