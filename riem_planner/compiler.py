@@ -36,6 +36,11 @@ class Kernel:
         return self.run(*arguments)
 
 
+def within_kernels(kernel: Function) -> Function:
+    """The form of a `Kernel` that other compiled functions can call."""
+    return cast(Function, cast(Kernel, kernel).typed)
+
+
 def compiled(function: Function) -> Function:
     """Make a function a `Kernel`."""
     return cast(Function, Kernel(function))

@@ -1,5 +1,6 @@
 """plan(): from a request to a verified trajectory."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -138,7 +139,7 @@ def _plan(
         certificate,
         warnings,
         task,
-        replace(Memory.of(result), problem=problem),
+        Memory.of(result, problem),
         spline,
         optimum.adjoint,
         None if worlds is None else worlds.of(0).leeway,
@@ -151,8 +152,8 @@ def _load(robot: Robot, task: Task) -> None:
     if task.robot.model is robot.model:
         packing(task.robot)
         typical_inertias(task.robot)
-    if task.check_collisions:
-        prepare(task.robot)
+    if task.check_collisions and prepare(task.robot).solids:
+        warm_up()
 
 
 def _searched(task: Task, watch: Watch) -> tuple[Task, Found]:
@@ -199,13 +200,11 @@ def _tidied(task: Task, result: Result, worlds: Worlds | None, watch: Watch) -> 
 
 def _can_stay(task: Task, result: Result) -> bool:
     """False if the solver chose to come to rest where the arm cannot be held."""
+    if not math.isnan(result.solution.program.problem.waypoints[-1, :, :2].sum()):
+        return True
     q, v, _ = result.solution.spline.knots[-1].T
-    chosen = np.isnan(result.solution.program.problem.waypoints[-1, :, :2]).any()
-    return (
-        not chosen
-        or v.any()
-        or bool((abs(task.phases[-1].robot.gravity_torque(q)) < usable_effort(task)).all())
-    )
+    holding = abs(task.phases[-1].robot.gravity_torque(q))
+    return bool(v.any() or (holding < usable_effort(task)).all())
 
 
 def _replanned(task: Task, earlier: object, watch: Watch) -> tuple[Task, Found] | None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pinocchio as pin
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.collision.scene import Scene
 from riem_planner.constraints.constraint import Constraint, Limit
 from riem_planner.constraints.joint_limits import JointLimit, joint_limit, joint_limits
@@ -134,6 +134,11 @@ class Task:
         count = len(self.start)
         return np.array([self.start, *(phase.goal.joints(count) for phase in self.phases)])
 
+    @cached_property
+    def chosen(self) -> Mask:
+        """[waypoint]: whether the planner has some of its posture to choose."""
+        return np.asarray(np.isnan(self.waypoints).any(axis=1))
+
     @property
     def known_postures(self) -> list[tuple[str, Array]]:
         """The name and the posture of each waypoint whose joints are all given."""
@@ -142,8 +147,8 @@ class Task:
     def known_postures_of(self, phases: range) -> list[tuple[str, Array]]:
         """The same for a run of phases: first its two ends, and then the waypoints between."""
         indices = (phases.start, phases.stop, *phases[1:])
-        named = ((self.waypoint_name(index), self.waypoints[index]) for index in indices)
-        return [(name, posture) for name, posture in named if not np.isnan(posture).any()]
+        known = (index for index in indices if not self.chosen[index])
+        return [(self.waypoint_name(index), self.waypoints[index]) for index in known]
 
     def waypoint_name(self, index: int) -> str:
         """What a waypoint is called in messages."""
@@ -174,6 +179,8 @@ class Task:
 
     def runs(self, key: Callable[[Phase], Hashable]) -> list[range]:
         """The phases' indices, in runs of neighbours that have the same key."""
+        if len(self.phases) == 1:
+            return [range(1)]
         keys = [key(phase) for phase in self.phases]
         changes = (index for index in range(1, len(keys)) if keys[index] != keys[index - 1])
         return [range(*ends) for ends in pairwise([0, *changes, len(keys)])]

@@ -105,8 +105,10 @@ class PathSearch:
             ends,
             self._weights,
             np.zeros((3, len(start))),
-            np.zeros((world.pair_count, 2)),
+            np.zeros((world.pair_count, 3)),
             world.spacing.packed(world.proxies.parents),
+            np.zeros((world.robot.model.njoints, 7)),
+            np.zeros(len(start)),
         )
         self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
         if world.pair_count:
@@ -152,7 +154,7 @@ class PathSearch:
             path = self._skip_corners(path)
             if len(path) == 2:
                 return path
-            for trial in range(_SHORTCUTS):
+            for trial in range(0 if quick else _SHORTCUTS):
                 self._watch()
                 path = self._shortcut(path, whole=trial % 2 == 0)
             if not quick:

@@ -1,5 +1,6 @@
 """The convex pieces of a set of solids, packed for the kernels."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.budget import checkpoint
+from riem_planner.collision.kernel.approaches import GAP, TIME, closest_approaches
 from riem_planner.collision.kernel.gjk import Shapes
-from riem_planner.collision.kernel.queries import Chain, find_contacts
+from riem_planner.collision.kernel.polynomials import Polynomials
+from riem_planner.collision.kernel.queries import Chain, Sightings, find_contacts
 from riem_planner.collision.shapes.pieces import Patch, primitive_piece
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.errors import PlannerError
@@ -22,6 +25,9 @@ Covers = dict[Solid, list[Patch]]
 MAX_PAIRS = 200_000
 _TESTS_PER_CHECKPOINT = 5_000_000
 """Of one pair at one position."""
+_MOST_REMEMBERED = 500_000
+"""Distances in all slots of one memory."""
+_KEPT_NORMALS = 2**11
 _ALL = np.zeros(0, np.int64)
 _JOINTS: WeakKeyDictionary[Tree, tuple[Array, Indices]] = WeakKeyDictionary()
 
@@ -84,11 +90,24 @@ class Proxies:
                 finer[solid] += solid.mesh.split(patch) if piece in pieces else [patch]
         return Proxies(self._tree, self._solids, finer, self._paired)
 
-    def contacts(self, positions: Array, reach: float) -> Contacts:
+    def memory(self, rows: int = 1, precision: float = 0.0) -> Sightings:
+        """For repeated calls of `contacts` with this many rows, each of which moves only a little.
+
+        `precision` is the fraction by which their distances may be too small.
+        """
+        pairs, pieces = len(self.pairs), len(self.patches)
+        slots = min(rows, 1 + _MOST_REMEMBERED // (pairs + 10 * pieces))
+        bounds, moved = np.empty((slots, pairs)), np.empty((slots, pieces))
+        places = np.zeros((slots * (len(self._tree.offset) + 1 + pieces), 10))
+        bounds[0], moved[0], moved[1:, 0] = -np.inf, 0.0, -1.0
+        normals = np.zeros((1 if slots == 1 else _KEPT_NORMALS, 4))
+        return Sightings(bounds, moved, places, normals, precision, -np.inf)
+
+    def contacts(self, positions: Array, reach: float, memory: Sightings | None = None) -> Contacts:
         """Every pair that is closer than `reach`, at each row of positions."""
         rows = 1 + _TESTS_PER_CHECKPOINT // (1 + len(self.pairs))
         if np.ndim(positions) < 2 or len(positions) <= rows:
-            return self._find(positions, _ALL, reach)
+            return self._find(positions, _ALL, reach, memory)
         parts = []
         for first in range(0, len(positions), rows):
             checkpoint()
@@ -104,6 +123,19 @@ class Proxies:
         """The distance and its gradient, of one pair for each row of positions."""
         return self._find(positions, np.array(pairs, np.int64), np.inf)
 
+    def closest_approaches(
+        self, curve: Polynomials, grid: Array, counted: Mask, window: float
+    ) -> tuple[Array, Array]:
+        """[pair]: the least distance along a curve, and its time, searched for round `grid`.
+
+        The distance is infinite for a pair that is not `counted`, or that stays `window` farther
+        apart than the closest.
+        """
+        here, out = np.empty((1, self._tree.coupling.shape[1])), np.zeros((len(self.pairs), 3))
+        given = self.pairs, counted, curve, grid, window, self.memory()
+        closest_approaches(*self.packed, *given, here, out)
+        return out[:, GAP], out[:, TIME]
+
     @cached_property
     def packed(self) -> tuple[Chain, Shapes]:
         """The joints and the pieces as arrays: the first two arguments of the kernels."""
@@ -113,15 +145,16 @@ class Proxies:
             for solid, patch in zip(solids, self.patches, strict=True)
         ]
         poses = np.array([piece.row for piece in pieces])
-        placements = np.array([solid.placement.homogeneous[:3].T for solid in solids])
+        placements = np.array([solid.frame for solid in self._solids])[self.owners]
         mounts = poses[:, :12].reshape(-1, 4, 3) @ placements[:, :3]
         mounts[:, 3] += placements[:, 3]
         poses[:, :12] = mounts.reshape(-1, 12)
         sizes = np.array([(len(piece.vertices), len(piece.graph)) for piece in pieces])
         kinds = [(piece.kind, solid.body) for piece, solid in zip(pieces, solids, strict=True)]
         joints, topology = _joints(self._tree)
-        frames = np.tile(np.eye(4, 3).ravel(), (len(joints), 1))
-        return Chain(joints, topology, poses[:, :12].copy(), frames, np.zeros(len(poses))), Shapes(
+        frames = np.zeros((len(joints), 12))
+        frames[0, :9:4] = 1.0
+        return Chain(joints, topology, poses[:, :12].copy(), frames), Shapes(
             poses,
             np.hstack([kinds, np.cumsum(sizes, axis=0) - sizes]).astype(np.int64, order="C"),
             np.ascontiguousarray(np.concatenate([piece.vertices for piece in pieces])),
@@ -130,28 +163,28 @@ class Proxies:
             np.zeros((len(self.pairs), 3)),
         )
 
-    def _find(self, positions: Array, only: Indices, reach: float) -> Contacts:
+    def _find(
+        self, positions: Array, only: Indices, reach: float, memory: Sightings | None = None
+    ) -> Contacts:
         positions = np.array(positions, float, order="C", ndmin=2)
         rows, joints = positions.shape
         if joints != self._tree.coupling.shape[1] or len(only) not in (0, rows):
             raise ValueError(f"positions of the shape {positions.shape} do not fit")
         if not len(self.pairs) or not rows:
             return Contacts(_ALL, _ALL, np.zeros(0), np.zeros((0, joints)))
-        if not np.isfinite(positions).all():
+        if not math.isfinite(positions.sum()):
             first = np.zeros(rows, np.int64)
             return Contacts(np.arange(rows), first, np.zeros(rows), np.zeros((rows, joints)))
-        chain, shapes = self.packed
+        (chain, shapes), memory = self.packed, memory or self.memory()
         while True:
             room = len(only) or self._room
             found, values = np.empty((room, 2), np.int64), np.empty((room, joints + 1))
-            chain.moved[:] = 0.0
-            bounds = np.zeros(len(self.pairs))
             count = find_contacts(
-                chain, shapes, self.pairs, positions, only, float(reach), bounds, found, values
+                chain, shapes, self.pairs, positions, only, float(reach), memory, found, values
             )
             if count <= room:
                 found, values = found[:count], values[:count]
-                sample, pair = found.T.copy()
+                sample, pair = found[:, 0].copy(), found[:, 1].copy()
                 return Contacts(sample, pair, values[:, -1].copy(), values[:, :-1].copy())
             self._room = 2 * count
 

@@ -71,6 +71,11 @@ class Spacing:
                 if np.isinf(zone.radius):
                     self.most[members] = np.minimum(self.most[members], zone.distance)
 
+    @cached_property
+    def largest(self) -> float:
+        """The most that any pair has to keep, in metres."""
+        return float(self.most.max(initial=0.0))
+
     def required(
         self, separations: Separations, rows: Indices, pairs: Indices
     ) -> tuple[Array, Indices]:

@@ -44,11 +44,12 @@ def prepare(robot: Robot) -> CheckedPairs:
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
     with off_the_clock(), _LOCK:
-        _run_every_kernel()
+        practice_world()
 
 
 @cache
-def _run_every_kernel() -> None:
+def practice_world() -> World:
+    """A tiny world. Making it compiles the kernels that it and a search in it need."""
     folder = cache_folder(Path(kernel.__file__).parent)
     if folder is None or not any(folder.rglob("*.nbc")):
         logging.getLogger("riem_planner").warning(
@@ -62,4 +63,6 @@ def _run_every_kernel() -> None:
     task = SimpleNamespace(
         robot=robot, scene=scene, limits=robot.limits, known_postures=[("an end", q) for q in ends]
     )
-    find_path(World(task), ends[0], ends[1:], lambda: None)
+    world = World(task)
+    find_path(world, ends[0], ends[1:], lambda: None)
+    return world

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from riem_planner.arrays import Array
 from riem_planner.budget import checkpoint
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.fitting import LOWERED, OBJECT_FIT, fit_ends, fitted, link_covers
+from riem_planner.collision.kernel.queries import Sightings
 from riem_planner.collision.kernel.trees import SLOPE
 from riem_planner.collision.lowering import Lowering, lowered_warnings
 from riem_planner.collision.out_of_reach import out_of_reach
@@ -76,7 +78,8 @@ class World:
         self._sinkings: dict[bytes, float] = {}
         known = [*task.known_postures, *(("the goal", np.asarray(end, float)) for end in ends)]
         self.ends: Array = np.reshape([q for _, q in known], (-1, len(self.robot.angular)))
-        postures = [self.posture(q) for q in (earlier.ends if earlier else self.ends)]
+        decisive = earlier.ends if earlier else self.ends
+        postures = [self.posture(q) for q in decisive] if self._scene.allowed else []
         own = checked_pairs(self.robot)
         self.distant = out_of_reach(self.robot, self.limits, self.ends, own.solids, self._scene)
         far = set(self.distant.solids)
@@ -117,9 +120,12 @@ class World:
         """[pair]: whether it is a carried object and its support, which may touch."""
         return self.pairing.skins[self.proxies.parents] > 0
 
-    def contacts(self, positions: Array, reach: float) -> Contacts:
-        """Every pair of pieces that is closer than `reach`, at each row of positions."""
-        return self.proxies.contacts(positions, reach)
+    def contacts(self, positions: Array, reach: float, memory: Sightings | None = None) -> Contacts:
+        """Every pair of pieces that is closer than `reach`, at each row of positions.
+
+        A `memory` from the proxies makes it quicker to ask again about similar rows.
+        """
+        return self.proxies.contacts(positions, reach, memory)
 
     def solids(self, pair: int) -> tuple[Solid, Solid]:
         """The true shapes that a pair of pieces belongs to."""
@@ -134,16 +140,17 @@ class World:
         """The true shapes at one position of the planned joints."""
         return Posture(self.robot.tree, self.robot.coupling @ q + self.robot.offset)
 
-    def rooms(self, positions: Array, reach: float) -> Contacts:
+    def rooms(self, positions: Array, reach: float, memory: Sightings | None = None) -> Contacts:
         """As `contacts`, but of each pair's *room*: its distance, less what it has to keep there.
 
         Some pairs that have more than `reach` are listed too.
         """
         spacing = self.spacing
-        near = self.contacts(positions, spacing.most.max(initial=0.0) + reach)
+        near = self.contacts(positions, spacing.largest + reach, memory)
         pairs = self.proxies.parents[near.pair]
         if not spacing.zones:
-            return near._replace(distance=near.distance - spacing.most[pairs])
+            near.distance[:] -= spacing.most[pairs]
+            return near
         positions = np.atleast_2d(positions)
         required, zones = self._required(positions, near.sample, pairs)
         sloping = np.flatnonzero(zones >= 0)
@@ -161,18 +168,19 @@ class World:
 
     def solid_levers(self, lowest: Array, highest: Array) -> Array:
         """[pair of solids, joint]: the bound of `levers`, for whole solids and not pieces."""
-        robot = self.robot
-        farthest = abs(np.array([lowest, highest]) @ robot.coupling.T + robot.offset).max(axis=0)
-        joints = robot.description.joints
+        robot, joints = self.robot, self.robot.description.joints
         turns = np.array([joints[name].angular for name in robot.tree.selection.moving])
 
         def with_slides(levers: Array) -> Array:
-            extension = (levers > 0) @ (farthest * ~turns)
+            if turns.all():
+                return levers
+            corners = np.array([lowest, highest]) @ robot.coupling.T + robot.offset
+            extension = (levers > 0) @ (abs(corners).max(axis=0) * ~turns)
             return np.asarray(levers + ((levers > 0) & turns) * extension[:, None])
 
         levers = with_slides(self.pairing.levers)
         if self.spacing.zones:
-            levers += SLOPE * with_slides(self.spacing.levers)
+            levers = levers + SLOPE * with_slides(self.spacing.levers)
         return np.asarray(levers @ abs(robot.coupling))
 
     def is_free(self, q: Array) -> bool:
@@ -184,8 +192,10 @@ class World:
 
         Those that may touch count if they overlap by more than at the ends, and `resting` is true.
         """
-        found, posture = self.contacts(q, 2 * CONTACT), self.posture(q)
-        close = np.unique(self.proxies.parents[found.pair]).tolist()
+        found = self.contacts(q, 2 * CONTACT)
+        if not (len(found.pair) or len(self._hollow)):
+            return None
+        close, posture = sorted(set(self.proxies.parents[found.pair].tolist())), self.posture(q)
         for index in (*close, *self._may_nest(posture)):
             checkpoint()
             if resting or not self.pairing.skins[index]:
@@ -249,14 +259,18 @@ class World:
             Status.START_IN_COLLISION if start else Status.GOAL_IN_COLLISION,
         )
 
+    @cached_property
+    def _hollow(self) -> Indices:
+        """The pairs of solids of which one is covered by several pieces, which leave it hollow."""
+        counts = np.bincount(self.proxies.owners, minlength=len(self.pairing.solids))
+        return np.flatnonzero((counts[self.pairing.pairs] > 1).any(axis=1))
+
     def _may_nest(self, posture: Posture) -> list[int]:
         """The pairs of solids of which one may be inside the other, though no pieces meet.
 
         Pieces cover a surface, so this takes a mesh of several, and bounding balls that overlap.
         """
-        solids, pairs = self.pairing.solids, self.pairing.pairs
-        counts = np.bincount(self.proxies.owners, minlength=len(solids))
-        hollow = np.flatnonzero((counts[pairs] > 1).any(axis=1))
+        solids, pairs, hollow = self.pairing.solids, self.pairing.pairs, self._hollow
         if not len(hollow):
             return []
         centres = np.array([posture.bodies[solid.body].act(solid.ball[0]) for solid in solids])

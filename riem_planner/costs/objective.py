@@ -83,6 +83,11 @@ class Objective:
         return bounded
 
     @cached_property
+    def bounded(self) -> bool:
+        """Whether it does so for all joints, and so has a minimum without limits."""
+        return bool(self.bounds_acceleration.all())
+
+    @cached_property
     def _recorded(self) -> tuple[Symbol, Array | None]:
         """The solver integrates squared jerk exactly, and the rest at nodes, so they are parted."""
         rest, jerk = symbol(0.0), np.zeros(len(self.robot.angular))

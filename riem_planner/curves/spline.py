@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 from math import comb
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.polynomial import legendre, polynomial
 from numpy.typing import NDArray
-from scipy.interpolate import PPoly
 
 from riem_planner.arrays import Array
 from riem_planner.curves.kernel import quintics
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
 
 ORDER = np.array([0, 1, 2, 0, 1, 2])
 """Which derivative each of a segment's six values y = (q, h v, h² a, q′, h v′, h² a′) is."""
@@ -88,8 +91,8 @@ class Spline:
     @cached_property
     def arrays(self) -> tuple[Array, Array, NDArray[np.int64]]:
         """Its fields, as a kernel takes them."""
-        fields = (self.times, float), (self.knots, float), (self.waypoints, np.int64)
-        return tuple(np.array(values, kind, order="C") for values, kind in fields)  # type: ignore[return-value]
+        times, knots = np.array(self.times, float), np.array(self.knots, float, order="C")
+        return times, knots, np.array(self.waypoints, np.int64)
 
     @cached_property
     def lengths(self) -> Array:
@@ -98,14 +101,13 @@ class Spline:
     @cached_property
     def segments(self) -> Array:
         """[segment, joint, 6]: y, with positions measured from the segment's start."""
-        y = np.concatenate([self.knots[:-1], self.knots[1:]], axis=2)
-        y[..., 3] -= y[..., 0]
-        y[..., 0] = 0.0
-        return np.asarray(y * self.lengths[:, None, None] ** ORDER)
+        y = np.empty((len(self.times) - 1, self.knots.shape[1], 6))
+        quintics.hermite_values(*self.arrays[:2], y)
+        return y
 
     def locate(self, t: Array) -> tuple[NDArray[np.intp], Array]:
         """The segment of each time, and how far along it that is."""
-        segment = np.clip(np.searchsorted(self.times, t, "right") - 1, 0, len(self.lengths) - 1)
+        segment = self.times[1:-1].searchsorted(t, "right")
         return segment, (t - self.times[segment]) / self.lengths[segment]
 
     def states(self, t: Array, orders: int = 3) -> Array:
@@ -134,14 +136,22 @@ class Spline:
 
     def split(self, marked: NDArray[np.bool_]) -> "Spline":
         """The same curve, with a new knot in the middle of every marked segment."""
-        times = np.concatenate([self.times, (self.times[:-1] + self.lengths / 2)[marked]])
-        times.sort()
-        return Spline(times, self.states(times), times.searchsorted(self.times[self.waypoints]))
+        if len(marked) != len(self.lengths):
+            raise ValueError(f"{len(marked)} marks do not fit {len(self.lengths)} segments")
+        times = np.empty(len(self.times) + np.count_nonzero(marked))
+        stops = self.arrays[2].copy()
+        quintics.halve(self.arrays[0], np.array(marked, bool), times, stops)
+        return Spline(times, self.states(times), stops)
 
-    def polynomial(self) -> PPoly:
+    def polynomial(self) -> "PPoly":
+        """The same curve as one of SciPy's."""
+        from scipy.interpolate import PPoly  # slow to import, and only collision checks need it
+
         coefficients = self.segments @ HERMITE.T / self.lengths[:, None, None] ** np.arange(6)
         coefficients[..., 0] = self.knots[:-1, :, 0]
-        return PPoly(coefficients.transpose(2, 0, 1)[::-1], self.times)
+        return PPoly.construct_fast(
+            coefficients.transpose(2, 0, 1)[::-1].copy(), self.arrays[0].copy()
+        )
 
     def retimed(self, duration: float) -> "Spline":
         """The same path, run uniformly slower or faster."""

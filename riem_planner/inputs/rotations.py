@@ -31,13 +31,13 @@ RPY_FORM = {
 def read_quaternion(value: object, what: str) -> Array:
     """Read a unit quaternion x, y, z, w, and give its 3 × 3 rotation matrix."""
     quaternion = components(value, f"{what} (a quaternion x, y, z, w)", "xyzw")
-    length = np.linalg.norm(quaternion)
+    length = math.hypot(*quaternion.tolist())
     if abs(length - 1) > _QUATERNION_SLACK:
         raise PlannerError(
             f"{what} must be a unit quaternion x, y, z, w, and has the length {length:.4g}. "
             "Correct it, or leave it out."
         )
-    return np.array(pin.XYZQUATToSE3(np.r_[np.zeros(3), quaternion / length]).rotation)
+    return np.asarray(pin.Quaternion(quaternion / length).matrix())
 
 
 def read_rpy(value: object, what: str, degrees: bool = False) -> Array:

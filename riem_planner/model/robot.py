@@ -252,6 +252,9 @@ class Robot:
             The torques, in the shape of `q`, in N·m or N.
         """
         q, model, data = self._rows(q, "q"), self.model, self.tree.data
+        if q.ndim == 1:
+            rigid = pin.computeGeneralizedGravity(model, data, self.coupling.dot(q) + self.offset)
+            return np.asarray(rigid.dot(self.coupling))
         rows = (q @ self.coupling.T + self.offset).reshape(-1, model.nv)
         rigid = np.array([pin.computeGeneralizedGravity(model, data, row) for row in rows])
         return np.asarray((rigid.reshape(-1, model.nv) @ self.coupling).reshape(q.shape))

@@ -7,13 +7,14 @@ whole number at each given point.
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pinocchio as pin
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from riem_planner.arrays import Array
+from riem_planner.budget import off_the_clock
 from riem_planner.errors import PlannerError
 from riem_planner.paths.path import GivenPath, PathTolerance
 
@@ -137,11 +138,14 @@ class ToolTrack(Track):
         kept = self._distinct(features_of(positions, rotations))
         self._positions, self._rotations = positions[kept], rotations[kept]
         relative = self._rotations[:-1].transpose(0, 2, 1) @ self._rotations[1:]
-        self._turns = Rotation.from_matrix(relative).as_rotvec()
+        self._turns = _rotation_type().from_matrix(relative).as_rotvec()
 
     def at(self, stations: Array) -> Array:
         edge, along = self._edge_of(stations)
-        turned = self._rotations[edge] @ Rotation.from_rotvec(along * self._turns[edge]).as_matrix()
+        turned = (
+            self._rotations[edge]
+            @ _rotation_type().from_rotvec(along * self._turns[edge]).as_matrix()
+        )
         return features_of(self._positions_at(edge, along), turned)
 
     def errors(self, wanted: Array, offsets: Array) -> Array:
@@ -216,7 +220,7 @@ def _rotations(path: GivenPath, positions: Array, start: Array, end: Array) -> A
         return np.array([start, *(() if path.rotations is None else path.rotations), end])
     distances = np.r_[0, np.cumsum(np.linalg.norm(np.diff(positions, axis=0), axis=1) + 1e-300)]
     turns = np.outer(distances / distances[-1], pin.log3(start.T @ end))
-    return np.asarray(start @ Rotation.from_rotvec(turns).as_matrix())
+    return np.asarray(start @ _rotation_type().from_rotvec(turns).as_matrix())
 
 
 def _without_spin(rotations: Array) -> Array:
@@ -226,3 +230,10 @@ def _without_spin(rotations: Array) -> Array:
         turn = pin.Quaternion.FromTwoVectors(chain[-1][:, 2].copy(), axis.copy())
         chain.append(turn.normalized().matrix() @ chain[-1])
     return np.array(chain)
+
+
+def _rotation_type() -> Any:
+    """SciPy's, which is slow to import, and which only paths need."""
+    with off_the_clock():
+        from scipy.spatial.transform import Rotation
+    return Rotation

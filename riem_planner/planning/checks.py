@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from riem_planner.arrays import Array, Mask
+from riem_planner.arrays import Array
 from riem_planner.constraints.joint_limits import usable_limits
-from riem_planner.costs.objective import Objective
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.limits import Limits
 from riem_planner.model.units import amount, joint_names, limit_name
@@ -29,9 +28,9 @@ def check_task(task: Task) -> None:
     check_rate(task, task.goal_velocity, "velocity", "goal", 0.0)
     _check_braking(task, task.start, task.start_velocity, "start")
     _check_braking(task, goal, -task.goal_velocity, "goal")
-    if not task.start_velocity.any():
+    if not np.count_nonzero(task.start_velocity):
         check_hold(task, task.start, "start")
-    if not (np.isnan(goal).any() or task.goal_velocity.any()):
+    if not (task.chosen[-1] or np.count_nonzero(task.goal_velocity)):
         check_hold(task, goal, "goal")
 
 
@@ -44,7 +43,7 @@ def check_hold(task: Task, position: Array, end: str) -> None:
     """Refuse a "start" or a "goal" at which the arm cannot stay at rest."""
     robot, limit = task.phases[0 if end == "start" else -1].robot, task.limits.effort
     needed = abs(robot.gravity_torque(position))
-    if (short := needed >= usable_effort(task)).any():
+    if np.count_nonzero(short := needed >= usable_effort(task)):
         joint = int(np.argmax(short * (needed + robot.friction) / limit))
         torque = needed[joint] + robot.friction[joint]
         raise PlannerError(
@@ -65,18 +64,13 @@ def _status(end: str) -> Status:
     return Status.START_OUT_OF_RANGE if end == "start" else Status.GOAL_OUT_OF_RANGE
 
 
-def bounds_acceleration(terms: Objective | None, joints: int) -> Mask:
-    """Per joint, whether the cost itself keeps the acceleration finite."""
-    return np.ones(joints, bool) if terms is None else terms.bounds_acceleration.copy()
-
-
 def _check_cost(task: Task) -> None:
     """A user's own cost gets the benefit of the doubt."""
-    bounded = bounds_acceleration(task.objective, len(task.start))
-    if bounded.all() or (task.objective is not None and task.objective.custom):
+    if (objective := task.objective) is None or objective.bounded or objective.custom:
         return
     limits = task.limits
-    bounded |= np.isfinite(np.minimum(np.minimum(limits.effort, limits.acceleration), limits.jerk))
+    least = np.minimum(np.minimum(limits.effort, limits.acceleration), limits.jerk)
+    bounded = objective.bounds_acceleration | np.isfinite(least)
     if not bounded.all():
         give = "Give effort or acceleration limits" if task.check_limits else "Do not ignore limits"
         raise PlannerError(
@@ -103,9 +97,9 @@ def check_range(
     task: Task, position: Array, what: str, status: Status, margin: float = ROUNDING
 ) -> None:
     limits, robot = task.limits, task.robot
-    excess = np.fmax(np.fmax(limits.lower - position, position - limits.upper), 0)
-    if excess.max() > margin:
-        joint = int(excess.argmax())
+    excess = np.fmax(limits.lower - position, position - limits.upper)
+    if np.count_nonzero(excess > margin):
+        joint = int(np.nanargmax(excess))
         raise PlannerError(
             f"{what} is out of range: {robot.joint_names[joint]!r} at {position[joint]:.6g} is "
             f"{amount(excess[joint], 'position', robot, joint)} outside "
@@ -117,7 +111,7 @@ def check_range(
 
 def check_rate(task: Task, values: Array, kind: str, end: str, margin: float) -> None:
     limit, robot = getattr(task.limits, kind), task.robot
-    if (over := abs(values) > limit * (1 + margin)).any():
+    if np.count_nonzero(over := abs(values) > limit * (1 + margin)):
         joint = int(over.argmax())
         raise PlannerError(
             f"{end}_{kind} exceeds {limit_name(kind, robot, joint)} at t = {_time(task, end)}: "
@@ -129,7 +123,7 @@ def check_rate(task: Task, values: Array, kind: str, end: str, margin: float) ->
 
 def _check_braking(task: Task, position: Array, velocity: Array, end: str) -> None:
     """Refuse an end from which, forward or back in time, a joint has to leave its range."""
-    if not velocity.any():
+    if not np.count_nonzero(velocity):
         return
     limits: Limits = task.limits
     room = np.where(velocity > 0, limits.upper - position, position - limits.lower)

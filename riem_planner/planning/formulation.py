@@ -27,7 +27,7 @@ def end_accelerations(task: Task) -> tuple[Array, Array]:
     """
     limits, terms = task.limits, task.objective
     smooth = terms is None or terms.jerk is not None
-    smooth |= bool(np.isfinite(np.minimum(limits.jerk, limits.effort_rate)).any())
+    smooth = smooth or np.minimum(limits.jerk, limits.effort_rate).min() < np.inf
     fixed = np.full(len(task.start), 0.0 if smooth else np.nan)
     first = fixed if task.start_acceleration is None else task.start_acceleration
     return first, np.zeros_like(fixed) if task.settle else fixed
@@ -57,8 +57,9 @@ def formulate(
             ):
                 continue
             goals[index] = phase.goal
-        waypoints[index, np.isnan(phase.goal.joints(len(task.start))), 0] = np.nan
-    chosen = np.isnan(waypoints[-1, :, 0]).any()
+        if task.chosen[index]:
+            waypoints[index, np.isnan(phase.goal.joints(len(task.start))), 0] = np.nan
+    chosen = task.chosen[-1] and np.isnan(waypoints[-1, :, 0]).any()
     if chosen and not np.nan_to_num(task.goal_velocity).any() and needs_settling(task.phases[-1]):
         waypoints[-1, :, 2] = 0.0
     if not task.check_limits:

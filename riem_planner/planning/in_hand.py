@@ -1,5 +1,6 @@
 """Motions that are no optimum but may well be safe, kept in case the search ends without one."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -63,7 +64,7 @@ class InHand:
 
     def add_solution(self, seeding: Seeding, seed: str, solution: Solution) -> None:
         """Keep a solution that has not been verified."""
-        if solution.solver.violation < _NEARLY_FEASIBLE and np.isfinite(solution.cost):
+        if solution.solver.violation < _NEARLY_FEASIBLE and math.isfinite(solution.cost):
             problem = solution.program.problem
             self._keep(_Motion(_own_cost(solution), seeding, seed, solution.spline, problem))
 

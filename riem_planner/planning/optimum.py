@@ -100,6 +100,8 @@ def strong_optimum(
 
 def _by_span(hamiltonians: Array, problem: Problem, spline: Spline) -> list[Array]:
     """H has a constant of its own in each step whose duration is given."""
+    if not problem.spans:
+        return [hamiltonians]
     ends = spline.waypoints[[end for span in problem.spans for end in (span.first, span.last)]]
     return [part for part in np.split(hamiltonians, ends) if len(part)]
 

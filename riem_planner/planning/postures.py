@@ -47,7 +47,10 @@ def find_branches(
         follow: takes postures along the task's paths, if it has any.
     """
     worlds = Worlds(task) if task.check_collisions else None
-    chosen = _chosen(task)
+    chosen = task.chosen
+    turning = task.shortest_way and np.count_nonzero(task.robot.continuous)
+    if follow is None and not (turning or np.count_nonzero(chosen)):
+        return task, [Branch(task.waypoints, lambda: worlds)]
     task, options = _all_options(task, worlds, watch, hints)
     blocked = partial(_blocked, worlds) if worlds is not None and chosen.any() else None
     sequences = best_sequences(task, options, MOST_BRANCHES, blocked, watch, follow)
@@ -66,16 +69,11 @@ def find_branches(
     ]
 
 
-def _chosen(task: Task) -> Mask:
-    """[waypoint]: whether the planner has some of its posture to choose."""
-    return np.asarray(np.isnan(task.waypoints).any(axis=1))
-
-
 def _all_options(
     task: Task, worlds: Worlds | None, watch: Callable[[], None], hints: Array | None
 ) -> tuple[Task, list[Options]]:
     """Each waypoint's options, the quickest to get to first."""
-    chosen, phases, warnings = _chosen(task), [*task.phases], []
+    chosen, phases, warnings = task.chosen, [*task.phases], []
     wrapping = task.robot.continuous & task.shortest_way
     options, previous, costs = [], task.start[None], np.zeros(1)
     if not chosen.any():

@@ -55,9 +55,9 @@ def best_sequences(
     from each option to the goal. The forward pass then keeps, at each waypoint, the sequences that
     are best in all, with their whole turns. Only their moves are checked for obstacles.
     """
-    estimate = Estimator(task)
     if follow is None and all(len(one.postures) == 1 and not one.turning.any() for one in options):
         return np.array([[task.start, *(one.postures[0] for one in options)]])
+    estimate = Estimator(task)
     remaining = _costs_to_go(estimate, options)
     sequences, costs = task.start[None, None], np.zeros((1, 2))
     for phase, here in enumerate(options):

@@ -27,7 +27,7 @@ def admit_targets(task: Task) -> Task:
     180° is outside a range that ends at 3.14159, for example. Each such target gets a warning.
     """
     limits, robot = task.limits, task.robot
-    if not ((task.waypoints < limits.lower) | (task.waypoints > limits.upper)).any():
+    if not np.count_nonzero((task.waypoints < limits.lower) | (task.waypoints > limits.upper)):
         return task
     inside = task.waypoints.clip(limits.lower, limits.upper)
     excess = np.nan_to_num(abs(task.waypoints - inside))

@@ -11,7 +11,7 @@ from riem_planner.costs.objective import Objective
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
 from riem_planner.planning.branch import Branch
-from riem_planner.planning.checks import bounds_acceleration, usable_effort
+from riem_planner.planning.checks import usable_effort
 from riem_planner.planning.default_motion import brisk_speeds
 from riem_planner.planning.formulation import formulate
 from riem_planner.planning.grids import usual_grid
@@ -65,13 +65,17 @@ class Seeding:
     ) -> None:
         self.task, self.branch, self.objective, self.duration = task, branch, objective, duration
         self.postures, self.watch, self.search = branch.postures, watch, search
-        self.speeds = brisk_speeds(task)
-        self.bounded = bool(bounds_acceleration(objective, len(task.start)).all())
+        self.bounded = objective.bounded
         self.swinging = objective.swinging
         self.tame = self.bounded and not self.swinging
         self.collided = self.failed = False
         self.refusal: PlannerError | None = None
         self.best: Result | None = None
+
+    @cached_property
+    def speeds(self) -> Array:
+        """[joint]: the speed that each joint can be expected to reach."""
+        return brisk_speeds(self.task)
 
     @cached_property
     def problem(self) -> Problem:
@@ -100,7 +104,7 @@ class Seeding:
     def least_duration(self) -> float:
         """What the speed limits alone need for the straight lines; 0 if limits are ignored."""
         travel = abs(self.postures[1:] - self.postures[:-1]) / self.task.limits.velocity
-        return float(travel.max(axis=1).sum())
+        return sum(map(max, travel.tolist()), 0.0)
 
     @property
     def too_hurried(self) -> bool:

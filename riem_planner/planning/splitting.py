@@ -35,6 +35,8 @@ def can_halve(problem: Problem, spline: Spline) -> Mask:
     settings, stops = problem.settings, spline.waypoints
     if len(spline.lengths) >= settings.most_segments * (len(stops) - 1):
         return np.zeros(len(spline.lengths), bool)
+    if len(stops) == 2:
+        return np.asarray(spline.lengths > settings.shortest_segment * spline.duration)
     times = spline.times[stops]
     phases = (times[1:] - times[:-1]).repeat(stops[1:] - stops[:-1])
     return np.asarray(spline.lengths > settings.shortest_segment * phases)
@@ -59,7 +61,7 @@ def shortest_length(problem: Problem, spline: Spline) -> float:
 def rounded_up(marked: Mask, errors: Array, possible: Mask) -> Mask:
     """The marked segments and the next worst ones, for a round number of segments afterwards."""
     marked = marked.copy()
-    if spare := -(len(marked) + int(marked.sum())) % _MULTIPLE:
+    if spare := -(len(marked) + np.count_nonzero(marked)) % _MULTIPLE:
         others = np.flatnonzero(possible & ~marked)
         marked[others[np.argsort(-errors[others], kind="stable")[:spare]]] = True
     return marked

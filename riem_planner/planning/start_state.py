@@ -22,11 +22,11 @@ def admit_start(task: Task) -> Task:
     limits, start, velocity = task.limits, task.start, task.start_velocity
     acceleration = 0 * start if task.start_acceleration is None else task.start_acceleration
     widened: dict[str, Array] = {}
-    if ((start < limits.lower) | (start > limits.upper)).any():
+    if np.count_nonzero((start < limits.lower) | (start > limits.upper)):
         check_range(task, start, "the start", Status.START_OUT_OF_RANGE, MARGIN)
         widened["lower"] = np.minimum(limits.lower, start)
         widened["upper"] = np.maximum(limits.upper, start)
-    if not (widened or velocity.any() or acceleration.any()):
+    if not (widened or np.count_nonzero(velocity) or np.count_nonzero(acceleration)):
         return task
     for kind, values in (("velocity", velocity), ("acceleration", acceleration)):
         if (abs(values) > getattr(limits, kind)).any():

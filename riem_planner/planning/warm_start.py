@@ -49,10 +49,11 @@ class Memory:
     drift: float
 
     @classmethod
-    def of(cls, result: Result) -> "Memory":
+    def of(cls, result: Result, problem: Problem) -> "Memory":
+        """Of a result, and the problem as it was before the result was tidied."""
         solution, solver = result.solution, result.solution.solver
         error = result.error / solver.size
-        return cls(solution.program.problem, solution.spline, solver.duals, error, result.drift)
+        return cls(problem, solution.spline, solver.duals, error, result.drift)
 
     def waypoints_for(self, task: Task) -> Array | None:
         """[phase, joint]: where the earlier motion's last phases ended; None if it had too few."""

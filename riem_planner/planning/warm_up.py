@@ -2,22 +2,31 @@
 
 import logging
 import threading
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from riem_planner.arrays import Array
 from riem_planner.budget import off_the_clock
 from riem_planner.collision import warm_up as collision
+from riem_planner.curves.spline import Spline
 from riem_planner.kernel_cache import cache_folder
 from riem_planner.model.robot import Robot
 from riem_planner.planning.branch import Branch
+from riem_planner.planning.default_motion import default_objective
+from riem_planner.planning.formulation import formulate
+from riem_planner.planning.grids import grid
+from riem_planner.planning.inverse_kinematics import InverseKinematics
 from riem_planner.planning.optimum import weak_optimum
 from riem_planner.planning.search import Search
 from riem_planner.planning.watch import Watch
 from riem_planner.request.keywords import make_task
 from riem_planner.solver import kernel
-from riem_planner.solver.kernel.contacts import add_contacts
+from riem_planner.solver.clearance import run_barrier_kernels
+from riem_planner.solver.program import Program
+from riem_planner.verification.collisions.check import check_motion
 
 _SLIDE = """<robot name="slide"><link name="base"/>
 <link name="cart"><inertial><mass value="1"/>
@@ -34,6 +43,15 @@ def warm_up(collisions: bool = True) -> None:
         _run_every_kernel()
     if collisions:
         collision.warm_up()
+        with off_the_clock(), _LOCK:
+            _run_a_proof()
+
+
+@cache
+def _run_a_proof() -> None:
+    world = collision.practice_world()
+    motion = _moving(world.ends)
+    check_motion(world, motion.polynomial(), motion.duration)
 
 
 @cache
@@ -53,6 +71,22 @@ def _run_every_kernel() -> None:
     branches = [Branch(task.waypoints, lambda: None)]
     result = Search(task, branches, task.objective, task.duration, Watch(np.inf)).best().result
     weak_optimum(task, result)
-    program, none, empty = result.solution.program, np.zeros(0, np.int64), np.zeros((0, 6))
-    program.factorise(1.0)
-    add_contacts(none, empty, none, empty, np.zeros(0), np.zeros(0), program.elements)
+    result.solution.program.factorise(1.0)
+    run_barrier_kernels(result.solution.program.elements)
+    _run_the_kernels_of_goals(task.robot)
+
+
+def _run_the_kernels_of_goals(robot: Robot) -> None:
+    task = make_task(robot, [0], {"frame": "cart", "position": [1, 0, 0]}, ignore="collisions")
+    postures = InverseKinematics(task, robot, task.goal, lambda: None).descend(np.eye(2, 1))[0]
+    problem = formulate(task, postures, default_objective(task), 1.0)
+    program = Program(replace(problem, goals={1: task.goal}), _moving(postures).divided(grid(2)))
+    _, c, e = program.evaluate(program.unknowns.initial)
+    program.linearise(c, c, e, 1.0)
+    program.factorise(0.0)
+    program.changes(program.solve(program.gradient(c, e)))
+
+
+def _moving(ends: Array) -> Spline:
+    """From rest to rest in one second."""
+    return Spline(np.arange(2.0), ends[..., None] * [1, 0, 0], np.arange(2))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     if "friction" in ignored:
         robot = robot.without_friction()
     robot = with_frames(robot, settings.get("frames", {}), settings["units"] == "degrees")
-    reader = JointReader(robot.with_payload(given.get("payload")), settings["units"] == "degrees")
+    reader = JointReader(_loaded(robot, given.get("payload")), settings["units"] == "degrees")
     origin, cell = _start_and_cell(reader, start, given)
     scene = Scene() if cell is None else cell.scene(None)
     if "collisions" in ignored:
@@ -75,10 +76,28 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     )
     if "steps" in motion:
         return Staging.first(with_steps(task, reader, motion), cell).as_far_as_known()
-    task = replace(task, phases=tuple(with_path(one, motion.get("path")) for one in task.phases))
+    if "path" in motion or constraints:
+        phases = tuple(with_path(one, motion.get("path")) for one in task.phases)
+        task = replace(task, phases=phases)
     if any(phase.path or isinstance(phase.goal, ShiftGoal) for phase in task.phases):
         return Staging.first(task, None).as_far_as_known()
     return task
+
+
+def _loaded(robot: Robot, payload: Any) -> Robot:
+    """The robot with a payload. Equal loads give one robot, so that it is set up only once."""
+    if payload is None:
+        return robot
+    loaded = robot.with_payload(payload)
+    load = loaded.payloads[-1]
+    key = load.name, load.mass, load.centre.tobytes(), load.tensor.tobytes()
+    return _robots_with(robot, key).setdefault("robot", loaded)
+
+
+@lru_cache(maxsize=8)
+def _robots_with(robot: Robot, load: tuple[Any, ...]) -> dict[str, Robot]:
+    """A place for the robot that carries this load."""
+    return {}
 
 
 def _check_arguments(robot: object, start: object, goal: object, keywords: dict[str, Any]) -> None:

@@ -38,7 +38,7 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
     yield from _of_soft_limits(task, optimum.spline)
     yield from rounding_warnings(task, optimum.spline)
     q, v, _ = optimum.spline.knots[-1].T
-    if v.any():
+    if np.count_nonzero(v):
         room = np.where(v > 0, limits.upper - q, q - limits.lower)
         needed = np.maximum(v**2 / (2 * limits.acceleration), _REACTION_TIME * abs(v))
         if names := joint_names(task.robot, (v != 0) & (room < needed)):
@@ -47,7 +47,7 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
 
 def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
     robot = task.robot
-    if task.objective is None:
+    if task.objective is None or task.objective.bounded:
         return
     unbounded = np.isinf(task.limits.acceleration) & ~task.objective.bounds_acceleration
     if unbounded.any():
@@ -63,11 +63,14 @@ def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
 
 def _of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:
     """A <safety_controller>'s gain is no limit of a plan, since most drivers do not apply it."""
+    if not task.check_limits:
+        return
     joints = [task.robot.description.joints[name] for name in task.robot.joint_names]
-    if task.check_limits and any(joint.soft_gain > 0 for joint in joints):
+    if any(joint.soft_gain > 0 for joint in joints):
         gain, lower, upper = np.array([(j.soft_gain, j.soft_lower, j.soft_upper) for j in joints]).T
-        q, v, _ = spline.divided(_SAMPLES).knots.transpose(2, 0, 1)
-        room = np.where(v > 0, upper - q, q - lower).clip(0)
+        times = spline.times[:-1, None] + spline.lengths[:, None] * _SAMPLES
+        q, v = spline.states(times.ravel(), 2).transpose(2, 0, 1)
+        room = np.maximum(np.where(v > 0, upper - q, q - lower), 0.0)
         fast = (abs(v) - _CREEP > np.where(gain > 0, gain, 1.0) * room).any(axis=0) & (gain > 0)
         if fast.any():
             yield (

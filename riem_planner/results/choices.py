@@ -12,8 +12,8 @@ from riem_planner.task import Task
 
 def choice_warnings(task: Task, spline: Spline) -> Iterator[str]:
     """Tell of a change of branch, and of an entry of `any_of` that is met only nearly."""
-    chosen = np.asarray(np.isnan(task.waypoints).any(axis=1))
-    if not chosen.any():
+    chosen = task.chosen
+    if not np.count_nonzero(chosen):
         return
     postures = spline.knots[spline.waypoints, :, 0]
     for index, phase in enumerate(task.phases, 1):

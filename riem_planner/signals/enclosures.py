@@ -34,6 +34,7 @@ _SAMPLED = [bernstein(interpolation(_NODES), order, PIECES) for order in range(2
 _TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, _DEGREE))
 """From a segment's samples to the coefficients of their Chebyshev series on [−1, 1]."""
 _STATES = np.concatenate([basis(_NODES, order) for order in range(3)])
+_RATE_POWERS = -np.arange(4.0)[:, None, None]
 
 
 class Enclosure(NamedTuple):
@@ -55,7 +56,7 @@ class Enclosures:
         self.robot, self.spline = robot, spline
         self._y = spline.segments.transpose(2, 0, 1).copy()
         self._origins = spline.knots[:-1, :, 0]
-        self._rates = spline.lengths[:, None] ** -np.arange(4.0)[:, None, None]
+        self._rates = spline.lengths[:, None] ** _RATE_POWERS
 
     def of_joints(self, derivative: int) -> Enclosure:
         """Of the joints' position, or of one of its first three derivatives."""
@@ -119,4 +120,4 @@ class Enclosures:
 
 def _times(matrix: Array, values: Array) -> Array:
     """A matrix times the first axis of an array, as one product."""
-    return np.asarray(matrix @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    return np.asarray(matrix.dot(values.reshape(len(values), -1))).reshape(-1, *values.shape[1:])

@@ -13,25 +13,33 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.collision.kernel.queries import Sightings
+from riem_planner.collision.planes import doubtful_spans
 from riem_planner.collision.sweep import Sweep
+from riem_planner.collision.travel import Travel
 from riem_planner.collision.world import World
-from riem_planner.curves.spline import Spline, basis
-from riem_planner.solver.kernel.contacts import add_contacts
+from riem_planner.curves.spline import HERMITE, Spline
+from riem_planner.solver.kernel import contacts
 from riem_planner.solver.kernel.elements import Elements
 from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.worlds import Stretch, Worlds
 
-REACH = 0.05
+REACH = 0.025
 """How far above its required distance a pair begins to feel the barrier, in metres."""
-SHARES = (3e-2, 3e-3)
+SHARES = (1e-2,)
 """The barrier's weight as a share of the cost: while a seed slides along obstacles, and after."""
-_SPACING = 0.03
+_SPACING = 0.06
 """The most that a link moves between samples, roughly, in metres."""
 _FINEST_SPACING = 2e-3
-_LEAST_SAMPLES = 120
+_LEAST_SAMPLES = 48
 _MOST_SAMPLES = 20_000
+_PRECISION, _ROUGH_PRECISION = 3e-4, 1e-2
+"""Of the barrier's distances, and of those by which its samples are spaced, as fractions."""
+_PROBES = np.linspace(0, 1, 41)
+_ROOM_SPACING = 2.0
 _TAPER = 0.1
 """The share of the motion over which a pair's reach shrinks to its room at a waypoint."""
+_POWERS = np.arange(6.0)
 _LEVERS: WeakKeyDictionary[World, Array] = WeakKeyDictionary()
 
 
@@ -53,35 +61,47 @@ class Clearance:
 
     def keeps(self, spline: Spline, watch: Callable[[], None]) -> bool:
         """Whether a motion keeps the clearance at every instant."""
-        return all(
-            Sweep(world, part.polynomial(), part.duration, watch).is_clear()
-            for world, part, _ in self.worlds.along(spline)
-            if world.pair_count
-        )
+        for world, part, _ in self.worlds.along(spline):
+            if world.pair_count:
+                watch()
+                curve = part.polynomial()
+                doubts = doubtful_spans(world, Travel(curve, part.duration))
+                proven = doubts is not None and not len(doubts.pairs)
+                if not (proven or Sweep(world, curve, part.duration, watch).is_clear()):
+                    return False
+        return True
 
     def sample_times(self, world: World, spline: Spline) -> Array:
         """The times at which the barrier looks at a motion.
 
         They are close enough for no link to pass through anything, and closer where there is little
-        room. Left out are those at which the proxies are too close, but the true shapes are not.
+        room.
         """
-        times = np.linspace(0, spline.duration, 2 * _LEAST_SAMPLES + 1)
-        times = np.union1d(times, spline.divided(np.linspace(0, 1, 3)).times)
+        middles = spline.times[:-1] + spline.lengths / 2
+        times = np.concatenate([spline.duration * _PROBES[1:-1], spline.times, middles])
+        times.sort()
         positions = spline(times)
-        rooms = least_rooms(world, positions)
-        spacing = np.clip(2 * np.minimum(rooms[1:], rooms[:-1]), _FINEST_SPACING, _SPACING)
-        counts = np.linalg.norm(np.diff(positions, axis=0) * _levers(world), axis=1) / spacing
-        counts = np.maximum(counts, _LEAST_SAMPLES * np.diff(times) / spline.duration)
-        along = np.r_[0, self.density * np.cumsum(counts)]
-        chosen = np.interp(
-            np.linspace(0, along[-1], min(int(along[-1]), _MOST_SAMPLES)), along, times
+        rooms = least_rooms(
+            world, positions, world.proxies.memory(1, _precision(world, _ROUGH_PRECISION))
         )
-        return np.asarray(chosen[least_rooms(world, spline(chosen)) > 0])
+        spacing = (_ROOM_SPACING * np.minimum(rooms[1:], rooms[:-1])).clip(_FINEST_SPACING)
+        spacing[rooms[1:] + rooms[:-1] == 2 * REACH] = _SPACING
+        moves = (positions[1:] - positions[:-1]) * _levers(world)
+        counts = np.sqrt((moves * moves).sum(axis=1)) / spacing
+        counts = np.maximum(counts, (times[1:] - times[:-1]) * (_LEAST_SAMPLES / spline.duration))
+        along = np.concatenate([[0.0], self.density * counts.cumsum()])
+        count = min(int(along[-1]), _MOST_SAMPLES)
+        return np.asarray(np.interp(np.arange(count) * (along[-1] / (count - 1)), along, times))
 
 
-def least_rooms(world: World, positions: Array) -> Array:
+def _precision(world: World, fraction: float) -> float:
+    """That of distances, for this one of rooms. A clearance makes a distance far larger."""
+    return fraction * _FINEST_SPACING / (_FINEST_SPACING + world.spacing.largest)
+
+
+def least_rooms(world: World, positions: Array, memory: Sightings | None = None) -> Array:
     """Per row, how far the nearest pair is above its required distance, up to REACH."""
-    near, least = world.rooms(positions, REACH), np.full(len(positions), REACH)
+    near, least = world.rooms(positions, REACH, memory), np.full(len(positions), REACH)
     np.minimum.at(least, near.sample, near.distance)
     return least
 
@@ -108,7 +128,8 @@ class Barrier:
 
     def linearise(self, elements: Elements) -> None:
         """Its gradient, and its Hessian without the distances' own curvature."""
-        elements.push[...] = elements.push_bend[...] = 0.0
+        elements.push.fill(0.0)
+        elements.push_bend.fill(0.0)
         for part in self._parts:
             part.add_derivatives(elements)
 
@@ -119,36 +140,50 @@ class _BarrierPart:
     def __init__(self, clearance: Clearance, stretch: Stretch, duration: float) -> None:
         world, seed, first = stretch
         times, stops = clearance.sample_times(world, seed), seed.times[seed.waypoints]
-        segment, along = seed.locate(times)
-        self._world, self._segment = world, (first + segment).astype(np.int64)
-        self._basis = np.ascontiguousarray(basis(along, 0))
-        self.sample_count = len(times)
-        self._weights = clearance.weight * np.gradient(times) / duration
+        memory = world.proxies.memory(len(times), _precision(world, _PRECISION))
+        # Left out are samples at which the proxies are too close, but the true shapes are not.
+        times = times[least_rooms(world, seed(times), memory) > 0]
+        self._world, self.sample_count = world, len(times)
+        self._memory = memory._replace(enough_to_stop=0.0)
         # A goal close to an obstacle would be worth fleeing from until the last moment.
-        self._rooms = np.full((len(stops), world.pair_count), REACH)
+        rooms = np.full((len(stops), world.pair_count), REACH)
         near = world.rooms(seed.knots[seed.waypoints, :, 0], REACH)
-        self._rooms[near.sample, near.pair] = near.distance
-        away = abs(times[:, None] - stops) * (len(stops) - 1) / seed.duration
-        self._nearest, self._widening = (
-            away.argmin(axis=1),
-            REACH * (away.min(axis=1) / _TAPER) ** 2,
+        rooms[near.sample, near.pair] = near.distance
+        away = abs(times[:, None] - stops) * ((len(stops) - 1) / seed.duration)
+        segment, along = seed.locate(times)
+        self._samples = contacts.BarrierSamples(
+            segment=first + segment,
+            basis=along[:, None] ** _POWERS @ HERMITE,
+            weights=clearance.weight / duration * np.gradient(times),
+            waypoint=away.argmin(axis=1),
+            widening=REACH * (away.min(axis=1) / _TAPER) ** 2,
+            rooms=rooms,
+            reach=REACH,
         )
+        joints = seed.knots.shape[1]
+        self._positions, self._scratch = np.empty((len(times), joints)), _scratch(joints)
 
     def evaluate(self, elements: Elements) -> float:
-        block, lane = np.divmod(self._segment, LANES)
-        y = elements.channels[block, : elements.gradient.shape[1], :, lane]
-        near = self._world.rooms((y @ self._basis[..., None])[..., 0], REACH)
-        reach = self._rooms[self._nearest[near.sample], near.pair] + self._widening[near.sample]
-        reach = np.minimum(reach, REACH)
-        room = np.minimum(near.distance / reach, 1.0)
-        if not room.min(initial=1.0) > 0:
-            return np.inf
-        self._last = near, room, reach, self._weights[near.sample]
-        return float(self._weights[near.sample] @ ((1 - room) ** 3 / room))
+        contacts.locate(self._samples, elements.channels, self._positions)
+        near = self._near = self._world.rooms(self._positions, REACH, self._memory)
+        self._slopes = np.zeros((len(near.pair), 2))
+        return contacts.weigh(self._samples, near.sample, near.pair, near.distance, self._slopes)
 
     def add_derivatives(self, elements: Elements) -> None:
-        near, room, reach, weights = self._last
-        slopes = weights * (3 - 2 * room - room**-2.0) / reach
-        bends = weights * 2 * (room**-3.0 - 1) / reach**2
-        sample, normals = np.array(near.sample, np.int64), np.array(near.gradient, order="C")
-        add_contacts(self._segment, self._basis, sample, normals, slopes, bends, elements)
+        found = self._near.sample, self._near.gradient, self._slopes
+        contacts.add_contacts(
+            self._samples, *found, self._scratch, elements.push, elements.push_bend
+        )
+
+
+def _scratch(joints: int) -> Array:
+    return np.zeros((joints + 1, max(joints, 36), LANES))
+
+
+def run_barrier_kernels(elements: Elements) -> None:
+    """Run the barrier's kernels on no samples, so that they are compiled."""
+    none, empty, rows = np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 2))
+    samples = contacts.BarrierSamples(none, rows, empty, none, empty, rows, REACH)
+    contacts.locate(samples, elements.channels, rows)
+    contacts.weigh(samples, none, none, empty, rows)
+    contacts.add_contacts(samples, none, rows, rows, _scratch(1), elements.push, elements.push_bend)

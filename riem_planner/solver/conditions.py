@@ -1,5 +1,6 @@
 """A goal's bound, with derivatives by the joints, for many postures at once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,6 +14,9 @@ from riem_planner.model.tree import Tree
 from riem_planner.signals.symbols import symbolic_state
 from riem_planner.solver.evaluator import Evaluator
 from riem_planner.solver.formulas import Formulas
+from riem_planner.solver.kernel import descents
+
+_ITERATIONS = 200
 
 
 class GoalFormulas(NamedTuple):
@@ -59,6 +63,43 @@ class Conditions:
         assert recorded is not None
         self._evaluator, self._range = Evaluator(robot, recorded.formulas), recorded.range
         self.exact = recorded.exact
+
+    def descend(
+        self,
+        guesses: Array,
+        bounds: Array,
+        periodic: Mask,
+        weights: Array | float,
+        targets: Array | None,
+        watch: Callable[[], None],
+    ) -> tuple[Array, Array]:
+        """Levenberg-Marquardt from guesses [row, joint]. Gives the best postures and their misses.
+
+        `bounds` [2, joint] are the joints' ranges, and `periodic` says which may gain whole turns.
+        `weights` and `targets` are as in `kernel.descents.Aim`.
+        """
+        (going, joints), entries, lanes = guesses.shape, len(self.exact), self._evaluator
+        weights = np.full(entries, weights, float)
+        shifts = np.zeros((going, entries)) + (0.0 if targets is None else targets)
+        aim = descents.Aim(np.array(self._range, order="C"), weights, shifts, bounds, periodic)
+        best = descents.Descents(
+            np.array(guesses, float, order="C"),
+            *(np.zeros((going, *shape)) for shape in ((entries,), (entries, joints), (3,))),
+            *(np.empty(going, np.int64), np.zeros((entries + 1, entries)), np.empty(joints)),
+        )
+        if going:
+            lanes.make_room(going)
+            descents.begin(aim, best, lanes.states)
+        for steps in range(_ITERATIONS):
+            if not going:
+                break
+            if (steps + 1) % descents.PATIENCE == 0:
+                watch()
+            lanes.evaluate(going)
+            lanes.differentiate(going)
+            measured = lanes.states, lanes.outputs, lanes.jacobians
+            going = descents.advance(aim, best, going, steps, measured)
+        return best.postures, best.misses / weights
 
     def __call__(self, positions: Array) -> tuple[Array, Array]:
         """For postures [row, joint], the misses [row, entry] and their Jacobians.

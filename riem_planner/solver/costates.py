@@ -17,12 +17,11 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from riem_planner.arrays import Array
-from riem_planner.curves.spline import ORDER, Spline, interpolation, lobatto
+from riem_planner.curves.spline import Spline, interpolation, lobatto
+from riem_planner.solver.kernel import summaries
 from riem_planner.solver.kernel.elements import NODES
 from riem_planner.solver.program import by_segment
 from riem_planner.solver.weak_form import Solution
-
-_SIDE = np.array([-1, -1, -1, 1, 1, 1])
 
 
 @dataclass(frozen=True)
@@ -43,15 +42,11 @@ class Adjoint:
     @classmethod
     def of(cls, solution: Solution) -> "Adjoint":
         program, spline = solution.program, solution.spline
-        count, lengths = program.count, spline.lengths
-        gradient = by_segment(program.elements.gradient, count)
-        stretching = (gradient * spline.segments).sum(axis=1) @ ORDER / lengths
-        return cls(
-            spline,
-            gradient * _SIDE * lengths[:, None, None] ** ORDER,
-            program.nodes.totals / program.nodes.scales[:, :, None],
-            -by_segment(program.elements.gradient_h, count)[:, 0] - stretching,
-        )
+        ends = np.empty((program.count, program.problem.joints, 6))
+        hamiltonians = np.empty(program.count)
+        summaries.costates(program.elements, ends, hamiltonians)
+        forces = program.nodes.totals / program.nodes.scales[:, :, None]
+        return cls(spline, ends, forces, hamiltonians)
 
     def __call__(self, t: Array) -> Array:
         """[time, joint, 3]."""
@@ -64,13 +59,8 @@ class Adjoint:
 
         Each kind of costate is measured in the norm of the cost that it stands for.
         """
-        jumps = self.ends[1:, :, :3] - self.ends[:-1, :, 3:]
-        jumps[self.spline.waypoints[1:-1] - 1, :, 0] = 0.0  # a via point pushes on the position
-        stops = self.spline.waypoints[1:-1]
-        jumps[stops[~self.spline.knots[stops, :, 1:].any(axis=(1, 2))] - 1] = 0.0  # a rest, on all
-        units = self.spline.duration**-ORDER / np.sqrt(inertias)[:, None]
-        size = abs(self.ends * units).max()
-        return float(abs(jumps * units[:, :3]).max() / size) if size else 0.0
+        _, knots, stops = self.spline.arrays
+        return summaries.largest_jump(self.ends, knots, stops, self.spline.duration, inertias)
 
     @cached_property
     def _polynomials(self) -> Array:

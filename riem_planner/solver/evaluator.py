@@ -27,7 +27,11 @@ class Derivatives(NamedTuple):
 
 
 class Evaluator:
-    """Runs the kernel on rows of states [row, joint, 3]. One thread uses it at a time."""
+    """Runs the kernel on rows of states [row, joint, 3]. One thread uses it at a time.
+
+    Compiled callers use `make_room`, `evaluate` and `differentiate`, and the arrays on lanes that
+    `kernel.signals` describes: states, costs, outputs, multipliers, gradients, jacobians, hessians.
+    """
 
     def __init__(self, robot: Robot, formulas: Formulas) -> None:
         self._formulas, self._kernel = formulas, (packed_tree(robot), formulas.tape())
@@ -35,43 +39,57 @@ class Evaluator:
 
     def values(self, states: Array) -> tuple[Array, Array]:
         """The cost [row] and the other formulas [row, formula]. Derivatives then refer to these."""
-        self._rows, blocks = len(states), -(-len(states) // LANES)
-        if blocks != self._blocks:
-            self._allocate(blocks)
-        self._by_row(self._states, states)
-        signals.evaluate(*self._kernel, self._states, self._costs, self._outputs)
-        others = self._outputs[:, self._formulas.torques :]
-        return self._as_rows(self._costs)[:, 0], self._as_rows(others)
+        self.make_room(len(states))
+        self._by_row(self.states, states)
+        self.evaluate()
+        others = self.outputs[:, self._formulas.torques :]
+        return self._as_rows(self.costs)[:, 0], self._as_rows(others)
 
     def derivatives(self, multipliers: Array | None = None) -> Derivatives:
         """First derivatives at the last states. `multipliers` [row, formula] are for `hessian`."""
         torques, size = self._formulas.torques, 3 * self._joints
         if multipliers is not None:
-            self._by_row(self._multipliers[:, torques:], multipliers)
-        signals.differentiate(
-            *(*self._kernel, self._states, self._scales, self._multipliers),
-            *(self._gradients, self._jacobians, self._hessians, self._weights),
-        )
-        jacobian = self._as_rows(self._jacobians[:, torques:])
+            self._by_row(self.multipliers[:, torques:], multipliers)
+        self.differentiate()
+        jacobian = self._as_rows(self.jacobians[:, torques:])
         return Derivatives(
-            self._as_rows(self._gradients).reshape(self._rows, size),
+            self._as_rows(self.gradients).reshape(self._rows, size),
             jacobian.reshape(*jacobian.shape[:2], size),
         )
 
     def hessian(self) -> Array:
         """[row, 3 n, 3 n]: of cost + multipliers · formulas, as of the last `derivatives`."""
-        blocks = self._as_rows(self._hessians).reshape(self._rows, -1)
+        blocks = self._as_rows(self.hessians).reshape(self._rows, -1)
         return blocks[:, _symmetric(self._joints)]
+
+    def make_room(self, rows: int) -> None:
+        """Size the arrays for this many states."""
+        self._rows, blocks = rows, -(-rows // LANES)
+        if blocks != self._blocks:
+            self._allocate(blocks)
+
+    def evaluate(self, rows: int | None = None) -> None:
+        """Compute the values on the lanes, for all states or for the first ones."""
+        states = self.states if rows is None else self.states[: -(-rows // LANES)]
+        signals.evaluate(*self._kernel, states, self.costs, self.outputs)
+
+    def differentiate(self, rows: int | None = None) -> None:
+        """The same for the derivatives."""
+        states = self.states if rows is None else self.states[: -(-rows // LANES)]
+        signals.differentiate(
+            *(*self._kernel, states, self._scales, self.multipliers),
+            *(self.gradients, self.jacobians, self.hessians, self._weights),
+        )
 
     def _allocate(self, blocks: int) -> None:
         n, outputs, count = self._joints, self._formulas.outputs, len(self._formulas.signals)
         values = allocate(*((blocks, *shape) for shape in ((n, 3), (1,), (outputs,))))
-        self._states, self._costs, self._outputs = values
-        self._scales, self._multipliers = allocate((blocks, 1), (blocks, outputs))
+        self.states, self.costs, self.outputs = values
+        self._scales, self.multipliers = allocate((blocks, 1), (blocks, outputs))
         shapes = (n, 3), (outputs, n, 3), (n, n, 9), (count,)
         slopes = allocate(*((blocks, *shape) for shape in shapes))
-        self._gradients, self._jacobians, self._hessians, self._weights = slopes
-        self._states[...] = self._multipliers[...] = 0.0
+        self.gradients, self.jacobians, self.hessians, self._weights = slopes
+        self.states[...] = self.multipliers[...] = 0.0
         self._scales[...], self._blocks = 1.0, blocks
 
     def _by_row(self, lanes: Array, rows: Array) -> None:

@@ -252,18 +252,14 @@ class InteriorPoint:
         """
         point, program, rigid = self.point, self.program, self._equality_stiffness
         if not (len(self.z) or len(self.y)):
-            gradient = program.gradient(self.z, self.y)
-            dx = program.solve(-gradient)
-            decrement = -float(gradient.dot(dx))
+            dx, decrement, *_ = program.direction(self.z, self.y)
             return _Step(dx, point.s, self.z, self.y, decrement, -decrement, 1.0, 1.0)
         state, z = (point.c, self._w, point.s, self.z, self._mu), np.empty(len(self.z))
         slacks.aim(*state, z)
         if products is not None:
             z -= products / point.s
         y = self.y + rigid * point.e if len(self.y) else self.y
-        gradient = program.gradient(z, y)
-        dx = program.solve(-gradient)
-        (dc, de), decrement = program.changes(dx), -float(gradient.dot(dx))
+        dx, decrement, dc, de = program.direction(z, y)
         most = 1 - min(0.05, max(2e5 * self._barrier**2, 5e-4))  # bolder toward the end
         slope, *shares = slacks.complete(*state, z, dc, most)
         if len(y):

@@ -1,7 +1,7 @@
 """One optimal-control problem, as the solver takes it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -101,8 +101,12 @@ class Problem:
     def rows(self) -> RowSet:
         """The limits, the constraints, the jerk cost and the smoothing term, for the kernel."""
         phases = self.phases[:1] if self.uniform else self.phases
+        if len(phases) == 1 and not phases[0].constraints:
+            ranges = _plain_ranges(self.limits, self.joints)[None]
+        else:
+            ranges = np.array([self._ranges(phase) for phase in phases])
         return make_rows(
-            np.array([self._ranges(phase) for phase in phases]),
+            ranges,
             self.terms.sizes,
             tuple(stop.joint for stop in self.stops),
             self.joints,
@@ -113,7 +117,8 @@ class Problem:
     @cached_property
     def given(self) -> Array:
         """The waypoints and then a row for all other knots, with joints that have no range held."""
-        given = np.concatenate([self.waypoints, np.full((1, self.joints, 3), np.nan)])
+        given = np.empty((len(self.waypoints) + 1, self.joints, 3))
+        given[:-1], given[-1] = self.waypoints, np.nan
         if self.limits is not None:
             for joint in (self.limits.lower >= self.limits.upper).nonzero()[0]:
                 given[:, joint] = self.waypoints[0, joint, 0], 0, 0
@@ -130,11 +135,8 @@ class Problem:
     def _ranges(self, phase: Phase) -> Array:
         """[2, kind, entry]: the least and the most of everything that rows bound in a phase."""
         joints, terms = self.joints, self.terms
-        ranges = no_ranges(max(joints, len(terms.owners)))
+        ranges = _plain_ranges(self.limits, max(joints, len(terms.owners))).copy()
         least, most = ranges[:, : len(KINDS), :joints]
-        if self.limits is not None:
-            lower, *most[:] = vars(self.limits).values()
-            least[0], least[1:] = lower, -most[1:]
         for limit in phase.constraints:
             if isinstance(limit, JointLimit):
                 kind, (low, high) = list(KINDS).index(limit.kind), limit.usable(phase.robot)
@@ -146,6 +148,17 @@ class Problem:
                 stride = self.settings.longest_stride
                 ranges[0, STRIDE, :joints], ranges[1, STRIDE, :joints] = -stride, stride
         return ranges
+
+
+@lru_cache(maxsize=16)
+def _plain_ranges(limits: Limits | None, entries: int) -> Array:
+    """[2, kind, entry]: the ranges of the joints' limits alone. The array is shared."""
+    ranges = no_ranges(entries)
+    if limits is not None:
+        least, most = ranges[:, : len(KINDS), : len(limits.lower)]
+        lower, *most[:] = vars(limits).values()
+        least[0], least[1:] = lower, -most[1:]
+    return ranges
 
 
 def typical_inertias(robot: Robot) -> Array:

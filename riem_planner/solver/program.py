@@ -10,7 +10,7 @@ from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline, basis, lobatto
 from riem_planner.solver.clearance import Barrier
 from riem_planner.solver.conditions import goal_formulas
-from riem_planner.solver.kernel import assembly, elements, signals, skyline, steps
+from riem_planner.solver.kernel import assembly, elements, knots, newton, signals, skyline, steps
 from riem_planner.solver.kernel.elements import NODES, ORDERS, Elements, Indices, Nodes, Rows
 from riem_planner.solver.kernel.lanes import LANES, allocate
 from riem_planner.solver.kernel.layout import select
@@ -75,6 +75,12 @@ class Program:
         self._moved, self._local, self._scratch, matrices = scratch
         self._matrix, self._factor = matrices.reshape(2, entries)
         self._kernel = _kernel_of(problem, self._layout.phase)
+        self._evaluated = False
+        # With only time to pay for, and no torque to bound, nothing depends on the nodes' states.
+        starts = problem.rows.starts
+        self._curved = bool(formulas.signals or starts[problem.joints] < starts[-1])
+        if not self._curved:
+            self.nodes.gradients.fill(0.0)
 
     def _choose_rows(self, spline: Spline) -> None:
         problem, rows, layout = self.problem, self.problem.rows, self._layout
@@ -135,7 +141,7 @@ class Program:
             self.knot_terms.append(
                 (SpanTerm(span, self._layout), slice(0, 0), slice(e, e := e + 1))
             )
-        self.of_rows = slice(c, None)
+        self.of_rows, self._equations = slice(c, None), e
         if c:
             self.weights = np.concatenate([np.ones(c), self.weights])
 
@@ -151,6 +157,9 @@ class Program:
         elements.spread(self._layout, self._rows, x, self.elements, nodes)
         if self._barrier:
             self.barrier_cost = self._barrier.evaluate(self.elements)
+            if self._evaluated and self.barrier_cost == np.inf:  # a trial that is lost anyway
+                return np.inf, np.zeros(len(self.weights)), np.zeros(self._equations)
+            self._evaluated = True
         signals.evaluate(*self._kernel, nodes.states, nodes.costs, nodes.outputs)
         cost = elements.collect(self._rows, self.elements, nodes, self.count, constraints)
         cost += self.barrier_cost
@@ -167,8 +176,7 @@ class Program:
         matrix[:] = 0.0
         for term, c, e in self.knot_terms:
             block = term.linearise(z[c], stiffness[c], y[e], equality_stiffness)
-            i, j = _lower_triangle(len(block))
-            matrix[self._offsets[term.indices[i]] + LANES * term.indices[j]] += block[i, j]
+            knots.add_block(block, term.indices, self._offsets, matrix)
         z, stiffness = z[self.of_rows], stiffness[self.of_rows]
         if self._stops:
             stiffness = self._stops.stiffness(z, stiffness, self.elements)
@@ -176,10 +184,12 @@ class Program:
         elements.load(*state[1:], z)
         if self._barrier:
             self._barrier.linearise(self.elements)
-        self.differentiate_nodes()
+        if self._curved:
+            self.differentiate_nodes()
         if self.unknowns.timed:
             elements.pull(*state, np.zeros(self.size))
-        assembly.assemble(*state, stiffness, self._local, self._scratch, self._offsets, matrix)
+        scratch = self._local, self._scratch
+        assembly.assemble(*state, self._curved, stiffness, *scratch, self._offsets, matrix)
 
     def differentiate_nodes(self) -> None:
         """Fill the derivatives in `nodes`, for the multipliers that are there."""
@@ -191,12 +201,7 @@ class Program:
 
     def gradient(self, z: Array, y: Array) -> Array:
         """∇(J + zᵀc + yᵀe). Leaves each element's share in `elements`."""
-        gradient = np.zeros(self.size)
-        for term, c, e in self.knot_terms:
-            gradient[term.indices] += term.gradient(z[c], y[e])
-        z = z[self.of_rows]
-        if self._stops:
-            z = self._stops.multipliers(z)
+        gradient, z = self._knot_gradient(z, y)
         elements.load(self._rows, self.elements, self.nodes, z)
         elements.pull(self._layout, self._rows, self.elements, self.nodes, gradient)
         return gradient
@@ -207,6 +212,28 @@ class Program:
         if len(change):
             state = self._layout, self._rows, self.elements, self.nodes
             elements.push(*state, step, self._moved, change)
+        return self._all_changes(step, change)
+
+    def direction(self, z: Array, y: Array) -> tuple[Array, float, Array, Array]:
+        """The step that `solve` gives against `gradient`, its decrement, and its `changes`."""
+        gradient, z = self._knot_gradient(z, y)
+        step, change = np.empty(len(self._first)), np.empty(len(self._rows.slot))
+        decrement = newton.direction(
+            *(self._layout, self._rows, self.elements, self.nodes),
+            *(self._first, self._offsets, self._factor, self._moved, z, gradient, step, change),
+        )
+        return step[: self.size], decrement, *self._all_changes(step, change)
+
+    def _knot_gradient(self, z: Array, y: Array) -> tuple[Array, Array]:
+        """The knot terms' share of the gradient, and the multipliers that the kernel's rows get."""
+        gradient = np.zeros(self.size)
+        for term, c, e in self.knot_terms:
+            gradient[term.indices] += term.gradient(z[c], y[e])
+        z = z[self.of_rows]
+        return gradient, self._stops.multipliers(z) if self._stops else z
+
+    def _all_changes(self, step: Array, change: Array) -> tuple[Array, Array]:
+        """Those of c and e, from those of the kernel's rows."""
         if self._stops:
             change = self._stops.changes(change)
         if not self.knot_terms:
@@ -273,11 +300,6 @@ def _kernel_of(problem: Problem, phase_of_segment: Indices) -> tuple[PackedTree,
         for by_phase in (loads, problem.parameters)
     )
     return tree._replace(inertias=inertias), tape._replace(parameters=parameters)
-
-
-@lru_cache(maxsize=64)
-def _lower_triangle(size: int) -> tuple[Indices, ...]:
-    return np.tril_indices(size)
 
 
 class _Sizes(NamedTuple):

@@ -6,6 +6,7 @@ minimum without them that keeps them is a minimum with them.
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,16 +35,19 @@ def relaxed(problem: Problem, kinds: Collection[str]) -> Problem:
     """The problem with these kinds of limit held in reserve."""
     if (limits := problem.limits) is None:
         return problem
-    none = np.full(problem.joints, np.inf)
+    some = _without(limits, tuple(kinds))
+    return replace(problem, limits=some, reserve=problem.reserve or limits)
+
+
+@lru_cache(maxsize=16)
+def _without(limits: Limits, kinds: tuple[str, ...]) -> Limits | None:
+    none = np.full(len(limits.lower), np.inf)
     gone = {name: -none if name == "lower" else none for kind in kinds for name in _names(kind)}
-    return _in_force(problem, replace(limits, **gone))
+    return _unless_empty(replace(limits, **gone))
 
 
-def _in_force(problem: Problem, some: Limits) -> Problem:
-    empty = np.isinf(np.concatenate(list(vars(some).values()))).all()
-    return replace(
-        problem, limits=None if empty else some, reserve=problem.reserve or problem.limits
-    )
+def _unless_empty(limits: Limits) -> Limits | None:
+    return None if np.isinf(np.concatenate(list(vars(limits).values()))).all() else limits
 
 
 def without_far_limits(program: Program) -> Problem:
@@ -55,9 +59,11 @@ def without_far_limits(program: Program) -> Problem:
     if (limits := problem.limits) is None or problem.smoothing is not None or problem.clearance:
         return problem
     bounds, least = _margins(program, limits)
-    near = least <= _FAR * np.vstack([np.ones(problem.joints), bounds[2:]])
+    near = least <= _FAR * bounds[1:]
+    near[0] = least[0] <= _FAR
     kept = np.where(near[[0, 0, 1, 2, 3]], bounds, _NO_BOUNDS)
-    return _in_force(problem, replace(limits, **dict(zip(_IN_RESERVE, kept, strict=True))))
+    some = _unless_empty(replace(limits, **dict(zip(_IN_RESERVE, kept, strict=True))))
+    return replace(problem, limits=some, reserve=problem.reserve or limits)
 
 
 def with_broken_limits(program: Program) -> Problem | None:
@@ -70,10 +76,15 @@ def with_broken_limits(program: Program) -> Problem | None:
 
 def _margins(program: Program, limits: Limits) -> tuple[Array, Array]:
     """The bounds [name, joint] that can be in reserve, and the room [kind, joint] at the nodes."""
-    bounds = np.array([getattr(limits, name) for name in _IN_RESERVE])
+    bounds = _bounds_of(limits)
     least = np.empty((len(SCREENED), program.problem.joints))
     elements.margins(program.nodes, bounds, least)
     return bounds, least
+
+
+@lru_cache(maxsize=16)
+def _bounds_of(limits: Limits) -> Array:
+    return np.array([getattr(limits, name) for name in _IN_RESERVE])
 
 
 def tightened(problem: Problem, margins: dict[str, Array]) -> Problem | None:

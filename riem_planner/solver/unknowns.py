@@ -36,10 +36,10 @@ class Unknowns:
         move(self.layout, self._stops, x, step, share, result)
         return result
 
-    def state(self, x: Array, knot: int) -> Array:
-        """[joint, 3] at a knot. Velocities are physical at a waypoint."""
-        index = self.layout.unknown[knot]
-        return np.where(index >= 0, x[index], self.layout.known[knot])
+    def has_grid_of(self, other: "Unknowns") -> bool:
+        """Whether one problem's two splines divide their phases alike, and so share a program."""
+        ours, theirs = self.layout.fraction, other.layout.fraction
+        return len(ours) == len(theirs) and bool(abs(ours - theirs).max() < 1e-12)
 
     def spline(self, x: Array) -> Spline:
         times, knots = np.empty(len(self.layout.known)), np.empty_like(self.layout.known)

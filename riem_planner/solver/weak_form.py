@@ -13,6 +13,7 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.solver.interior_point import Duals, InteriorPoint, Schedule
+from riem_planner.solver.kernel import summaries
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
 
@@ -59,10 +60,9 @@ class Solution:
         A segment also gets cheaper when its ends move, but at its neighbours' expense. That part
         is left out.
         """
-        elements, (costs, y, lengths) = self.program.elements, self.seed
-        moved = (elements.gradient * (y - elements.channels[:, : y.shape[1]])).sum(axis=(1, 2))
-        moved += elements.gradient_h[:, 0] * (lengths - elements.length[:, 0])
-        return np.asarray(costs - self.costs - moved.reshape(-1)[: len(costs)])
+        gained = np.empty(len(self.costs))
+        summaries.gains(self.program.elements, *self.seed, gained)
+        return gained
 
 
 def solve(
@@ -126,4 +126,4 @@ def _run(solver: InteriorPoint, seed: SeedValues, watch: Callable[..., None]) ->
 
 
 def _costs(program: Program) -> Array:
-    return program.elements.cost.flatten()[: program.count]
+    return program.elements.cost.ravel()[: program.count].copy()

@@ -3,6 +3,7 @@
 It reads the request itself, and goals by Pinocchio, and nothing that the solver was given.
 """
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -20,20 +21,21 @@ _KINDS = ("position", "velocity", "acceleration")
 
 def missed_waypoint(task: Task, spline: Spline) -> str | None:
     """What the motion misses and by how much, in words; None if it meets everything."""
-    stops = spline.waypoints
+    stops = spline.waypoints.tolist()
     if not (
-        spline.times[0] == 0 and (spline.lengths > 0).all() and np.isfinite(spline.knots).all()
+        spline.times[0] == 0 and spline.lengths.min() > 0 and math.isfinite(spline.knots.sum())
     ):
         return "is not a finite curve in increasing time"
     if len(stops) != len(task.waypoints) or stops[0] or stops[-1] + 1 != len(spline.times):
         return "does not pass all the waypoints"
-    if any(later <= earlier for earlier, later in pairwise(stops.tolist())):
+    if any(later <= earlier for earlier, later in pairwise(stops)):
         return "does not pass the waypoints in order"
     if task.duration is not None and abs(spline.duration - task.duration) > TOLERANCE:
         return f"takes {spline.duration:.6g} s, where {task.duration:g} s is asked"
     if task.pending is not None:
         return "cannot be checked: later steps depend on a pose that a goal leaves open"
-    for index, state in enumerate(spline.knots[stops]):
+    for index, stop in enumerate(stops):
+        state = spline.knots[stop]
         if miss := _miss(task, index, state):
             return f"misses {task.waypoint_name(index)} by {miss}"
         if index and task.phases[index - 1].rest and abs(state[:, 1:]).max() > TOLERANCE:
@@ -55,7 +57,7 @@ def _miss(task: Task, index: int, state: Array) -> str | None:
         if index == len(task.phases):
             wanted.append(task.goal_velocity)
     errors = state.T[: len(wanted)] - wanted
-    if not (abs(errors) > TOLERANCE).any():
+    if not np.count_nonzero(abs(errors) > TOLERANCE):
         return None
     for kind, values in zip(_KINDS, errors, strict=False):
         if miss := _joint_miss(task, kind, values, index > 0 and kind == "position"):

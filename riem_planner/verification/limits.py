@@ -76,6 +76,6 @@ def _measured(task: Task, spline: Spline) -> Iterator[tuple[Limit, int, Excess]]
     """Each limit of each run of like phases, with the run's first segment."""
     for run in task.runs(lambda phase: (phase.robot, phase.constraints)):
         phase, first = task.phases[run.start], int(spline.waypoints[run.start])
-        motion = Enclosures(phase.robot, spline.part(run))
-        for limit in task.limits_in(phase):
-            yield limit, first, limit.measure(motion)
+        if limits := task.limits_in(phase):
+            motion = Enclosures(phase.robot, spline.part(run))
+            yield from ((limit, first, limit.measure(motion)) for limit in limits)

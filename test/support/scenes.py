@@ -3,10 +3,14 @@
 import itertools
 
 import numpy as np
-from robots import cartesian, collision
+from robots import cartesian, collision, random_tree, urdf
 from scipy.interpolate import PPoly
 from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
+from riem_planner.collision.fitting import OBJECT_FIT, fitted
+from riem_planner.collision.pairing import pair_up
+from riem_planner.collision.proxies import Proxies
 from riem_planner.collision.world import World
 from riem_planner.model.robot import Robot
 from riem_planner.request.keywords import make_task
@@ -78,3 +82,39 @@ def polyline(*points):
     points = np.array(points, float)
     curve = PPoly(np.array([np.diff(points, axis=0), points[:-1]]), np.arange(len(points)))
     return curve, len(points) - 1.0
+
+
+SHAPES = (
+    '<box size="0.2 0.02 0.05"/>',
+    '<cylinder radius="0.04" length="0.2"/>',
+    '<sphere radius="0.05"/>',
+    '<capsule radius="0.02" length="0.15"/>',
+)
+
+
+def cluttered(seed):
+    """A random tree with mimic joints, among shapes of every kind and carrying a convex mesh."""
+    random = np.random.default_rng(seed)
+    *parts, tail = random_tree(seed, 5, mimic=True).split("</link>")
+    shapes = [
+        collision(SHAPES[index % 4], random.uniform(-0.1, 0.1, 3), random.uniform(-3, 3, 3))
+        for index in range(len(parts))
+    ]
+    text = "".join(f"{part}{shape}</link>" for part, shape in zip(parts, shapes, strict=True))
+    srdf = urdf('<disable_collisions link1="base" link2="tool"/>')
+    robot = Robot.from_urdf(text + tail, srdf=srdf)
+    objects = [
+        {"id": "box", "primitives": [{"type": "box", "dimensions": [0.5, 0.3, 0.001]}]},
+        {"id": "can", "primitives": [{"type": "cylinder", "dimensions": [0.01, 0.3]}]},
+        {"id": "ball", "primitives": [{"type": "sphere", "dimensions": [0.1]}]},
+        mesh("rock", hull_triangles(random.normal(0, 0.06, (200, 3)))),
+        mesh("egg", hull_triangles(Rotation.random(300, seed).apply([0, 0, 1]) * [0.2, 0.1, 0.05])),
+    ]
+    for item in objects:
+        turn = Rotation.from_rotvec(random.normal(size=3)).as_quat()
+        item["pose"] = {"position": random.uniform(-0.5, 0.5, 3), "orientation": turn}
+    held = {"link_name": "tool", "object": objects.pop(), "mass": 1}
+    scene = make_task(robot, [0] * 5, [0] * 5, scene=objects, attached=[held]).scene
+    pairing = pair_up(robot, scene, [])
+    proxies = Proxies(robot.tree, pairing.solids, fitted(scene.solids, OBJECT_FIT), pairing.pairs)
+    return robot, pairing, proxies, random.uniform(-1, 1, (12, 5)) * np.where(robot.angular, 3, 0.3)

@@ -9,6 +9,8 @@ vertex for each cell of a cube of directions, where each vertex's neighbours sta
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.vectors import (
     ORIGIN,
@@ -80,8 +82,9 @@ def _support(shapes: Shapes, piece: int, direction: Vector) -> Vector:
         height = dot(load(vertices, first + best, 0), d)
         while best != here:
             here = best
-            for edge in range(graph[base + TABLE + here], graph[base + TABLE + here + 1]):
-                other = graph[base + edge]
+            at = base + TABLE + here
+            for edge in range(graph[np.uint64(at)], graph[np.uint64(at + 1)]):
+                other = graph[np.uint64(base + edge)]
                 value = dot(load(vertices, first + other, 0), d)
                 if value > height:
                     best, height = other, value
@@ -124,7 +127,7 @@ def _encloses_origin(simplex: Array) -> bool:
 
 
 @inline
-def _reduce(simplex: Array, last: int) -> tuple[int, Vector, Vector]:
+def reduce_simplex(simplex: Array, last: int) -> tuple[int, Vector, Vector]:
     """Keep the face with the newest point that is nearest the origin.
 
     Returns the number of its corners, its nearest point, and that point of the first core.
@@ -148,19 +151,25 @@ def _reduce(simplex: Array, last: int) -> tuple[int, Vector, Vector]:
         if weights[corner] > 0:
             source = i if corner == 0 else j if corner == 1 else last
             for column in range(6):
-                simplex[count, column] = simplex[source, column]
+                simplex[np.uint64(count), column] = simplex[np.uint64(source), column]
             count += 1
     return count, point, witness
 
 
 @borrowing
 def distance(
-    shapes: Shapes, pair: int, first: int, second: int, enough: float, slack: float
+    shapes: Shapes,
+    pair: int,
+    first: int,
+    second: int,
+    enough: float,
+    slack: float,
+    precision: float,
 ) -> float:
     """A lower bound on the distance, from a plane between the pieces; at most 0 if they overlap.
 
-    With no `slack` it is exact unless it exceeds `enough`. With some, the search also goes on
-    above `enough`, until the error is that fraction of the excess.
+    Unless it exceeds `enough`, it is exact to the fraction `precision`. With some `slack`, the
+    search also goes on above `enough`, until the error is that fraction of the excess.
     """
     poses, simplex = shapes.poses, shapes.simplex
     padding = poses[first, PADDING] + poses[second, PADDING]
@@ -176,7 +185,7 @@ def distance(
         if dot(normal, w) > lower:
             lower = dot(normal, w)
             store(shapes.normals, pair, 0, normal)
-        if upper - lower <= _TOLERANCE:
+        if upper - lower <= _TOLERANCE + precision * lower:
             break
         if lower > enough and (slack == 0 or upper - lower <= slack * (lower - enough)):
             break
@@ -184,11 +193,13 @@ def distance(
         store(simplex, count, 3, point)
         if count == 3 and lower == 0 and _encloses_origin(simplex):
             break
-        count, v, witness = _reduce(simplex, count)
+        count, v, witness = reduce_simplex(simplex, count)
         length = math.sqrt(dot(v, v))
         stalls += length >= upper
         if stalls > 3 or not length > _TOLERANCE:
             break
         upper = min(upper, length)
         store(simplex, WITNESS, 0, witness)
+        if upper - lower <= precision * lower:
+            break
     return lower - padding

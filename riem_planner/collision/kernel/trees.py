@@ -3,11 +3,32 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from riem_planner.arrays import Array
-from riem_planner.collision.kernel.gjk import Shapes, distance, rough_distance
-from riem_planner.collision.kernel.queries import Chain, place
-from riem_planner.collision.kernel.vectors import ORIGIN, add, dot, load, rotate, sub
-from riem_planner.compiler import borrowing, compiled, inline
+from riem_planner.collision.kernel.gjk import BODY, HALF, Shapes, distance, rough_distance
+from riem_planner.collision.kernel.queries import (
+    AXIS,
+    LEADER,
+    MULTIPLIER,
+    PARENT,
+    TURNS,
+    Chain,
+    place,
+)
+from riem_planner.collision.kernel.vectors import (
+    ORIGIN,
+    add,
+    cross,
+    dot,
+    load,
+    rotate,
+    scale,
+    store,
+    sub,
+    unrotate,
+)
+from riem_planner.compiler import borrowing, direct, inline
 
 REQUIRED, NEAR, FAR = range(3)
 SLOPE = 0.5
@@ -17,6 +38,11 @@ _WIDENING = 0.015
 _MOST_STEPS = 20_000
 _BACK_OFF = 0.7
 _SHORTEST = 0.02
+_ROUGH_ROOM = 0.08
+"""With less room by the rough bound, in metres, a pair is measured."""
+_PRECISION = 0.02
+_SPIN, _DRIFT, _TURNING = 0, 3, 6
+"""The columns of `Space.twists`."""
 
 
 class Zones(NamedTuple):
@@ -46,8 +72,13 @@ class Space(NamedTuple):
     edge: Array
     """3 × n: from where, to where, and the point reached."""
     schedule: Array
-    """[pair]: the fraction of the edge up to which it is certified, and its rate."""
+    """For each pair that is not yet certified: up to what fraction it is, its rate, and which."""
     zones: Zones
+    twists: Array
+    """[body]: along the edge, its angular velocity, the velocity of the root's origin if that were
+    fixed to it, and the sum of the rates of the turning joints that carry it."""
+    bends: Array
+    """[joint]: the most that a point accelerates along the edge, per unit of this joint's lever."""
 
 
 class Forest(NamedTuple):
@@ -85,6 +116,72 @@ def _find_allowances(frames: Array, zones: Zones) -> None:
         zones.allowances[group] = min(zones.allowances[group], asked)
 
 
+@inline
+def _find_bends(chain: Chain, space: Space) -> None:
+    """A second derivative by two joints is at most the outer one's lever, if the inner turns."""
+    for joint in range(len(space.bends)):
+        space.bends[joint] = 0.0
+    for body in range(1, len(chain.joints)):
+        joint, before = (
+            chain.topology[body, LEADER],
+            space.twists[chain.topology[body, PARENT], _TURNING],
+        )
+        rate = abs(space.edge[1, joint] - space.edge[0, joint])
+        own = rate * abs(chain.joints[body, MULTIPLIER]) if chain.topology[body, TURNS] else 0.0
+        space.twists[body, _TURNING] = before + own
+        space.bends[joint] = max(space.bends[joint], rate * (2 * before + own))
+
+
+@inline
+def _find_twists(chain: Chain, space: Space) -> None:
+    twists = space.twists
+    for body in range(1, len(chain.joints)):
+        parent, joint = chain.topology[body, PARENT], chain.topology[body, LEADER]
+        rate = chain.joints[body, MULTIPLIER] * (space.edge[1, joint] - space.edge[0, joint])
+        axis = scale(rate, rotate(chain.frames, parent, load(chain.joints, body, AXIS)))
+        spin, drift = load(twists, parent, _SPIN), load(twists, parent, _DRIFT)
+        if chain.topology[body, TURNS]:
+            spin, axis = add(spin, axis), cross(load(chain.frames, body, ORIGIN), axis)
+        store(twists, body, _SPIN, spin)
+        store(twists, body, _DRIFT, add(drift, axis))
+
+
+@inline
+def _until_the_plane(shapes: Shapes, space: Space, pair: int, spare: float) -> float:
+    """How much of the edge a piece needs, at least, to come `spare` nearer to a fixed one's plane.
+
+    Only its speed toward the plane counts, so a piece that slides along an obstacle gets far. The
+    result is 0 if neither piece is fixed, or if the required distance varies.
+    """
+    piece, other, normal = space.pairs[pair, 0], space.pairs[pair, 1], load(shapes.normals, pair, 0)
+    if shapes.kinds[other, BODY]:
+        piece, other, normal = other, piece, scale(-1.0, normal)
+    if shapes.kinds[other, BODY] or space.zones.groups[pair]:
+        return 0.0
+    body, poses = shapes.kinds[piece, BODY], shapes.poses
+    spin, drift = load(space.twists, body, _SPIN), load(space.twists, body, _DRIFT)
+    x, y, z = unrotate(poses, piece, cross(normal, spin))
+    closing = dot((abs(x), abs(y), abs(z)), load(poses, piece, HALF))
+    closing -= dot(normal, add(drift, cross(spin, load(poses, piece, ORIGIN))))
+    bend = 1e-9
+    for joint in range(len(space.bends)):
+        bend += space.levers[pair, joint] * space.bends[joint]
+    root = math.sqrt(closing * closing + 2 * bend * spare)
+    return 2 * spare / (root + closing) if closing > 0 else (root - closing) / bend
+
+
+@inline
+def _distance_to_an_end(space: Space) -> float:
+    """From the point reached, by the joint that is farthest."""
+    away = math.inf
+    for end in range(len(space.ends)):
+        farthest = 0.0
+        for joint in range(space.edge.shape[1]):
+            farthest = max(farthest, abs(space.edge[2, joint] - space.ends[end, joint]))
+        away = min(away, farthest)
+    return away
+
+
 @borrowing
 def _advance(chain: Chain, shapes: Shapes, space: Space) -> float:
     """The fraction of the edge along which every pair is certain to keep some margin."""
@@ -93,35 +190,41 @@ def _advance(chain: Chain, shapes: Shapes, space: Space) -> float:
         rate = 1e-12
         for joint in range(edge.shape[1]):
             rate += space.levers[pair, joint] * abs(edge[1, joint] - edge[0, joint])
-        schedule[pair, 0], schedule[pair, 1] = 0.0, rate
-    now, before = 0.0, 0.0
+        store(schedule, pair, 0, (0.0, rate, float(pair)))
+    _find_bends(chain, space)
+    now, before, count = 0.0, 0.0, len(schedule)
     for _ in range(_MOST_STEPS):
         _move(space, now)
         place(chain, shapes, edge, 2)
+        _find_twists(chain, space)
         _find_allowances(chain.frames, space.zones)
-        away = math.inf
-        for end in range(len(space.ends)):
-            farthest = 0.0
-            for joint in range(edge.shape[1]):
-                farthest = max(farthest, abs(edge[2, joint] - space.ends[end, joint]))
-            away = min(away, farthest)
+        widening = _WIDENING * _distance_to_an_end(space)
         # Pairs that are due soon are measured now, which saves placing the arm for each.
-        soon, following = now + 2 * (now - before), 1.0
-        for pair in range(len(schedule)):
-            if schedule[pair, 0] <= soon and schedule[pair, 0] < 1:
-                first, second, rate = space.pairs[pair, 0], space.pairs[pair, 1], schedule[pair, 1]
-                margin = min(margins[pair, FAR], margins[pair, NEAR] + _WIDENING * away)
+        soon, following, index = now + (now - before), 1.0, 0
+        while index < count:
+            certified = schedule[np.uint64(index), 0]
+            if certified <= soon:
+                rate, pair = schedule[index, 1], int(schedule[index, 2])
+                first, second = space.pairs[pair, 0], space.pairs[pair, 1]
+                margin = min(margins[pair, FAR], margins[pair, NEAR] + widening)
                 allowance = space.zones.allowances[space.zones.groups[pair]]
                 wanted = min(margins[pair, REQUIRED], allowance) + margin
-                gap = rough_distance(shapes.poses, first, second)
-                if gap < wanted + min(0.05, rate * (1 - now)):
-                    gap = distance(shapes, pair, first, second, wanted, 0.5)
+                gap, ahead = rough_distance(shapes.poses, first, second), 0.0
+                if gap < wanted + min(_ROUGH_ROOM, rate * (1 - now)):
+                    gap = distance(shapes, pair, first, second, wanted, 0.5, _PRECISION * margin)
                     # An edge may start at any point of another, which has half the margin.
                     if not gap >= wanted - (0.6 if now == 0 else 0.25) * margin:
                         return before
-                spare = gap - wanted + 0.5 * margin
-                schedule[pair, 0] = now + max(spare, 0.2 * margin) / rate
-            following = min(following, schedule[pair, 0])
+                    ahead = _until_the_plane(
+                        shapes, space, pair, max(gap - wanted + 0.5 * margin, 0)
+                    )
+                spare = max(gap - wanted + 0.5 * margin, 0.2 * margin)
+                schedule[index, 0] = certified = max(now + max(spare / rate, ahead), certified)
+                if certified >= 1:
+                    count -= 1
+                    store(schedule, index, 0, load(schedule, count, 0))
+                    continue
+            following, index = min(following, certified), index + 1
         if following >= 1:
             return 1.0
         now, before = following, now
@@ -157,7 +260,7 @@ def _add(space: Space, forest: Forest, tree: int, parent: int, fraction: float) 
     forest.sizes[tree] += 1
 
 
-@compiled
+@direct
 def grow(
     chain: Chain, shapes: Shapes, space: Space, forest: Forest, samples: Array, step: float
 ) -> float:

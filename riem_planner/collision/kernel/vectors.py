@@ -3,6 +3,8 @@
 A pose fills twelve columns: its x, y and z axes, then its origin.
 """
 
+import numpy as np
+
 from riem_planner.arrays import Array
 from riem_planner.compiler import inline
 
@@ -12,12 +14,14 @@ ORIGIN = 9
 
 @inline
 def load(rows: Array, row: int, at: int) -> Vector:
-    return rows[row, at], rows[row, at + 1], rows[row, at + 2]
+    i = np.uint64(row)  # unsigned, which spares a check of the sign
+    return rows[i, np.uint64(at)], rows[i, np.uint64(at + 1)], rows[i, np.uint64(at + 2)]
 
 
 @inline
 def store(rows: Array, row: int, at: int, v: Vector) -> None:
-    rows[row, at], rows[row, at + 1], rows[row, at + 2] = v
+    i = np.uint64(row)
+    rows[i, np.uint64(at)], rows[i, np.uint64(at + 1)], rows[i, np.uint64(at + 2)] = v
 
 
 @inline

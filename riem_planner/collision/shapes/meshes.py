@@ -11,11 +11,9 @@ from typing import Any
 import coal
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from riem_planner.arrays import Array
-from riem_planner.budget import checkpoint
+from riem_planner.budget import checkpoint, off_the_clock
 from riem_planner.collision.kernel.triangles import depth, nearest_points
 from riem_planner.collision.shapes.mesh_cache import MESHES
 from riem_planner.collision.shapes.mesh_files.reading import files_of, read_surface
@@ -133,6 +131,9 @@ class Mesh:
         checkpoint()
         faces, size = welded.reshape(-1, 3), len(points)
         tails, heads = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+        with off_the_clock():  # slow to import, and only meshes need them
+            from scipy.sparse import coo_array
+            from scipy.sparse.csgraph import connected_components
         graph = coo_array((np.ones(len(tails)), (tails, heads)), (size, size))
         count, labels = connected_components(graph, directed=False)
         checkpoint()

@@ -3,14 +3,17 @@
 import itertools
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import ConvexHull, QhullError
 
 from riem_planner.arrays import Array
-from riem_planner.budget import checkpoint
+from riem_planner.budget import checkpoint, off_the_clock
 from riem_planner.collision.kernel.gjk import BOX, CELLS, CYLINDER, HULL, TABLE
+
+if TYPE_CHECKING:
+    from scipy.spatial import ConvexHull
 
 CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _VERTICES_PER_BLOCK = 5000
@@ -43,8 +46,10 @@ def primitive_piece(kind: str, size: tuple[float, ...]) -> Piece:
     return Piece(CYLINDER if kind == "cylinder" else BOX, row, _NO_VERTICES, _NO_GRAPH)
 
 
-def convex_hull(points: Array) -> ConvexHull:
+def convex_hull(points: Array) -> "ConvexHull":
     """Qhull's hull. Flat points get a little thickness."""
+    with off_the_clock():
+        from scipy.spatial import ConvexHull, QhullError  # slow to import, and only meshes need it
     try:
         return ConvexHull(points)
     except QhullError:

@@ -80,6 +80,11 @@ class Solid:
             own = np.outer([-0.5, 0.5], [0.0, 0.0, (*self.size, 0.0)[1]])
         return np.asarray(own @ self.placement.rotation.T + self.placement.translation)
 
+    @cached_property
+    def frame(self) -> Array:
+        """[4, 3]: its placement as rows: the x, y and z axes, and the origin."""
+        return np.array(self.placement.homogeneous[:3].T, order="C")
+
     @property
     def padding(self) -> float:
         """How far the solid reaches beyond the hull of `points`: a round primitive's radius."""

@@ -1,8 +1,9 @@
 """Evaluating a quintic spline in Hermite form."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.compiler import direct
 
 
@@ -31,3 +32,28 @@ def evaluate(times: Array, knots: Array, at: Array, states: Array) -> None:
             )
             for order in range(states.shape[2]):
                 states[row, joint, order] = there[order] if s == 1 and order < 3 else values[order]
+
+
+@direct
+def hermite_values(times: Array, knots: Array, y: Array) -> None:
+    """Fill [segment, joint, 6] with (q, h v, h² a) at both ends, q from the segment's start."""
+    for k in range(len(y)):
+        h = times[k + 1] - times[k]
+        for joint in range(y.shape[1]):
+            for side in range(2):
+                y[k, joint, 3 * side] = knots[k + side, joint, 0] - knots[k, joint, 0]
+                y[k, joint, 3 * side + 1] = h * knots[k + side, joint, 1]
+                y[k, joint, 3 * side + 2] = h * h * knots[k + side, joint, 2]
+
+
+@direct
+def halve(times: Array, marked: Mask, finer: Array, stops: NDArray[np.int64]) -> None:
+    """Fill `finer` with the times and the middles of the marked segments, and renumber `stops`."""
+    added = stop = 0
+    for k in range(len(times)):
+        finer[k + added] = times[k]
+        if stop < len(stops) and stops[stop] == k:
+            stops[stop], stop = k + added, stop + 1
+        if k < len(marked) and marked[k]:
+            added += 1
+            finer[k + added] = times[k] + (times[k + 1] - times[k]) / 2

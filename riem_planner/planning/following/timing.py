@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from riem_planner.arrays import Array
+from riem_planner.budget import off_the_clock
 from riem_planner.constraints.joint_limits import JointLimit
 from riem_planner.constraints.tool_speed import ToolSpeed
 from riem_planner.costs.default import RAMP_TIME
@@ -66,6 +66,8 @@ class _Run:
         self._task, self._hurried = task, hurried
         postures = np.vstack([strides[0].postures[0], *(one.postures[1:] for one in strides)])
         given = np.r_[0, np.cumsum(np.linalg.norm(np.diff(postures, axis=0), axis=1) + 1e-9)]
+        with off_the_clock():
+            from scipy.interpolate import CubicSpline  # slow to import, and only paths need it
         self._curve = CubicSpline(given, postures)
         cuts = -(-_LEAST_SAMPLES // (len(given) - 1)) + 1
         self._s = np.interp(np.arange(cuts * (len(given) - 1) + 1) / cuts, range(len(given)), given)

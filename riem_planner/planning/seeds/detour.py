@@ -91,8 +91,11 @@ def along(seeding: Seeding, routes: list[Array]) -> Spline:
         times[-1] = problem.duration or times[-1]
         return _gridded(Spline(times, knots, waypoints))
 
-    if problem.duration is None:
+    if problem.duration is None and (braking or run_up):
         return slowed(problem, timed, _FIRST_SLOWING)
+    if problem.duration is None:
+        brisk = timed(_FIRST_SLOWING)
+        return slowed(problem, brisk.retimed, brisk.duration)
     if problem.duration <= braking + run_up:
         raise _cannot_stop("start" if braking else "goal")
     return timed((problem.duration - braking - run_up) / edges.sum())
@@ -100,10 +103,16 @@ def along(seeding: Seeding, routes: list[Array]) -> Spline:
 
 def _gridded(spline: Spline) -> Spline:
     """Every edge is halved, and then the longest segments, until the kernel's lanes are full."""
-    spline = spline.split(np.ones(len(spline.lengths), bool))
-    while len(spline.lengths) < _SEGMENTS or len(spline.lengths) % LANES:
-        spline = spline.split(np.arange(len(spline.lengths)) == spline.lengths.argmax())
-    return spline
+    lengths = []
+    for length in spline.lengths.tolist():
+        lengths += [length / 2] * 2
+    while len(lengths) < _SEGMENTS or len(lengths) % LANES:
+        longest = lengths.index(max(lengths))
+        lengths[longest : longest + 1] = [lengths[longest] / 2] * 2
+    times = np.cumsum([0.0, *lengths])
+    corners = abs(times - spline.times[:, None]).argmin(axis=1)
+    times[corners] = spline.times
+    return Spline(times, spline.states(times), corners[spline.waypoints])
 
 
 def _end_state(seeding: Seeding, index: int) -> Array:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from riem_planner.arrays import Array
+from riem_planner.budget import off_the_clock
 from riem_planner.curves.spline import Spline
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program, cost_of
+from riem_planner.solver.unknowns import Unknowns
 
 _QUINTIC_PEAKS = np.array([1.875, 5.7735, 60.0])
 """Of the velocity, acceleration and jerk of a unit move from rest to rest in unit time."""
@@ -84,10 +85,15 @@ def slowed(problem: Problem, make: Callable[[float], Spline], least: float) -> S
     slowing down no longer helps it to keep them.
     """
     best, chosen, misses = (np.inf, np.inf), make(least), 0
+    program = Program(problem, chosen)
+    unknowns = program.unknowns
     for step in range(30):
-        seed = make(least * _SLOWER**step) if step else chosen
-        program = Program(problem, seed)
-        cost, constraints, _ = program.evaluate(program.unknowns.initial)
+        seed = chosen
+        if step:
+            unknowns = Unknowns(problem, seed := make(least * _SLOWER**step))
+            if problem.terms.owners or not unknowns.has_grid_of(program.unknowns):
+                program = Program(problem, seed)
+        cost, constraints, _ = program.evaluate(unknowns.initial)
         excess = constraints.max(initial=0.0)
         if excess < 0.9 * best[0] or (not excess and cost < best[1]):
             best, chosen, misses = (excess, cost), seed, 0
@@ -106,6 +112,8 @@ def _through(
     knots = np.zeros((*postures.shape, 3))
     knots[..., 0] = postures
     if smooth:
+        with off_the_clock():
+            from scipy.interpolate import make_interp_spline  # slow to import, and seldom needed
         ends = [
             [(order, np.nan_to_num(end[:, order])) for order in (1, 2)]
             for end in problem.waypoints[[0, -1]]

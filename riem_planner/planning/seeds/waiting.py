@@ -42,9 +42,9 @@ class Waiting(Seed):
 
     def applies(self, seeding: Seeding) -> bool:
         task = seeding.task
-        if task.duration is None or not seeding.swinging or task.start_velocity.any():
+        if task.duration is None or not seeding.swinging or np.count_nonzero(task.start_velocity):
             return False
-        return not np.nan_to_num(seeding.problem.waypoints[0, :, 2]).any()
+        return task.start_acceleration is None or not task.start_acceleration.any()
 
     def may_beat(self, seeding: Seeding) -> bool:
         """A motion of one swing has few minima, and waiting has to be cheaper than moving is."""

@@ -11,8 +11,8 @@ compute on vector values directly, and read like scalar code.
 - `formula` turns a NumPy expression on small vectors into straight-line code on packs.
 """
 
+import ctypes
 import inspect
-import math
 import operator
 from collections.abc import Callable
 from functools import lru_cache
@@ -27,6 +27,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from riem_planner.arrays import Array
 
 LANES = 4
+_REGISTER_BYTES = 8 * LANES
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(64)
 _FLAGS = ("contract", "nsz")
@@ -37,19 +38,16 @@ Table = Any
 
 def allocate(*shapes: tuple[int, ...]) -> list[Array]:
     """Empty arrays [*shape, lane], placed so that no register's worth spans two cache lines."""
-    size, parts = _partition(shapes)
-    memory = np.empty(size + LANES)
-    start = -memory.ctypes.data % (8 * LANES)
-    return [np.ndarray(shape, float, memory, start + offset) for shape, offset in parts]
+    record = _record_of(shapes)
+    memory = np.empty(record.itemsize + _REGISTER_BYTES, np.uint8)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _REGISTER_BYTES
+    return list(np.ndarray((), record, memory, start).item())
 
 
 @lru_cache(maxsize=256)
-def _partition(shapes: tuple[tuple[int, ...], ...]) -> tuple[int, list[tuple[Any, int]]]:
-    size, parts = 0, []
-    for shape in shapes:
-        parts.append(((*shape, LANES), 8 * size))
-        size += LANES * math.prod(shape)
-    return size, parts
+def _record_of(shapes: tuple[tuple[int, ...], ...]) -> np.dtype[np.void]:
+    """One field for each array. NumPy makes the views of all of them in a single call."""
+    return np.dtype([("", float, (*shape, LANES)) for shape in shapes])
 
 
 def broadcast(values: Array) -> Array:

@@ -42,7 +42,8 @@ def _measure(tree: PackedTree, tape: Tape, states: Array, block: int) -> None:
         load = block * len(tree.inertias) // len(states)
         dynamics.weigh(tree, joints, view(tree.inertias, load, 10))
         dynamics.torques(tree, joints, state)
-    probes.measure(tree, tape)
+    if len(tape.probes):
+        probes.measure(tree, tape)
     factorised = False
     for k in range(len(tape.signals)):
         kind, index = tape.signals[k, KIND], tape.signals[k, INDEX]

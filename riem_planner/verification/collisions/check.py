@@ -73,8 +73,8 @@ def check_motion(
     require_out_of_reach(world, curve, duration)
     if not world.pair_count:
         return _separation(world, curve, np.array([0.0, duration]), None)
-    if not np.allclose(curve(0.0), world.ends[0], rtol=0, atol=1e-9):
-        world.require_free(curve(0.0), "the start")
+    if not abs((start := curve(0.0)) - world.ends[0]).max() <= 1e-9:
+        world.require_free(start, "the start")
     proof = Proof(world, curve, duration, watch)
     if (pair := proof.nested_at_start()) is not None:
         raise TooClose(world, Encounter(began, pair, 0.0))

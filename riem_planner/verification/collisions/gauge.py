@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import coal
 import numpy as np
-import pinocchio as pin
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.collision.planes import joint_terms
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.robot import Robot
-from riem_planner.model.tree import Tree
 
 Indices = NDArray[np.int64]
 _WATCH_EVERY = 64
-_TERMS: WeakKeyDictionary[Tree, Array] = WeakKeyDictionary()
 
 
 def body_poses(robot: Robot, positions: Array) -> Array:
@@ -26,26 +23,10 @@ def body_poses(robot: Robot, positions: Array) -> Array:
     factors[..., 1], factors[..., 2], factors[..., 3] = values, np.sin(values), 1 - np.cos(values)
     poses = np.empty((len(values) + 1, len(positions), 4, 4))
     poses[0] = np.eye(4)
-    local = (factors @ _joint_terms(robot.tree)).reshape(poses[1:].shape)
+    local = (factors @ joint_terms(robot.tree)).reshape(poses[1:].shape)
     for body, parent in enumerate(list(robot.model.parents)[1:], 1):
         np.matmul(poses[parent], local[body - 1], out=poses[body])
     return poses.swapaxes(0, 1)
-
-
-def _joint_terms(tree: Tree) -> Array:
-    """[joint, 4, 16]: its pose in its parent's frame, as factors of 1, q, sin q and 1 − cos q."""
-    if tree not in _TERMS:
-        terms = np.zeros((len(tree.offset), 4, 4, 4))
-        for index, name in enumerate(tree.selection.moving):
-            joint = tree.description.joints[name]
-            terms[index, 0] = placement = tree.model.jointPlacements[index + 1].homogeneous
-            if joint.angular:
-                turn = np.pad(pin.skew(joint.axis), (0, 1))
-                terms[index, 2:] = placement @ turn, placement @ turn @ turn
-            else:
-                terms[index, 1, :3, 3] = placement[:3, :3] @ joint.axis
-        _TERMS[tree] = terms.reshape(-1, 4, 16)
-    return _TERMS[tree]
 
 
 class Gauge:

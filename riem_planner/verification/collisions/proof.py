@@ -1,16 +1,19 @@
-"""Proving by Coal, on the true shapes, that every pair keeps its distance along a motion.
+"""Proving on the true shapes that every pair keeps its distance along a motion.
 
-Nothing here uses the proxies or the compiled distances that the solver steers by, so a fault in
-those cannot make a colliding motion pass.
+Separating planes clear the spans of time that they can, and Coal measures the rest. Nothing here
+uses the proxies or the distances that the solver steers by, so a fault in those cannot make a
+colliding motion pass.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.collision.distances import SLACK
+from riem_planner.collision.planes import Spans, doubtful_spans
 from riem_planner.collision.travel import Travel
 from riem_planner.collision.world import World
 from riem_planner.verification.collisions.gauge import Gauge, Indices, body_poses
@@ -40,17 +43,6 @@ class Encounter(NamedTuple):
     required: float
 
 
-class _Spans(NamedTuple):
-    """Stretches of time, each for one pair of solids."""
-
-    pairs: Indices
-    starts: Array
-    ends: Array
-
-    def only(self, chosen: np.ndarray | slice) -> "_Spans":
-        return _Spans(self.pairs[chosen], self.starts[chosen], self.ends[chosen])
-
-
 class Proof:
     """Proves that one motion keeps every distance in one world, or finds where it does not.
 
@@ -62,20 +54,27 @@ class Proof:
         self, world: World, curve: "PPoly", duration: float, watch: Callable[[], None]
     ) -> None:
         self._world, self._curve, self._duration, self._watch = world, curve, duration, watch
-        self._gauge = Gauge(world.pairing.solids, world.pairing.pairs, watch)
         self._travel = Travel(curve, duration)
         self._levers = world.solid_levers(*self._travel.corners)
         self._breach: Encounter | None = None
         self._checks = 0
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        return Gauge(self._world.pairing.solids, self._world.pairing.pairs, self._watch)
 
     def nested_at_start(self) -> int | None:
         """A pair of which one starts within the other's closed mesh, where distances cannot tell.
 
         A shape that starts outside cannot get inside without meeting the surface.
         """
-        pairing, start = self._world.pairing, self._curve(np.zeros(1))
-        poses, pairs = body_poses(self._world.robot, start), np.arange(len(pairing.pairs))
-        pairs = pairs[self._gauge.rough(poses, 0 * pairs, pairs) <= 0]
+        pairing, doubts = self._world.pairing, self._doubts
+        # Solids that a plane parts at the start are not one within the other.
+        if not len(pairs := doubts.pairs[doubts.starts == 0]):
+            return None
+        start = self._curve(np.zeros(1))
+        poses = body_poses(self._world.robot, start)
+        pairs = np.sort(pairs[self._gauge.rough(poses, 0 * pairs, pairs) <= 0])
         pairs = pairs[self._gauge.distances(poses, 0 * pairs, pairs, np.array(-np.inf)) <= SLACK]
         for pair in pairs.tolist():
             if self._world.posture(start[0]).nested(*pairing.solids_of(pair)):
@@ -87,10 +86,8 @@ class Proof:
 
         `among` [pair] says which pairs of solids to look at, if not all.
         """
-        times = self.even_times(_STEP, _MOST_SPANS)
-        span, pairs = np.divmod(np.arange((len(times) - 1) * len(self._levers)), len(self._levers))
-        every = _Spans(pairs, times[span], times[span + 1])
-        waiting = [every if among is None else every.only(among[pairs])]
+        doubts = self._doubts
+        waiting = [doubts if among is None else doubts.only(among[doubts.pairs])]
         while waiting:
             self._watch()
             spans = waiting.pop()
@@ -106,7 +103,17 @@ class Proof:
         """Times between which no distance changes by much more than `step`."""
         return self._travel.even_times(self._levers.max(axis=0), step, most)
 
-    def _doubtful_parts(self, spans: _Spans) -> _Spans:
+    @cached_property
+    def _doubts(self) -> Spans:
+        """The spans that planes do not clear, or else all of them."""
+        self._watch()
+        if (doubts := doubtful_spans(self._world, self._travel)) is not None:
+            return doubts
+        times = self.even_times(_STEP, _MOST_SPANS)
+        span, pairs = np.divmod(np.arange((len(times) - 1) * len(self._levers)), len(self._levers))
+        return Spans(pairs, times[span], times[span + 1])
+
+    def _doubtful_parts(self, spans: Spans) -> Spans:
         """Measure each span, note a breach, and divide those that are not shown to be clear."""
         pairs, starts, ends = spans
         middles = (starts + ends) / 2
@@ -164,10 +171,10 @@ def _shared(starts: Array, ends: Array) -> tuple[Indices, Indices]:
     return order[fresh], rows
 
 
-def _divided(spans: _Spans, shortfall: Array) -> _Spans:
+def _divided(spans: Spans, shortfall: Array) -> Spans:
     """Each span in equal parts. Their number is a power of two, so that pairs share their times."""
     counts = 2 ** np.ceil(np.log2(np.clip(1.2 * shortfall, 2, _MOST_PARTS))).astype(np.int64)
     pairs, starts, ends = spans.only(np.repeat(np.arange(len(counts)), counts))
     part = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     widths = (ends - starts) / np.repeat(counts, counts)
-    return _Spans(pairs, starts + part * widths, starts + (part + 1) * widths)
+    return Spans(pairs, starts + part * widths, starts + (part + 1) * widths)
