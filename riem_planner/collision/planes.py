@@ -86,8 +86,10 @@ def true_shapes(tree: Tree, solids: list[Solid]) -> planes.TrueShapes:
     kinds, first = [], 0
     for solid, own in zip(solids, corners, strict=True):
         kinds.append((solid.body, solid.kind == "cylinder", first, first := first + len(own)))
-    own = np.array(boxes), np.array(kinds, np.int64), np.concatenate(corners)
-    return planes.TrueShapes(*own, *remembered(tree, "joints of the proof", lambda: _joints(tree)))
+    joints = remembered(tree, "joints of the proof", lambda: _joints(tree))
+    return planes.TrueShapes(
+        np.array(boxes), np.array(kinds, np.int64), np.concatenate(corners), *joints
+    )
 
 
 def joint_terms(tree: Tree) -> Array:
@@ -120,10 +122,10 @@ def _box_and_corners(solid: Solid) -> tuple[list[float], Array]:
     """Its row of `TrueShapes.boxes`, and its corners."""
     if solid.mesh is not None:
         if solid not in _MESHES:
-            axes, shift, half = solid.box[:, :3], solid.box[:, 3], solid.box[:, 4]
+            axes, shift, sides = solid.box[:, :3], solid.box[:, 3], solid.box[:, 4]
             corners = np.ascontiguousarray(solid.points @ axes.T + shift)
             radius = np.linalg.norm(corners, axis=1).max()
-            row = np.r_[axes.ravel(), -shift @ axes, half, 0.0, radius]
+            row = np.r_[axes.ravel(), -shift @ axes, sides, 0.0, radius]
             _MESHES[solid] = row.tolist(), corners
         return _MESHES[solid]
     radius, length = (*solid.size, 0.0)[:2]

@@ -132,8 +132,10 @@ class Proxies:
         apart than the closest.
         """
         here, out = np.empty((1, self._tree.coupling.shape[1])), np.zeros((len(self.pairs), 3))
-        given = self.pairs, counted, curve, grid, window, self.memory()
-        closest_approaches(*self.packed, *given, here, out)
+        (chain, shapes), memory = self.packed, self.memory()
+        closest_approaches(
+            chain, shapes, self.pairs, counted, curve, grid, window, memory, here, out
+        )
         return out[:, GAP], out[:, TIME]
 
     @cached_property

@@ -59,7 +59,7 @@ class Branch:
         if self.clearance is None:
             return False
         lines = np.linspace(self.postures[:-1], self.postures[1:], _LINE_SAMPLES, axis=1)
-        return not self.least_room_at(enumerate(lines)) > 0
+        return not self.has_room_at(enumerate(lines))
 
     @cached_property
     def least_room(self) -> float:
@@ -75,7 +75,12 @@ class Branch:
         """A quick look along a motion of all the phases, which proves nothing."""
         stops = spline.times[spline.waypoints]
         times = np.linspace(stops[:-1], stops[1:], _CURVE_SAMPLES, axis=1)
-        return self.least_room_at(enumerate(map(spline, times))) > 0
+        return self.has_room_at(enumerate(map(spline, times)))
+
+    def has_room_at(self, postures: Iterable[tuple[int, Array]]) -> bool:
+        """Whether `least_room_at` is above 0, which is quicker to tell."""
+        clearance = self.clearance
+        return clearance is None or all(clearance.has_room(rows, phase) for phase, rows in postures)
 
     def least_room_at(self, postures: Iterable[tuple[int, Array]]) -> float:
         """The least room for pairs of a phase and postures [row, joint] in it."""

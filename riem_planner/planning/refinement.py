@@ -67,12 +67,10 @@ def solve_first(
     watch: Watch,
     iterations: int | None = None,
     barrier: float | None = None,
-    preliminary: bool = False,
 ) -> Solution:
     """Solve on the seed's own grid, or a finer one if limits in reserve turn out to matter.
 
-    `iterations` and the first `barrier` default to those of the problem's settings. A
-    `preliminary` solve is the seed of another, and leaves it to that one to lessen the smoothing.
+    `iterations` and the first `barrier` default to those of the problem's settings.
     """
     watch.stage, settings = "solving", problem.settings
     schedule = _comparing(problem)
@@ -95,14 +93,14 @@ def solve_first(
         while len(seed.lengths) < settings.least_limited_segments:
             seed = seed.split(np.ones(len(seed.lengths), bool))
         solution = _solve(tighter, seed, schedule, watch)
-    return solution if preliminary else _unhindered(solution, schedule, watch)
+    return _unhindered(solution, schedule, watch)
 
 
 def _comparing(problem: Problem) -> Schedule:
     """The schedule of a solve that is just accurate enough to compare grids by."""
     wanted, iterations = accuracy(problem), problem.settings.iterations
     if problem.clearance:
-        return Schedule(10 * wanted.barrier, wanted.barrier, wanted.decrement, iterations)
+        return Schedule(wanted.barrier, wanted.barrier, wanted.decrement, iterations)
     return Schedule(6 * wanted.grid, 2 * wanted.grid, 0.3 * wanted.grid, iterations)
 
 
@@ -171,8 +169,13 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         problem = finer.program.problem
         smooth = unlimited and problem.limits is None
         remainder = settings.smooth_remainder if smooth else accuracy(problem).remainder
+        first_round = error == np.inf
         error, errors = _estimate_errors(solution, finer, marked, errors, remainder)
-        solution = finer
+        if problem.clearance and first_round and not finer.has_moved and error <= allowed:
+            # The coarser grid is shown to be fine enough, and its curve has been proven clear.
+            errors = np.bincount(np.repeat(np.arange(len(marked)), 1 + marked), errors)
+        else:
+            solution = finer
     solution = _finished(solution, watch)
     return Result(
         solution, verify(task, solution.spline, worlds, watch), error + _price_of_cushion(solution)

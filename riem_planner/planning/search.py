@@ -21,6 +21,7 @@ from riem_planner.planning.seeding import WEAK_BARRIER, Seeding
 from riem_planner.planning.seeds import catalogue
 from riem_planner.planning.seeds.detour import find_routes
 from riem_planner.planning.seeds.seed import Seed
+from riem_planner.planning.shared_optimum import SharedOptimum
 from riem_planner.planning.watch import Watch
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
@@ -39,6 +40,8 @@ _RUNNERS_UP = 2
 """How many solutions are refined although they cost more on their first grid than the best did."""
 _DETOURS = 3
 """How many blocked branches are optimised, once one has a plan."""
+_ROUTES = 2
+"""With this many routes in hand, the shortest is optimised before another is searched for."""
 _LONGER_ROUTE = 1.3
 """A blocked branch is passed over if its estimates are this multiple of the best motion's."""
 _RESCUES_WITH_A_PLAN = 3
@@ -79,6 +82,7 @@ class Search:
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._attempts: set[Hashable] = set()
         self._bounds: dict[Seeding, float] = {}
+        self._repeats = SharedOptimum(task)
         self._failed: list[Seeding] = []
         self._ended: set[Seeding] = set()
         self._refined: list[float] = []
@@ -139,12 +143,15 @@ class Search:
             self._try_first_seeds(seedings[0])
             return []
         direct: dict[Seeding, Solution] = {}
-        put_off = []
+        put_off, alike = [], []
         for seeding in seedings:
             if seeding.too_hurried:
                 self._failed.append(seeding)
             elif direct and self._watch.is_heavy:
                 put_off.append(seeding)
+            elif self._repeats.covers(seeding):
+                self._bounds[seeding] = self._repeats.cost
+                alike.append(seeding)
             else:
                 direct[seeding] = self._solve_direct(seeding)
         blocked: list[Seeding] = []
@@ -152,7 +159,10 @@ class Search:
             with self._on(seeding):
                 if not self._settles(seeding, direct[seeding]):
                     (blocked if seeding.blocked else self._failed).append(seeding)
-        self._compare_blocked(blocked)
+        for seeding in alike:  # the optimum that they would slide to has been tried
+            seeding.collided = seeding.collided or bool(blocked) or self._best is not None
+        self._compare_blocked(blocked + [one for one in alike if one.collided])
+        self._failed += [one for one in alike if not one.collided]
         return put_off
 
     def _settles(self, seeding: Seeding, direct: Solution) -> bool:
@@ -177,6 +187,7 @@ class Search:
         self._in_hand.add_seed(seeding, catalogue.DIRECT.name, spline)
         solution = catalogue.DIRECT.solve(seeding, spline)
         self._bounds[seeding] = solution.cost
+        self._repeats.add(seeding, solution)
         self._in_hand.add_solution(seeding, catalogue.DIRECT.name, solution)
         return solution
 
@@ -190,7 +201,8 @@ class Search:
         routes: dict[Seeding, list[Array]] = {}
         optimised = 0
         while ranks and (not self._has_plan or optimised < _DETOURS - self._watch.is_heavy):
-            seeding = min(ranks, key=ranks.__getitem__)
+            routed = [one for one in ranks if one in routes]
+            seeding = min(routed if len(routed) >= _ROUTES else ranks, key=ranks.__getitem__)
             rank = ranks.pop(seeding)
             lines = seeding.branch.lines
             if not (self._could_win(seeding) and self._is_short(routes.get(seeding, lines))):

@@ -18,7 +18,6 @@ from riem_planner.planning.grids import usual_grid
 from riem_planner.planning.refinement import Result, solve_first
 from riem_planner.planning.seeds.quintics import quintics
 from riem_planner.planning.watch import Watch
-from riem_planner.solver.clearance import SHARES
 from riem_planner.solver.problem import SMOOTHING, Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.screening import relaxed
@@ -30,6 +29,9 @@ STRONG_BARRIER, USUAL_BARRIER, WEAK_BARRIER = 1e-1, 1e-2, 1e-3
 _ITERATIONS_AMONG_OBSTACLES = 100
 _ITERATIONS_UNPINNED = 25
 _GAIN_UNPINNED = 0.99
+_FIRST_SHARE, _MOST_SHARE, _LATER_SHARE = 1e-2, 8e-2, 1e-2
+"""The clearance barrier's weight as a share of the seed's cost. If that comes to more than the
+second share of the solution's cost, the solve is repeated with the third."""
 _LEAST_WEIGHT = 1e-14
 _STRAIN = 0.85
 """The share of a torque limit above which gravity leaves the arm little to move with."""
@@ -161,20 +163,20 @@ class Seeding:
         return replace(problem, smoothing=weight / self.speeds**2)
 
     def _keeping_clear(self, problem: Problem, seed: Spline, barrier: float) -> Solution:
-        """A strong barrier lets a seed slide far along obstacles; a weak one then lets it in."""
+        """A seed costs several times the optimum, so its barrier is strong enough to slide on."""
         assert self.branch.clearance is not None
-        cost = cost_of(problem, seed)
-        for share in SHARES:
-            clearance = replace(self.branch.clearance, weight=share * abs(cost) + _LEAST_WEIGHT)
-            problem = replace(problem, clearance=clearance)
-            solution = solve_first(
-                problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier, share != SHARES[-1]
-            )
-            gave_up = (
-                self.watch.is_heavy or solution.solver.iterations < _ITERATIONS_AMONG_OBSTACLES
-            )
-            if gave_up and solution.solver.violation > problem.settings.newton.nearly_feasible:
-                break
-            problem = solution.program.problem
-            seed, cost, barrier = solution.spline, solution.cost, min(barrier, WEAK_BARRIER)
-        return solution
+        weight = _FIRST_SHARE * abs(cost_of(problem, seed)) + _LEAST_WEIGHT
+        problem = replace(problem, clearance=replace(self.branch.clearance, weight=weight))
+        solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
+        solver, problem = solution.solver, solution.program.problem
+        gave_up = solver.iterations < _ITERATIONS_AMONG_OBSTACLES
+        if gave_up and solver.violation > problem.settings.newton.nearly_feasible:
+            return solution
+        if solution.converged and weight <= _MOST_SHARE * solver.size:
+            return solution
+        weight = _LATER_SHARE * abs(solution.cost) + _LEAST_WEIGHT
+        problem = replace(problem, clearance=replace(self.branch.clearance, weight=weight))
+        barrier = min(barrier, WEAK_BARRIER)
+        return solve_first(
+            problem, solution.spline, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier
+        )

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
+from riem_planner.budget import checkpoint
 from riem_planner.curves.spline import Spline
 from riem_planner.goals.goal import Goal
 from riem_planner.goals.narrowed import NarrowedGoal
+from riem_planner.planning.inverse_kinematics import InverseKinematics
 from riem_planner.planning.refinement import Result, refine, solve_first
 from riem_planner.planning.seeding import WEAK_BARRIER
 from riem_planner.planning.watch import Watch
@@ -32,6 +34,7 @@ _PRICE_OF_REST = 0.003
 _UNMOVED = 1e-7
 _WANDERING = 1e-3
 """These two are in rad or m."""
+_NEARLY_MET = 1e-6
 _ITERATIONS = 40
 
 
@@ -84,7 +87,15 @@ def _with_room(task: Task, result: Result) -> Iterator[tuple[Problem, Spline]]:
                 np.isfinite(lower) | np.isfinite(upper)
             )
             goals[index] = NarrowedGoal(goal, (partial(_range, joints, lower, upper),))
-        yield replace(problem, goals=goals), spline
+        if all(_is_near(task, index, goal, spline) for index, goal in goals.items()):
+            yield replace(problem, goals=goals), spline
+
+
+def _is_near(task: Task, waypoint: int, goal: Goal, spline: Spline) -> bool:
+    """Whether a descent leads from a motion's posture to a goal. If not, nor will the solver."""
+    solver = InverseKinematics(task, task.phases[waypoint - 1].robot, goal, checkpoint)
+    misses = solver.descend(spline.knots[spline.waypoints[waypoint], None, :, 0])[1]
+    return bool(abs(misses).max() < _NEARLY_MET)
 
 
 def _range(joints: Mask, lower: Array, upper: Array, state: State) -> Bound:

@@ -16,7 +16,6 @@ from riem_planner.model.limits import Limits
 from riem_planner.planning.refinement import Result, accuracy
 from riem_planner.planning.watch import Watch
 from riem_planner.solver import weak_form
-from riem_planner.solver.clearance import SHARES
 from riem_planner.solver.interior_point import Duals, Schedule
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import cost_of
@@ -40,6 +39,7 @@ class Memory:
     Attributes:
         error: the grid's share of the cost, estimated when the grid was made.
         drift: how far the motion has changed since then.
+        size: of the cost.
     """
 
     problem: Problem
@@ -47,13 +47,14 @@ class Memory:
     duals: Duals
     error: float
     drift: float
+    size: float
 
     @classmethod
     def of(cls, result: Result, problem: Problem) -> "Memory":
         """Of a result, and the problem as it was before the result was tidied."""
         solution, solver = result.solution, result.solution.solver
         error = result.error / solver.size
-        return cls(problem, solution.spline, solver.duals, error, result.drift)
+        return cls(problem, solution.spline, solver.duals, error, result.drift, solver.size)
 
     def waypoints_for(self, task: Task) -> Array | None:
         """[phase, joint]: where the earlier motion's last phases ended; None if it had too few."""
@@ -87,7 +88,7 @@ def replan(
     if problem.rows is not earlier.rows:
         return None
     if earlier.clearance is not None and worlds is not None:
-        weight = SHARES[-1] * abs(cost_of(problem, seed)) + 1e-14
+        weight = earlier.clearance.weight * abs(cost_of(problem, seed)) / memory.size + 1e-14
         problem = replace(
             problem, clearance=replace(earlier.clearance, worlds=worlds, weight=weight)
         )

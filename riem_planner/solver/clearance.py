@@ -26,8 +26,6 @@ from riem_planner.worlds import Stretch, Worlds
 
 REACH = 0.025
 """How far above its required distance a pair begins to feel the barrier, in metres."""
-SHARES = (1e-2,)
-"""The barrier's weight as a share of the cost: while a seed slides along obstacles, and after."""
 _SPACING = 0.06
 """The most that a link moves between samples, roughly, in metres."""
 _FINEST_SPACING = 2e-3
@@ -35,8 +33,10 @@ _LEAST_SAMPLES = 48
 _MOST_SAMPLES = 20_000
 _PRECISION, _ROUGH_PRECISION = 3e-4, 1e-2
 """Of the barrier's distances, and of those by which its samples are spaced, as fractions."""
-_PROBES = np.linspace(0, 1, 41)
+_PROBES = np.linspace(0, 1, 33)
+"""The shares of a motion at which its room is measured, to space the samples."""
 _ROOM_SPACING = 2.0
+"""Near an obstacle, a link moves this multiple of its room between samples."""
 _TAPER = 0.1
 """The share of the motion over which a pair's reach shrinks to its room at a waypoint."""
 _POWERS = np.arange(6.0)
@@ -58,6 +58,12 @@ class Clearance:
     def rooms(self, positions: Array, phase: int) -> Array:
         """Per row, how far the nearest pair of a phase is above its distance, up to REACH."""
         return least_rooms(self.worlds.of(phase), positions)
+
+    def has_room(self, positions: Array, phase: int) -> bool:
+        """Whether every pair of a phase is above its distance, at every row."""
+        world = self.worlds.of(phase)
+        memory = world.proxies.memory()._replace(enough_to_stop=0.0)
+        return bool((world.rooms(positions, 0.0, memory).distance > 0).all())
 
     def keeps(self, spline: Spline, watch: Callable[[], None]) -> bool:
         """Whether a motion keeps the clearance at every instant."""
@@ -138,13 +144,17 @@ class _BarrierPart:
     """The barrier's share in one world. `duration` is that of the whole motion."""
 
     def __init__(self, clearance: Clearance, stretch: Stretch, duration: float) -> None:
-        world, seed, first = stretch
-        times, stops = clearance.sample_times(world, seed), seed.times[seed.waypoints]
+        self._world, self._stretch = stretch.world, stretch
+        self._weight, self._fresh = clearance.weight / duration, True
+        self._scratch = _scratch(stretch.spline.knots.shape[1])
+        self._look_at(clearance.sample_times(stretch.world, stretch.spline))
+
+    def _look_at(self, times: Array) -> None:
+        world, seed, first = self._stretch
+        self._times, self.sample_count, stops = times, len(times), seed.times[seed.waypoints]
         memory = world.proxies.memory(len(times), _precision(world, _PRECISION))
-        # Left out are samples at which the proxies are too close, but the true shapes are not.
-        times = times[least_rooms(world, seed(times), memory) > 0]
-        self._world, self.sample_count = world, len(times)
         self._memory = memory._replace(enough_to_stop=0.0)
+        self._positions = np.empty((len(times), seed.knots.shape[1]))
         # A goal close to an obstacle would be worth fleeing from until the last moment.
         rooms = np.full((len(stops), world.pair_count), REACH)
         near = world.rooms(seed.knots[seed.waypoints, :, 0], REACH)
@@ -154,20 +164,29 @@ class _BarrierPart:
         self._samples = contacts.BarrierSamples(
             segment=first + segment,
             basis=along[:, None] ** _POWERS @ HERMITE,
-            weights=clearance.weight / duration * np.gradient(times),
+            weights=self._weight * np.gradient(times),
             waypoint=away.argmin(axis=1),
             widening=REACH * (away.min(axis=1) / _TAPER) ** 2,
             rooms=rooms,
             reach=REACH,
         )
-        joints = seed.knots.shape[1]
-        self._positions, self._scratch = np.empty((len(times), joints)), _scratch(joints)
 
     def evaluate(self, elements: Elements) -> float:
+        """The first call, which is for the seed, drops the samples at which that has no room.
+
+        There the proxies are too close, but the true shapes are not.
+        """
         contacts.locate(self._samples, elements.channels, self._positions)
         near = self._near = self._world.rooms(self._positions, REACH, self._memory)
         self._slopes = np.zeros((len(near.pair), 2))
-        return contacts.weigh(self._samples, near.sample, near.pair, near.distance, self._slopes)
+        total = contacts.weigh(self._samples, near.sample, near.pair, near.distance, self._slopes)
+        is_seed, self._fresh = self._fresh, False
+        if is_seed and total == np.inf:
+            memory = self._world.proxies.memory(1, self._memory.precision)
+            if (roomy := least_rooms(self._world, self._positions, memory) > 0).sum() > 1:
+                self._look_at(self._times[roomy])
+                return self.evaluate(elements)
+        return total
 
     def add_derivatives(self, elements: Elements) -> None:
         found = self._near.sample, self._near.gradient, self._slopes

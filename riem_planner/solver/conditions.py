@@ -84,8 +84,12 @@ class Conditions:
         aim = descents.Aim(np.array(self._range, order="C"), weights, shifts, bounds, periodic)
         best = descents.Descents(
             np.array(guesses, float, order="C"),
-            *(np.zeros((going, *shape)) for shape in ((entries,), (entries, joints), (3,))),
-            *(np.empty(going, np.int64), np.zeros((entries + 1, entries)), np.empty(joints)),
+            misses=np.zeros((going, entries)),
+            jacobians=np.zeros((going, entries, joints)),
+            progress=np.zeros((going, 3)),
+            going=np.empty(going, np.int64),
+            normal=np.zeros((entries + 1, entries)),
+            moving=np.empty(joints),
         )
         if going:
             lanes.make_room(going)

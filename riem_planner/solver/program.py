@@ -76,11 +76,6 @@ class Program:
         self._matrix, self._factor = matrices.reshape(2, entries)
         self._kernel = _kernel_of(problem, self._layout.phase)
         self._evaluated = False
-        # With only time to pay for, and no torque to bound, nothing depends on the nodes' states.
-        starts = problem.rows.starts
-        self._curved = bool(formulas.signals or starts[problem.joints] < starts[-1])
-        if not self._curved:
-            self.nodes.gradients.fill(0.0)
 
     def _choose_rows(self, spline: Spline) -> None:
         problem, rows, layout = self.problem, self.problem.rows, self._layout
@@ -184,12 +179,10 @@ class Program:
         elements.load(*state[1:], z)
         if self._barrier:
             self._barrier.linearise(self.elements)
-        if self._curved:
-            self.differentiate_nodes()
+        self.differentiate_nodes()
         if self.unknowns.timed:
             elements.pull(*state, np.zeros(self.size))
-        scratch = self._local, self._scratch
-        assembly.assemble(*state, self._curved, stiffness, *scratch, self._offsets, matrix)
+        assembly.assemble(*state, stiffness, self._local, self._scratch, self._offsets, matrix)
 
     def differentiate_nodes(self) -> None:
         """Fill the derivatives in `nodes`, for the multipliers that are there."""
@@ -218,9 +211,9 @@ class Program:
         """The step that `solve` gives against `gradient`, its decrement, and its `changes`."""
         gradient, z = self._knot_gradient(z, y)
         step, change = np.empty(len(self._first)), np.empty(len(self._rows.slot))
+        state = self._layout, self._rows, self.elements, self.nodes
         decrement = newton.direction(
-            *(self._layout, self._rows, self.elements, self.nodes),
-            *(self._first, self._offsets, self._factor, self._moved, z, gradient, step, change),
+            *state, self._first, self._offsets, self._factor, self._moved, z, gradient, step, change
         )
         return step[: self.size], decrement, *self._all_changes(step, change)
 

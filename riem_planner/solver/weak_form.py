@@ -54,6 +54,11 @@ class Solution:
         """The problem on this grid."""
         return self.solver.program
 
+    @property
+    def has_moved(self) -> bool:
+        """Whether the solver took any step from the seed."""
+        return self.solver.point.x is not self.program.unknowns.initial
+
     def gains(self) -> Array:
         """[segment]: how much each contributed to the fall of the cost from the seed.
 
@@ -82,7 +87,7 @@ def solve(
     solution = _descend(problem, seed, schedule, watch, duals)
     for _ in range(_RETRIES):
         clearance = problem.clearance
-        if clearance is None or clearance.keeps(solution.spline, watch):
+        if clearance is None or not solution.has_moved or clearance.keeps(solution.spline, watch):
             return solution
         closer = replace(clearance, density=2.5 * clearance.density, weight=2 * clearance.weight)
         problem = replace(problem, clearance=closer)

@@ -213,10 +213,10 @@ def clear_spans(
         _find_steps(claim, start, end, rows)
         placed, left = False, 0
         for index in range(int(desk.spans[depth, 0])):
-            pair, room = np.uint64(desk.open_pairs[depth, index]), desk.rooms[depth, index]
+            pair, room = desk.open_pairs[depth, index], desk.rooms[depth, index]
             needed = -claim.slack
             for joint in range(rows.shape[1]):
-                needed += claim.levers[pair, joint] * rows[4, joint]
+                needed += claim.levers[np.uint64(pair), joint] * rows[4, joint]
             if needed > _HOPE * room:
                 room = math.inf  # so that it is measured in both halves
             else:
@@ -230,7 +230,7 @@ def clear_spans(
                 room = _ball_to_box(boxes, desk.poses, small, large) - claim.required[pair]
                 if not room >= min(needed, boxes[small, RADIUS]):
                     sides, least = (small, large), claim.required[pair]
-                    room = _room(shapes, desk, np.int64(pair), sides, least, needed)
+                    room = _room(shapes, desk, pair, sides, least, needed)
                     for solid in sides:
                         work += 20 + shapes.kinds[solid, LAST] - shapes.kinds[solid, FIRST]
                 if room >= needed and room > 0:

@@ -16,7 +16,7 @@ from riem_planner.solver.problem import Problem
 from riem_planner.solver.screening import relaxed
 from riem_planner.solver.weak_form import Solution
 
-_SEGMENTS = 12
+_SEGMENTS = 8
 _BRAKING_TIMES = (0.3, 0.15, 0.08, 0.04, 0.02)
 _BRAKING_SAMPLES = 200
 _FIRST_SLOWING = 1.9
@@ -136,7 +136,7 @@ def _standstill(seeding: Seeding, sign: int) -> tuple[Array, float]:
         ramp = Spline(np.array([0, time]), np.array([end, rest][::sign]), np.arange(2))
         inside = ((limits.lower <= rest[:, 0]) & (rest[:, 0] <= limits.upper)).all()
         samples = ramp(np.linspace(0, time, _BRAKING_SAMPLES))
-        if inside and seeding.branch.least_room_at([(phase, samples)]) > 0:
+        if inside and seeding.branch.has_room_at([(phase, samples)]):
             return rest[:, 0], time
     raise _cannot_stop("start" if sign > 0 else "goal")
 

@@ -294,7 +294,6 @@ def assemble(
     rows: Rows,
     elements: Elements,
     nodes: Nodes,
-    curved: bool,
     stiffness: Array,
     local: Array,
     scratch: Array,
@@ -304,7 +303,6 @@ def assemble(
     """Add the Lagrangian's Hessian, and Σ stiffness · ∇c ∇cᵀ over the constraints.
 
     With a free time, this needs `pull` first, with the multipliers that made the nodes' Hessians.
-    Unless `curved`, those count as zero, and are not read.
     """
     count, joints = len(layout.phase), nodes.states.shape[1]
     free_time = has_free_time(layout)
@@ -319,16 +317,11 @@ def assemble(
         rate = view(elements.powers, block, 1)[2]
         for i in range(joints + 1):
             border[i] = 0.0
-        if curved:
-            _add_nodes(rows, nodes, block, rate, scratch, local)
-        else:
-            for i in range(joints):
-                for j in range(i + 1):
-                    hessian[i, j] = 0.0
+        _add_nodes(rows, nodes, block, rate, scratch, local)
         for i in range(joints if len(elements.push) else 0):
             for j in range(i + 1):
                 hessian[i, j] += view(elements.push_bend, block, 36)[i, j]
-        for node in range(NODES if free_time and curved else 0):
+        for node in range(NODES if free_time else 0):
             basis = timed(view(rows.patterns, BASIS, 18)[node], rate)
             _add_node_border(nodes, block * NODES + node, basis, rate, border)
         _add_rows(rows, elements, nodes, block, scratch, local)

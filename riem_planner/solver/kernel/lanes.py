@@ -40,7 +40,7 @@ def allocate(*shapes: tuple[int, ...]) -> list[Array]:
     """Empty arrays [*shape, lane], placed so that no register's worth spans two cache lines."""
     record = _record_of(shapes)
     memory = np.empty(record.itemsize + _REGISTER_BYTES, np.uint8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _REGISTER_BYTES
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _REGISTER_BYTES
     return list(np.ndarray((), record, memory, start).item())
 
 
