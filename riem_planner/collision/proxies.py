@@ -132,9 +132,8 @@ class Proxies:
         apart than the closest.
         """
         here, out = np.empty((1, self._tree.coupling.shape[1])), np.zeros((len(self.pairs), 3))
-        (chain, shapes), memory = self.packed, self.memory()
         closest_approaches(
-            chain, shapes, self.pairs, counted, curve, grid, window, memory, here, out
+            *self.packed, self.pairs, counted, curve, grid, window, self.memory(), here, out
         )
         return out[:, GAP], out[:, TIME]
 

@@ -54,6 +54,7 @@ class Search:
     """The search for one objective and one duration.
 
     1. Each branch is solved without obstacles, on a coarse grid. That bounds its cost from below.
+       Once two branches have slid to the same optimum, those that would do so too are put off.
     2. In that order, the branches that could still win get their first seeds. Of those that are
        blocked, the ones with the shortest routes are optimised.
     3. A branch that could win, but has failed, gets the rescues.
@@ -82,7 +83,7 @@ class Search:
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._attempts: set[Hashable] = set()
         self._bounds: dict[Seeding, float] = {}
-        self._repeats = SharedOptimum(task)
+        self._shared = SharedOptimum(task)
         self._failed: list[Seeding] = []
         self._ended: set[Seeding] = set()
         self._refined: list[float] = []
@@ -117,7 +118,7 @@ class Search:
         untried = self._compare(self._seedings[:BRANCHES]) + self._seedings[BRANCHES:]
         if self._best is None and self._offered is not None:
             self._try_offered(*self._offered)
-        while untried := [one for one in untried if self._is_short(one.branch.lines, 1.0)]:
+        while untried := [one for one in untried if self._is_promising(one)]:
             if (self._best or self._offered) and self._watch.is_heavy:
                 break
             untried = self._compare(untried[:BRANCHES]) + untried[BRANCHES:]
@@ -126,6 +127,13 @@ class Search:
             if self._rivals:
                 self._try_rivals()
             self._try_more_starts()
+
+    def _is_promising(self, seeding: Seeding) -> bool:
+        """Whether a branch that has not been solved could give a better motion than the best."""
+        bound = self._shared.cost
+        if self._best_cost <= bound + _WORTH_A_TRY * abs(bound) and self._shared.covers(seeding):
+            return False
+        return self._is_short(seeding.branch.lines, 1.0)
 
     def _try_offered(self, seeding: Seeding, spline: Spline) -> None:
         """It keeps the limits in this very duration, which no motion on a first grid may do."""
@@ -143,15 +151,13 @@ class Search:
             self._try_first_seeds(seedings[0])
             return []
         direct: dict[Seeding, Solution] = {}
-        put_off, alike = [], []
+        first = not self._bounds
+        put_off = []
         for seeding in seedings:
             if seeding.too_hurried:
                 self._failed.append(seeding)
-            elif direct and self._watch.is_heavy:
+            elif direct and (self._watch.is_heavy or (first and self._shared.covers(seeding))):
                 put_off.append(seeding)
-            elif self._repeats.covers(seeding):
-                self._bounds[seeding] = self._repeats.cost
-                alike.append(seeding)
             else:
                 direct[seeding] = self._solve_direct(seeding)
         blocked: list[Seeding] = []
@@ -159,10 +165,7 @@ class Search:
             with self._on(seeding):
                 if not self._settles(seeding, direct[seeding]):
                     (blocked if seeding.blocked else self._failed).append(seeding)
-        for seeding in alike:  # the optimum that they would slide to has been tried
-            seeding.collided = seeding.collided or bool(blocked) or self._best is not None
-        self._compare_blocked(blocked + [one for one in alike if one.collided])
-        self._failed += [one for one in alike if not one.collided]
+        self._compare_blocked(blocked)
         return put_off
 
     def _settles(self, seeding: Seeding, direct: Solution) -> bool:
@@ -187,7 +190,7 @@ class Search:
         self._in_hand.add_seed(seeding, catalogue.DIRECT.name, spline)
         solution = catalogue.DIRECT.solve(seeding, spline)
         self._bounds[seeding] = solution.cost
-        self._repeats.add(seeding, solution)
+        self._shared.add(seeding, solution)
         self._in_hand.add_solution(seeding, catalogue.DIRECT.name, solution)
         return solution
 

@@ -176,7 +176,5 @@ class Seeding:
             return solution
         weight = _LATER_SHARE * abs(solution.cost) + _LEAST_WEIGHT
         problem = replace(problem, clearance=replace(self.branch.clearance, weight=weight))
-        barrier = min(barrier, WEAK_BARRIER)
-        return solve_first(
-            problem, solution.spline, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier
-        )
+        seed, barrier = solution.spline, min(barrier, WEAK_BARRIER)
+        return solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)

@@ -14,37 +14,42 @@ from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
 
 _SAME_COST = 2e-3
+_CLEARLY_NEARER = 0.98
 
 
 class SharedOptimum:
-    """The least of the optima without obstacles, and whether two branches have both reached it.
+    """The least of the optima without obstacles, and whether two branches have reached the same.
 
     Attributes:
-        cost: of that optimum.
+        cost: of the least optimum.
     """
 
     def __init__(self, task: Task) -> None:
-        self._task, self.cost, self._shared = task, math.inf, False
-        self._postures = task.waypoints
+        self._task, self.cost, self._move = task, math.inf, task.start
+        self._costs: list[float] = []
+        self._repeated = False
 
     def add(self, seeding: Seeding, solution: Solution) -> None:
         """Note a branch's optimum without obstacles."""
         if len(seeding.postures) > 2 or not (solution.converged and seeding.problem.goals):
             return
-        if math.isclose(solution.cost, self.cost, rel_tol=_SAME_COST):
-            self._shared = True
-        elif solution.cost < self.cost:
-            self.cost, self._shared = solution.cost, False
-            self._postures = solution.spline.knots[solution.spline.waypoints, :, 0]
+        cost = solution.cost
+        self._repeated |= any(math.isclose(cost, one, rel_tol=_SAME_COST) for one in self._costs)
+        self._costs.append(cost)
+        if cost < self.cost:
+            self.cost, self._move = cost, solution.spline.knots[-1, :, 0] - self._task.start
 
     def covers(self, seeding: Seeding) -> bool:
-        """Whether a further branch can be taken to have that optimum, or a worse one.
+        """Whether a further branch can be taken to have no better optimum than the least.
 
-        It cannot if its own posture is nearer the start than the optimum's: by time if that costs,
-        and else by either estimate.
+        It cannot if its own posture is clearly nearer the start than that optimum's: by the slowest
+        joint if time costs, and else by either estimate.
         """
-        if not self._shared:
+        if not self._repeated or self._task.starts > 1:
             return False
-        estimate = Estimator(self._task)
-        own, known = (estimate(ends[1] - ends[0]) for ends in (seeding.postures, self._postures))
-        return bool(own[0] >= known[0] if seeding.objective.time else np.all(own >= known))
+        moves = np.array([seeding.postures[1] - seeding.postures[0], self._move])
+        if seeding.objective.time:
+            own, known = (abs(moves) / seeding.speeds).max(axis=1)
+        else:
+            own, known = Estimator(self._task)(moves)
+        return bool(np.all(own >= _CLEARLY_NEARER * known))
