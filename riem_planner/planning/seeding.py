@@ -11,14 +11,13 @@ from riem_planner.costs.objective import Objective
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
 from riem_planner.planning.branch import Branch
-from riem_planner.planning.checks import bounds_acceleration, usable_effort
+from riem_planner.planning.checks import usable_effort
 from riem_planner.planning.default_motion import brisk_speeds
 from riem_planner.planning.formulation import formulate
 from riem_planner.planning.grids import usual_grid
 from riem_planner.planning.refinement import Result, solve_first
 from riem_planner.planning.seeds.quintics import quintics
 from riem_planner.planning.watch import Watch
-from riem_planner.solver.clearance import SHARES
 from riem_planner.solver.problem import SMOOTHING, Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.screening import relaxed
@@ -30,6 +29,9 @@ STRONG_BARRIER, USUAL_BARRIER, WEAK_BARRIER = 1e-1, 1e-2, 1e-3
 _ITERATIONS_AMONG_OBSTACLES = 100
 _ITERATIONS_UNPINNED = 25
 _GAIN_UNPINNED = 0.99
+_FIRST_SHARE, _MOST_SHARE, _LATER_SHARE = 1e-2, 8e-2, 1e-2
+"""The clearance barrier's weight as a share of the seed's cost. If that comes to more than the
+second share of the solution's cost, the solve is repeated with the third."""
 _LEAST_WEIGHT = 1e-14
 _STRAIN = 0.85
 """The share of a torque limit above which gravity leaves the arm little to move with."""
@@ -65,13 +67,17 @@ class Seeding:
     ) -> None:
         self.task, self.branch, self.objective, self.duration = task, branch, objective, duration
         self.postures, self.watch, self.search = branch.postures, watch, search
-        self.speeds = brisk_speeds(task)
-        self.bounded = bool(bounds_acceleration(objective, len(task.start)).all())
+        self.bounded = objective.bounded
         self.swinging = objective.swinging
         self.tame = self.bounded and not self.swinging
         self.collided = self.failed = False
         self.refusal: PlannerError | None = None
         self.best: Result | None = None
+
+    @cached_property
+    def speeds(self) -> Array:
+        """[joint]: the speed that each joint can be expected to reach."""
+        return brisk_speeds(self.task)
 
     @cached_property
     def problem(self) -> Problem:
@@ -100,7 +106,7 @@ class Seeding:
     def least_duration(self) -> float:
         """What the speed limits alone need for the straight lines; 0 if limits are ignored."""
         travel = abs(self.postures[1:] - self.postures[:-1]) / self.task.limits.velocity
-        return float(travel.max(axis=1).sum())
+        return sum(map(max, travel.tolist()), 0.0)
 
     @property
     def too_hurried(self) -> bool:
@@ -157,20 +163,18 @@ class Seeding:
         return replace(problem, smoothing=weight / self.speeds**2)
 
     def _keeping_clear(self, problem: Problem, seed: Spline, barrier: float) -> Solution:
-        """A strong barrier lets a seed slide far along obstacles; a weak one then lets it in."""
+        """A seed costs several times the optimum, so its barrier is strong enough to slide on."""
         assert self.branch.clearance is not None
-        cost = cost_of(problem, seed)
-        for share in SHARES:
-            clearance = replace(self.branch.clearance, weight=share * abs(cost) + _LEAST_WEIGHT)
-            problem = replace(problem, clearance=clearance)
-            solution = solve_first(
-                problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier, share != SHARES[-1]
-            )
-            gave_up = (
-                self.watch.is_heavy or solution.solver.iterations < _ITERATIONS_AMONG_OBSTACLES
-            )
-            if gave_up and solution.solver.violation > problem.settings.newton.nearly_feasible:
-                break
-            problem = solution.program.problem
-            seed, cost, barrier = solution.spline, solution.cost, min(barrier, WEAK_BARRIER)
-        return solution
+        weight = _FIRST_SHARE * abs(cost_of(problem, seed)) + _LEAST_WEIGHT
+        problem = replace(problem, clearance=replace(self.branch.clearance, weight=weight))
+        solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
+        solver, problem = solution.solver, solution.program.problem
+        gave_up = solver.iterations < _ITERATIONS_AMONG_OBSTACLES
+        if gave_up and solver.violation > problem.settings.newton.nearly_feasible:
+            return solution
+        if solution.converged and weight <= _MOST_SHARE * solver.size:
+            return solution
+        weight = _LATER_SHARE * abs(solution.cost) + _LEAST_WEIGHT
+        problem = replace(problem, clearance=replace(self.branch.clearance, weight=weight))
+        seed, barrier = solution.spline, min(barrier, WEAK_BARRIER)
+        return solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)

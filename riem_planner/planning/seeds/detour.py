@@ -16,7 +16,7 @@ from riem_planner.solver.problem import Problem
 from riem_planner.solver.screening import relaxed
 from riem_planner.solver.weak_form import Solution
 
-_SEGMENTS = 12
+_SEGMENTS = 8
 _BRAKING_TIMES = (0.3, 0.15, 0.08, 0.04, 0.02)
 _BRAKING_SAMPLES = 200
 _FIRST_SLOWING = 1.9
@@ -91,8 +91,11 @@ def along(seeding: Seeding, routes: list[Array]) -> Spline:
         times[-1] = problem.duration or times[-1]
         return _gridded(Spline(times, knots, waypoints))
 
-    if problem.duration is None:
+    if problem.duration is None and (braking or run_up):
         return slowed(problem, timed, _FIRST_SLOWING)
+    if problem.duration is None:
+        brisk = timed(_FIRST_SLOWING)
+        return slowed(problem, brisk.retimed, brisk.duration)
     if problem.duration <= braking + run_up:
         raise _cannot_stop("start" if braking else "goal")
     return timed((problem.duration - braking - run_up) / edges.sum())
@@ -100,10 +103,16 @@ def along(seeding: Seeding, routes: list[Array]) -> Spline:
 
 def _gridded(spline: Spline) -> Spline:
     """Every edge is halved, and then the longest segments, until the kernel's lanes are full."""
-    spline = spline.split(np.ones(len(spline.lengths), bool))
-    while len(spline.lengths) < _SEGMENTS or len(spline.lengths) % LANES:
-        spline = spline.split(np.arange(len(spline.lengths)) == spline.lengths.argmax())
-    return spline
+    lengths = []
+    for length in spline.lengths.tolist():
+        lengths += [length / 2] * 2
+    while len(lengths) < _SEGMENTS or len(lengths) % LANES:
+        longest = lengths.index(max(lengths))
+        lengths[longest : longest + 1] = [lengths[longest] / 2] * 2
+    times = np.cumsum([0.0, *lengths])
+    corners = abs(times - spline.times[:, None]).argmin(axis=1)
+    times[corners] = spline.times
+    return Spline(times, spline.states(times), corners[spline.waypoints])
 
 
 def _end_state(seeding: Seeding, index: int) -> Array:
@@ -127,7 +136,7 @@ def _standstill(seeding: Seeding, sign: int) -> tuple[Array, float]:
         ramp = Spline(np.array([0, time]), np.array([end, rest][::sign]), np.arange(2))
         inside = ((limits.lower <= rest[:, 0]) & (rest[:, 0] <= limits.upper)).all()
         samples = ramp(np.linspace(0, time, _BRAKING_SAMPLES))
-        if inside and seeding.branch.least_room_at([(phase, samples)]) > 0:
+        if inside and seeding.branch.has_room_at([(phase, samples)]):
             return rest[:, 0], time
     raise _cannot_stop("start" if sign > 0 else "goal")
 
