@@ -1,6 +1,9 @@
 <launch>
-  <arg name="controller" default="joint_trajectory_controller"
-       description="The active trajectory controller. UR's is scaled_joint_trajectory_controller"/>
+  <arg name="moveit_config" default=""
+       description="A MoveIt configuration package or folder: its SRDF, limits and controller"/>
+  <arg name="controller" default=""
+       description="The active trajectory controller. Without it, that of moveit_config, or else
+                    joint_trajectory_controller. UR's is scaled_joint_trajectory_controller"/>
   <arg name="limits" default=""
        description="A joint_limits.yaml. Nothing is executed without acceleration limits"/>
   <arg name="srdf" default="" description="An SRDF"/>
@@ -19,6 +22,7 @@
   <let name="sigterm_timeout" value="15"/>
 
   <node pkg="riem_planner" exec="planner_node" namespace="$(var namespace)" output="screen">
+    <param name="moveit_config" value="$(var moveit_config)" type="str"/>
     <param name="controller" value="$(var controller)" type="str"/>
     <param name="limits" value="$(var limits)" type="str"/>
     <param name="srdf" value="$(var srdf)" type="str"/>

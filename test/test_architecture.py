@@ -13,6 +13,7 @@ LAYERS = [
     "arrays errors",
     "budget",
     "inputs kernel_cache",
+    "mesh_files",
     "compiler model",
     "curves paths collision mechanisms gazebo",
     "signals",
@@ -49,7 +50,8 @@ def imports(tree):
 
 
 def part_of(path):
-    return path.parts[0].removesuffix(".py")
+    """The readers of mesh files know nothing of robots, and so count as a part of their own."""
+    return "mesh_files" if "mesh_files" in path.parts else path.parts[0].removesuffix(".py")
 
 
 def test_imports_point_one_way():
@@ -57,7 +59,8 @@ def test_imports_point_one_way():
     for path, tree in MODULES.items():
         for name in imports(tree):
             if name.startswith("riem_planner."):
-                used = PUBLIC.get(name.split(".")[1], name.split(".")[1])
+                used = part_of(Path(*name.split(".")[1:]))
+                used = PUBLIC.get(used, used)
                 if used != part_of(path) and LAYER_OF[used] >= LAYER_OF[part_of(path)]:
                     wrong.append(f"{path} imports {name}")
     assert not wrong

@@ -10,6 +10,7 @@ from riem_planner.batch.request_lines import Line
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate
 from riem_planner.inputs.sources import refuse_overwriting, version
+from riem_planner.model.loading.moveit_config import MoveItConfig
 from riem_planner.request.files import FILE_KEYS, map_files
 
 
@@ -22,7 +23,7 @@ class Digests:
     def sign(self, line: Line) -> Line:
         """The line with its digest."""
         digest = hashlib.sha256(line.text.encode(errors="surrogatepass"))
-        for name in _named_files(line.text):
+        for name in _named_files(line.text, self._folder):
             digest.update(self._content(name))
         return line._replace(digest=digest.hexdigest()[:16])
 
@@ -42,10 +43,22 @@ class Digests:
         return version(path) or b"unreadable"
 
 
-def _named_files(text: str) -> list[str]:
+def _named_files(text: str, folder: Path) -> list[str]:
     names = []
     with suppress(ValueError, RecursionError):
         if isinstance(request := json.loads(text), dict):
             names += [request.get(key) for key in FILE_KEYS]
             map_files(request, names.append)
+            names += _configuration_files(request.get("moveit_config"), folder)
     return [name for name in names if isinstance(name, str)]
+
+
+def _configuration_files(name: object, folder: Path) -> list[str]:
+    """Those of a MoveIt configuration. What is wrong with it is for the worker to say."""
+    files = []
+    with suppress(PlannerError):
+        config = MoveItConfig(name, folder)
+        files += config.files()
+        files.append(config.urdf())
+        files += filter(None, [config.limits(str(files[-1]))])
+    return [str(path.absolute()) for path in files]

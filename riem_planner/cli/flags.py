@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -12,6 +13,7 @@ from riem_planner.errors import PlannerError
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMBER_FIRST = re.compile(r"[-+]?\.?[0-9][0-9.,eE+-]*(deg|rad|°)?,?|free,?")
 _VECTOR_FLAGS = ("--start", "--goal", "--via")
+_PLAIN = ("moveit_config", "scene", "group", "duration", "clearance")
 _LISTS = ("joints", "ignore", "start", "goal", "via", "gravity")
 
 
@@ -47,8 +49,14 @@ def _joint_flag(name: str, text: str) -> Callable[[_Function], _Function]:
 def robot_flags(command: _Function) -> _Function:
     """Add the flags that describe the robot, apart from its URDF."""
     options = [
+        click.option(
+            "--moveit-config",
+            metavar="FOLDER",
+            help="A MoveIt configuration's folder or package, with the SRDF and the limits.",
+        ),
         file_flag("--srdf", "Groups, named states and collision pairs."),
         file_flag("--limits", "A MoveIt joint_limits.yaml."),
+        file_flag("--override-limits", "The same, for limits that replace the URDF's."),
         click.option(
             "--xacro-arg", "xacro_args", metavar="NAME=VALUE", multiple=True, help="Repeatable."
         ),
@@ -68,6 +76,7 @@ def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
     """The request with the flags that were given laid over it."""
     from riem_planner.inputs.values import blaming, mapping
     from riem_planner.inputs.yaml_text import parse_yaml
+    from riem_planner.model.loading.moveit_config import MoveItConfig
     from riem_planner.request.files import FILE_KEYS
 
     given: dict[str, Any] = {}
@@ -91,11 +100,12 @@ def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
             elif key == "ignore":
                 given[key] = _value(key, ",".join(text))
             else:
-                plain = key in (*FILE_KEYS, "scene", "group", "duration", "clearance")
-                given[key] = text if plain else _value(key, text)
+                given[key] = text if key in (*FILE_KEYS, *_PLAIN) else _value(key, text)
     for key in (*FILE_KEYS, "scene"):  # these start from the working folder, not the request's
         if isinstance(given.get(key), str) and "://" not in given[key]:
             given[key] = os.path.abspath(os.path.expanduser(given[key]))
+    if isinstance(config := given.get("moveit_config"), str):
+        given["moveit_config"] = os.path.abspath(MoveItConfig(config, Path()).folder)
     if "joints" in given or "group" in given:
         request = {key: value for key, value in request.items() if key not in ("joints", "group")}
     return request | given
@@ -105,7 +115,7 @@ def replaced_parts(request: dict[str, Any], flagged: dict[str, Any]) -> list[str
     """Warnings about a request's obstacles, limits, loads and constraints that flags put aside."""
     warnings = [
         f"a flag replaces the request's {key!r}, which therefore does not apply."
-        for key in ("scene", "attached", "limits", "payload", "keep", "frames")
+        for key in ("scene", "attached", "limits", "override_limits", "payload", "keep", "frames")
         if request.get(key) and flagged.get(key) != request[key]
     ]
     before, after = request.get("locked"), flagged.get("locked") or {}

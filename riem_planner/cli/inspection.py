@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,19 +17,62 @@ if TYPE_CHECKING:
 
 
 @click.command(no_args_is_help=True)
-@click.argument("urdf")
+@click.argument("urdf", required=False)
 @robot_flags
 @click.option("--json", "as_json", is_flag=True, help="Write JSON instead of tables.")
-def inspect(urdf: str, as_json: bool, **flags: Any) -> None:
+def inspect(urdf: str | None, as_json: bool, **flags: Any) -> None:
     """Show a robot's joints, limits and masses, and what is wrong with its files.
 
-    URDF is a URDF or xacro file, or a package:// URI.
+    URDF is a URDF or xacro file, or a package:// URI. Without it, that of --moveit-config.
     """
     from riem_planner.inputs.files import locate
     from riem_planner.model.robot import Robot
 
-    report = _report(Robot.from_urdf(locate(urdf), **apply_flags({}, flags)))
+    keywords = apply_flags({}, flags)
+    if urdf is None:
+        if "moveit_config" not in keywords:
+            raise PlannerError("name a URDF, or give --moveit-config.")
+        return _show(_report(Robot.from_moveit_config(**keywords)), as_json)
+    path = locate(urdf)
+    try:
+        robot = Robot.from_urdf(path, **keywords)
+    except PlannerError as error:
+        return _show_outline(path, keywords.get("xacro_args"), error, as_json)
+    _show(_report(robot), as_json)
+
+
+def _show(report: dict[str, Any], as_json: bool) -> None:
     print_result(json.dumps(report, indent=2) if as_json else _as_text(report))
+
+
+def _show_outline(path: Path, xacro_args: Any, error: PlannerError, as_json: bool) -> None:
+    """Show a URDF that cannot be planned for. The error stands, unless the file is valid."""
+    from riem_planner.model.loading.outline import read_outline
+
+    outline = read_outline(path, xacro_args) if _refusal(path, xacro_args) == str(error) else None
+    if outline is None:
+        raise error
+    report = {
+        "name": outline.name,
+        "all_joints": outline.joints,
+        "links": outline.links,
+        "mass": sum(link["mass"] for link in outline.links),
+        "warnings": [f"nothing can be planned: {fault}" for fault in outline.faults or [error]],
+    }
+    _show(report, as_json)
+    if outline.faults:
+        raise error
+
+
+def _refusal(path: Path, xacro_args: Any) -> str | None:
+    """Why the URDF alone does not load, with no other file and no choice of joints."""
+    from riem_planner.model.robot import Robot
+
+    try:
+        Robot.from_urdf(path, xacro_args=xacro_args)
+    except PlannerError as error:
+        return str(error)
+    return None
 
 
 def _report(robot: "Robot") -> dict[str, Any]:
@@ -38,6 +82,7 @@ def _report(robot: "Robot") -> dict[str, Any]:
     columns = vars(robot.limits) | {
         name: getattr(robot, name) for name in ("damping", "friction", "armature")
     }
+    estimated = any(link.estimated for link in description.links.values())
     try:
         collision_warnings = checked_pairs(robot).warnings
     except PlannerError as error:
@@ -45,9 +90,11 @@ def _report(robot: "Robot") -> dict[str, Any]:
     warnings = [*robot.warnings, *collision_warnings]
     limited = zip(robot.joint_names, robot.limits.acceleration, strict=True)
     if names := [repr(name) for name, limit in limited if math.isinf(limit)]:
+        forced = all(map(math.isfinite, robot.limits.effort[robot.limits.acceleration == math.inf]))
+        outcome = "accelerates as hard as the torques allow" if forced else "has no bound"
         warnings.append(
-            f"no acceleration limit is given for {', '.join(names)}, so `cost: time` accelerates "
-            "as hard as the torques allow. Give max_acceleration in a limits file."
+            f"no acceleration limit is given for {', '.join(names)}, so `cost: time` {outcome}. "
+            "Give max_acceleration in a limits file."
         )
     return {
         "name": description.name,
@@ -65,6 +112,7 @@ def _report(robot: "Robot") -> dict[str, Any]:
         "locked": [{"name": name, "position": value} for name, value in selection.locked.items()],
         "links": [
             {"name": link.name, "mass": link.mass, "collision_shapes": len(link.shapes)}
+            | ({"estimated": link.estimated} if estimated else {})
             for link in description.links.values()
         ],
         "mass": sum(link.mass for link in description.links.values()),
@@ -88,6 +136,7 @@ def _finite(value: float) -> float | None:
 def _as_text(report: dict[str, Any]) -> str:
     titles = {
         "joints": "Planned joints (SI units; - is no limit)",
+        "all_joints": "Joints, as the file gives them",
         "speed_near_stops": "Speed limits near the stops",
         "mimic": "Mimic joints",
         "locked": "Locked joints",
@@ -95,8 +144,11 @@ def _as_text(report: dict[str, Any]) -> str:
         "groups": "Groups",
         "states": "Named states",
     }
-    heading = f"{report['name']}: {report['mass']:.4g} kg, root link {report['root']}"
+    heading = f"{report['name']}: {report['mass']:.4g} kg"
+    heading += " with estimates" * ("estimated" in report["links"][0])
+    if "root" in report:
+        heading += f", root link {report['root']}"
     parts = [printable(heading)]
-    parts += [f"{title}\n{table(report[key])}" for key, title in titles.items() if report[key]]
+    parts += [f"{title}\n{table(report[key])}" for key, title in titles.items() if report.get(key)]
     warnings = [f"warning: {printable(warning)}" for warning in report["warnings"]]
     return "\n\n".join([*parts, "\n".join(warnings) or "Nothing is wrong."])

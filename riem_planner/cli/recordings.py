@@ -65,6 +65,7 @@ class Session(Outputs):
         from riem_planner.inputs.files import locate
         from riem_planner.inputs.values import blaming, positive
         from riem_planner.model.keys import ROBOT_KEYWORDS
+        from riem_planner.request.files import FILE_KEYS
 
         self._topic, self._urdf = flags["topic"], flags["urdf"] and locate(flags["urdf"])
         self._keywords = apply_flags({}, {key: flags[key] for key in (*ROBOT_KEYWORDS, "frames")})
@@ -74,7 +75,7 @@ class Session(Outputs):
             with blaming("--torque-constants"):
                 self.constants = assignments(self.constants.split(","))
         sources = [Bag(name) for name in bags]
-        inputs = [locate(flags[key]) for key in ("urdf", "srdf", "limits") if flags[key]]
+        inputs = [locate(flags[key]) for key in FILE_KEYS if flags[key]]
         super().__init__([*inputs, *(file for bag in sources for file in bag.files)])
         folders = {bag.path if bag.path.is_dir() else bag.path.parent for bag in sources}
         self._bags = {bag.path.resolve() for bag in sources}

@@ -18,6 +18,7 @@ FileName = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 8 * 2**20
 _WORKSPACE_DEPTH = 3
+_FIND = re.compile(r"^(?:file://)?\$\(find\s+([^\s)]+)\s*\)")
 _PACKAGE_NAME = re.compile(rb"<name>\s*([^<\s]+)\s*</name>")
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it calls an empty file undecodable
@@ -47,6 +48,28 @@ def locate(name: object, folder: Path | None = None) -> Path:
         raise PlannerError(f"{path} is a folder, not a file.")
     if not os.path.exists(path):
         raise PlannerError(f"cannot find {text}: there is no file {path.absolute()}.")
+    return path
+
+
+def locate_mesh(uri: object, folder: Path | None) -> Path:
+    """Find the file that a path, a URI or `$(find package)/...` names."""
+    return locate(_FIND.sub(r"package://\1", uri) if isinstance(uri, str) else uri, folder)
+
+
+def locate_folder(name: object, near: Path | None = None) -> Path:
+    """Find the folder that a path, a package's name or a package:// URI names.
+
+    A relative path starts from `near`. A bare name is a folder there, or else a package.
+    """
+    text = os.fspath(name) if isinstance(name, os.PathLike) else name
+    if not isinstance(text, str) or not text.strip() or "\0" in text or len(text) > 4096:
+        raise PlannerError(f"{quote(name)} is not the name of a folder or a package.")
+    path = Path(near or "", os.path.expanduser(text.removeprefix("file://")))
+    if text.startswith("package://") or not ("/" in text or os.path.exists(path)):
+        package, _, inside = text.removeprefix("package://").partition("/")
+        path = package_folder(package, near) / inside
+    if not os.path.isdir(path):
+        raise PlannerError(f"{path.absolute()} is not a folder. Give a folder or a package's name.")
     return path
 
 
@@ -105,6 +128,8 @@ def _package_folders(package: str, near: Path | None) -> Iterator[Path]:
             yield folder
         elif name is not None:
             yield from _checkouts(package, folder.parent, 2)
+    if clone := next((f for f in (near, *near.parents) if os.path.exists(f / ".git")), None):
+        yield from _checkouts(package, clone, _WORKSPACE_DEPTH)
 
 
 def _checkouts(package: str, folder: Path, depth: int) -> Iterator[Path]:

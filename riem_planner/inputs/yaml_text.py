@@ -24,6 +24,7 @@ _HINTS = (
 class _Loader(yaml.SafeLoader):
     """Resolves plain scalars as YAML 1.2 does: 1e3 and 010 are decimal; 1:30 and `no` are text."""
 
+    allows_repeats = False
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's registry)
 
     def __init__(self, text: str) -> None:
@@ -46,7 +47,7 @@ class _Loader(yaml.SafeLoader):
             self._count += 1
             self._sizes[id(node)] = self._count - before
             if isinstance(node, yaml.MappingNode):
-                _keys_as_text(node)
+                _keys_as_text(node, self.allows_repeats)
         if self._count % 1000 == 0:
             checkpoint()
         if self._count > MAX_VALUES:
@@ -54,7 +55,11 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-def _keys_as_text(node: yaml.MappingNode) -> None:
+class _LenientLoader(_Loader):
+    allows_repeats = True
+
+
+def _keys_as_text(node: yaml.MappingNode, allows_repeats: bool) -> None:
     """Make every key text, even `1` or `true`, and refuse a key that appears twice."""
     seen = set()
     for key, _ in node.value:
@@ -63,7 +68,7 @@ def _keys_as_text(node: yaml.MappingNode) -> None:
             raise PlannerError(f"line {line}: a key must be a name.")
         if key.tag == _TAG + "merge":
             continue
-        if key.value in seen:
+        if key.value in seen and not allows_repeats:
             raise PlannerError(f"line {line}: the key {quote(key.value)} appears twice. Keep one.")
         seen.add(key.value)
         key.tag = _TAG + "str"
@@ -110,16 +115,20 @@ def parse_json_line(text: str) -> Any:
         ) from None
 
 
-def parse_yaml(text: str) -> Any:
-    """Parse one YAML document or JSON value. An empty text gives None."""
+def parse_yaml(text: str, *, repeats: bool = False) -> Any:
+    """Parse one YAML document or JSON value. An empty text gives None.
+
+    With `repeats`, a YAML key may appear twice, as some tools write it. The last one counts.
+    """
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     try:
         return _load_json(text)  # JSON may be indented with tabs, which YAML forbids
     except ValueError:
         pass
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # pasted from a web page
+    loader = _LenientLoader if repeats else _Loader
     try:
-        documents = [item for item in yaml.load_all(text, _Loader) if item is not None]
+        documents = [item for item in yaml.load_all(text, loader) if item is not None]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""

@@ -37,6 +37,8 @@ class Link:
     shapes: tuple[Shape, ...] = ()
     visible: bool = False
     """Whether it has a <visual>."""
+    estimated: bool = False
+    """Whether its mass or its inertia is an estimate, since the URDF has none."""
 
     @property
     def inertia(self) -> pin.Inertia:
@@ -76,6 +78,7 @@ class Joint:
     acceleration: float = math.inf
     jerk: float = math.inf
     effort: float = math.inf
+    effort_rate: float = math.inf
     damping: float = 0.0
     friction: float = 0.0
     armature: float = 0.0
@@ -83,6 +86,8 @@ class Joint:
     """Its leader mimics no other joint: chains are resolved."""
     brakings: tuple[Braking, ...] = ()
     """Limits on its speed toward `lower` and `upper`."""
+    overridden: frozenset[str] = frozenset()
+    """The fields that are those of `override_limits`, and not the URDF's."""
 
     @property
     def angular(self) -> bool:
@@ -117,7 +122,7 @@ class Description:
     xacro_arguments: frozenset[str] | None = None
     """The names of the arguments that its xacro uses. None if it is not xacro."""
     frames: dict[str, NamedFrame] = field(default_factory=dict)
-    """The request's `frames`, of which the URDF knows nothing."""
+    """Those of which the URDF knows nothing: the request's `frames`, and a virtual joint's."""
     gravity: tuple[float, ...] = GRAVITY
     """The acceleration of free fall along the root link's axes, in m/s²."""
 

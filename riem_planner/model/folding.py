@@ -2,20 +2,25 @@
 
 import math
 from dataclasses import fields
+from itertools import compress
 
+from riem_planner.arrays import Mask
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import choice, frozen, mapping, non_negative
 from riem_planner.model.description import Description
 from riem_planner.model.limits import Limits
-from riem_planner.model.loading.limit_files import Bounds
+from riem_planner.model.loading.limit_rules import Bounds
 from riem_planner.model.selection import Selection
 from riem_planner.model.stop_limits import StopLimit
 
 
-def fold_limits(selection: Selection, bounds: dict[str, Bounds]) -> tuple[Limits, list[str]]:
+def fold_limits(
+    description: Description, selection: Selection, bounds: dict[str, Bounds], estimated: Mask
+) -> tuple[Limits, list[str]]:
     """Give the limits of the planned joints, narrowed by those of their mimics, and warnings.
 
-    A joint that mimics another has no motor, so its effort limit does not count.
+    A joint that mimics another has no motor, so its effort limit does not count. Nor does
+    that of a planned joint whose inertia is `estimated`.
     """
     folded = {name: dict(bounds[name]) for name in selection.planned}
     for name, rule in selection.moving.items():
@@ -33,9 +38,14 @@ def fold_limits(selection: Selection, bounds: dict[str, Bounds]) -> tuple[Limits
                 f"joint {name!r} is within its range only when {rule.leader!r}, which it mimics, "
                 f"is in [{low:g}, {high:g}], and that is outside the range of {rule.leader!r}."
             )
+    waived = {name: description.joints[name].overridden for name in folded}
+    for name in compress(selection.planned, estimated):
+        folded[name] |= {"effort": math.inf, "effort_rate": math.inf}
+        waived[name] |= {"effort"}
     warnings = []
     for field in ("velocity", "effort"):
-        if missing := [name for name, joint in folded.items() if math.isinf(joint[field])]:
+        unlimited = (name for name, joint in folded.items() if math.isinf(joint[field]))
+        if missing := [name for name in unlimited if field not in waived[name]]:
             warnings.append(
                 f"no {field} limit is given for {', '.join(map(repr, missing))}. "
                 "Give one in the URDF or in a limits file."

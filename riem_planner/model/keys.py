@@ -30,12 +30,21 @@ def _by_name(form: dict[str, Any]) -> Read:
 class RobotKeys(TypedDict, total=False):
     """The keys, beside `urdf`, that only `Robot.from_urdf` takes."""
 
+    moveit_config: Annotated[FileName | None, TEXT]
+    """A MoveIt configuration: a folder or a package's name. It gives the SRDF, the limits, the
+    planned joints and the URDF, where those keys are left out."""
     srdf: Annotated[FileName | None, TEXT]
     """The SRDF file, with groups, named states and collision pairs."""
     limits: Annotated[FileName | Mapping[str, Any] | None, as_given({"type": ["string", "object"]})]
     """A MoveIt `joint_limits.yaml`, or its content. It tightens the URDF's limits."""
+    override_limits: Annotated[
+        FileName | Mapping[str, Any] | None, as_given({"type": ["string", "object"]})
+    ]
+    """In the form of `limits`. Its values replace the URDF's, looser ones too, and a false flag
+    removes a limit."""
     xacro_args: Annotated[Mapping[str, Any] | None, as_given(dict[str, str | float | bool])]
-    """Name → value, for the URDF and the SRDF alike. One that neither uses gets a warning."""
+    """Name → value, for the URDF, the SRDF and `$(var name)` in limits. One that none uses gets a
+    warning."""
     joints: Annotated[Sequence[str] | None, unchecked_list(str)]
     """The planned joints, in the order of all vectors. Without it or `group`, all that move, mimic
     none and are not locked, from the root outward."""

@@ -13,26 +13,18 @@ from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import FileName
 from riem_planner.inputs.schema import check_keys, read_fields
-from riem_planner.inputs.values import blaming, choice, frozen, in_degrees, quote
-from riem_planner.model.description import GRAVITY, Description, Link
-from riem_planner.model.folding import (
-    fold_limits,
-    fold_stop_limits,
-    repeats_every_turn,
-    rotor_inertias,
-)
-from riem_planner.model.frames import read_frames
+from riem_planner.inputs.values import choice, frozen, mapping, quote
+from riem_planner.model.building import robot_parts
+from riem_planner.model.description import Description, Link
 from riem_planner.model.geometry import Geometry
 from riem_planner.model.keys import RobotKeywords
 from riem_planner.model.limits import Limits
-from riem_planner.model.loading.limit_files import joint_bounds
-from riem_planner.model.loading.srdf import Semantics, read_srdf
-from riem_planner.model.loading.urdf import is_xml, read_urdf_file, read_urdf_text
-from riem_planner.model.loading.xacro_files import unused_arguments
+from riem_planner.model.loading.moveit_config import MoveItConfig
+from riem_planner.model.loading.srdf import Semantics
+from riem_planner.model.loading.urdf import is_xml
 from riem_planner.model.payload import add_payload
-from riem_planner.model.selection import select_joints
 from riem_planner.model.stop_limits import StopLimit
-from riem_planner.model.tree import Tree, check_masses
+from riem_planner.model.tree import Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +44,8 @@ class Robot:
         friction: Coulomb friction, shape (n,), in N·m or N.
         angular: Whether each joint turns rather than slides, shape (n,).
         continuous: Whether each joint has no range and repeats after a whole turn, shape (n,).
+        estimated: Whether each joint's inertia is estimated from shapes, since the URDF lacks
+            masses, shape (n,). Its torques are then not the real arm's, and have no limit.
         warnings: What was doubtful or left unused in the robot's files.
         stops: The limits on speed that fall toward the joints' stops.
         payloads: The loads that it carries, each named after its frame.
@@ -71,6 +65,7 @@ class Robot:
     friction: Array
     angular: NDArray[np.bool_]
     continuous: NDArray[np.bool_]
+    estimated: NDArray[np.bool_]
     warnings: tuple[str, ...]
     stops: tuple[StopLimit, ...] = ()
 
@@ -84,8 +79,10 @@ class Robot:
                 them, and docs/robots.md has the formats.
 
         Keyword Args:
+            moveit_config: A MoveIt configuration's folder or package, for the keys left out.
             srdf: An SRDF, given like `urdf`.
             limits: A MoveIt joint_limits.yaml, or its content.
+            override_limits: The same, for limits that replace the URDF's.
             xacro_args: Name → value, for the URDF and the SRDF.
             joints: The names of the n joints to plan, in the order of all vectors.
             group: An SRDF group, in place of `joints`.
@@ -100,59 +97,20 @@ class Robot:
             PlannerError: If a file cannot be read, or describes no robot that can be planned.
         """
         given = read_fields(RobotKeywords, check_keys(RobotKeywords, keywords, "robot"))
-        srdf, xacro_args, payload = given.get("srdf"), given.get("xacro_args"), given.get("payload")
-        description = (
-            read_urdf_text(str(urdf)) if is_xml(urdf) else read_urdf_file(urdf, xacro_args)
-        )
-        degrees = in_degrees(given.get("units"))
-        description = replace(
-            description,
-            frames=read_frames(description, given.get("frames") or {}, degrees),
-            gravity=tuple(map(float, given.get("gravity", GRAVITY))),  # type: ignore[arg-type]
-        )
-        semantics = Semantics() if srdf is None else read_srdf(srdf, description, xacro_args)
-        bounds, warnings = joint_bounds(description, given.get("limits"))
-        warnings += unused_arguments(
-            xacro_args, description.xacro_arguments, semantics.xacro_arguments
-        )
-        warnings += _unlike_earth(description.gravity)
-        with blaming(description.source):
-            selection = select_joints(
-                description,
-                semantics,
-                bounds,
-                joints=given.get("joints"),
-                group=given.get("group"),
-                locked=given.get("locked"),
-                degrees=degrees,
-            )
-            tree = Tree(description, selection)
-            model, *loads = (
-                (tree.model,) if payload is None else add_payload(tree.model, tree, payload)
-            )
-            rotors = rotor_inertias(description, selection, given.get("armature"))
-            armature = frozen(rotors @ tree.coupling**2)
-            warnings += check_masses(tree, model, armature)
-            folded, missing = fold_limits(selection, bounds)
-        moving = [description.joints[name] for name in selection.moving]
-        endless = [repeats_every_turn(name, description, selection) for name in selection.planned]
-        return cls(
-            tree=tree,
-            model=model,
-            payloads=tuple(loads),
-            semantics=semantics,
-            limits=folded,
-            armature=armature,
-            damping=frozen([joint.damping for joint in moving] @ tree.coupling**2),
-            friction=frozen([joint.friction for joint in moving] @ abs(tree.coupling)),
-            angular=frozen([description.joints[name].angular for name in selection.planned], bool),
-            continuous=frozen(endless & np.isinf(folded.lower) & np.isinf(folded.upper), bool),
-            warnings=(
-                *(*description.warnings, *semantics.warnings, *selection.warnings),
-                *(*warnings, *missing),
-            ),
-            stops=fold_stop_limits(description, selection, bounds),
-        )
+        return cls(**robot_parts(urdf, given))
+
+    @classmethod
+    def from_moveit_config(cls, moveit_config: FileName, **keywords: Any) -> Self:
+        """Load the robot of a MoveIt configuration, with the URDF that it names or holds.
+
+        Args:
+            moveit_config: A folder, a package's name, or a package:// URI.
+            **keywords: As for `from_urdf`. They come before the configuration's.
+        """
+        config = MoveItConfig(moveit_config)
+        arguments = mapping(keywords.get("xacro_args") or {}, "xacro_args")
+        keywords["xacro_args"] = {**config.urdf_arguments(), **arguments}
+        return cls.from_urdf(config.urdf(), moveit_config=config.folder, **keywords)
 
     @classmethod
     def from_description(cls, text: str, **keywords: Unpack[RobotKeywords]) -> Self:
@@ -203,6 +161,19 @@ class Robot:
             return self
         model, load = add_payload(self.model, self.tree, payload)
         return replace(self, model=model, payloads=(*self.payloads, load))
+
+    def require_masses(self, purpose: str) -> None:
+        """Refuse a robot whose torques are estimates.
+
+        Args:
+            purpose: What needs the real ones, as the subject of a sentence.
+        """
+        if self.estimated.any():
+            names = ", ".join(map(repr, np.array(self.joint_names)[self.estimated].tolist()))
+            raise PlannerError(
+                f"{purpose} needs the arm's real masses, and {self.description.source} has too few "
+                f"for the torque of {names}. Give each link an <inertial>, or lock those joints."
+            )
 
     def without_friction(self) -> Self:
         """Make a copy of the robot that has neither viscous nor Coulomb friction."""
@@ -447,14 +418,6 @@ class Robot:
         if not np.isfinite(rows).all():
             raise PlannerError(f"{what} must be finite, and holds NaN or infinity.")
         return rows
-
-
-def _unlike_earth(gravity: tuple[float, ...]) -> list[str]:
-    """Warn of a gravity that may be a mere direction, or in other units. None at all is meant."""
-    size = float(np.linalg.norm(gravity))
-    if size == 0 or 9.7 <= size <= 10.0:
-        return []
-    return [f"gravity has the size {size:.4g} m/s², and the Earth's is 9.81. Torques depend on it."]
 
 
 def smooth_torques(robot: Robot, q: Array, v: Array, a: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import choice, coordinate, mapping, sequence
 from riem_planner.model.description import Description, Mimic
-from riem_planner.model.loading.limit_files import Bounds
+from riem_planner.model.loading.limit_rules import Bounds
 from riem_planner.model.loading.srdf import Semantics
 
 MAX_PLANNED = 32

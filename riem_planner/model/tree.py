@@ -6,7 +6,6 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
-from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import frozen
 from riem_planner.model.description import Description, Joint, NamedFrame
 from riem_planner.model.selection import Selection
@@ -104,38 +103,3 @@ def _displacement(joint: Joint, position: float) -> pin.SE3:
     if joint.angular:
         return pin.SE3(pin.exp3(joint.axis * position), np.zeros(3))
     return pin.SE3(np.eye(3), joint.axis * position)
-
-
-def check_masses(tree: Tree, model: pin.Model, armature: Array) -> list[str]:
-    """Refuse a robot whose mass matrix is singular; return warnings about massless bodies."""
-    names, planned = list(tree.selection.moving), np.array(tree.selection.planned)
-    masses = np.array([inertia.mass for inertia in model.inertias][1:])
-    moved = abs(tree.coupling.T) @ tree.carries
-    if (empty := moved @ masses == 0).any():
-        bodies = 1 + np.flatnonzero(moved[empty].any(axis=0))
-        links = [link for link in tree.description.links if tree.body_of(link) in bodies]
-        raise PlannerError(
-            f"{_listed('joint', planned[empty].tolist())} would move no mass, since there is "
-            f"none in {_listed('link', links)}. Give each link an <inertial>, or lock the joint."
-        )
-    generic = tree.coupling @ np.sin(1.0 + np.arange(len(planned))) + tree.offset
-    upper = np.triu(pin.crba(model, model.createData(), generic))
-    mass = tree.coupling.T @ (upper + np.triu(upper, 1).T) @ tree.coupling + np.diag(armature)
-    if not np.isfinite(mass).all():
-        raise PlannerError("the masses, inertias or lengths are too large to compute with.")
-    moments, modes = np.linalg.eigh(mass)
-    if moments[0] <= 1e-14 * moments[-1]:
-        idle = _listed("joint", planned[abs(modes[:, 0]) > 0.1].tolist())
-        raise PlannerError(
-            f"the mass matrix is singular: {idle} can move without moving any inertia. "
-            "Give the links their <inertia>, give 'armature', or lock the joint."
-        )
-    return [
-        f"link {tree.description.joints[name].child!r} moves but has no mass; it counts as 0."
-        for name, body_mass in zip(names, masses, strict=True)
-        if body_mass == 0
-    ]
-
-
-def _listed(noun: str, names: list[str]) -> str:
-    return f"{noun}{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"

@@ -52,7 +52,7 @@ def check_hold(task: Task, position: Array, end: str) -> None:
             f"{amount(torque, 'effort', robot, joint)} there (t = {_time(task, end)})"
             f"{', friction included' * bool(robot.friction[joint])}, and its limit is "
             f"{amount(limit[joint], 'effort', robot, joint)}. Choose a less extended pose or a "
-            "lighter payload, or raise the limit.",
+            "lighter payload, or raise the limit: override_limits can, as where a spring helps.",
             Status.CANNOT_HOLD,
         )
 
@@ -79,6 +79,8 @@ def _check_cost(task: Task) -> None:
     bounded |= np.isfinite(np.minimum(np.minimum(limits.effort, limits.acceleration), limits.jerk))
     if not bounded.all():
         give = "Give effort or acceleration limits" if task.check_limits else "Do not ignore limits"
+        if task.check_limits and (task.robot.estimated & ~bounded).any():
+            give = "Without the arm's real masses torque cannot, so give acceleration limits"
         raise PlannerError(
             "this cost has no minimum: nothing bounds the acceleration of "
             f"{joint_names(task.robot, ~bounded)}. {give}, or add a term such as 'acceleration' "
@@ -87,16 +89,28 @@ def _check_cost(task: Task) -> None:
 
 
 def _check_limits_given(task: Task) -> None:
-    limits, ranged = task.limits, ~task.robot.continuous
+    """Refuse limits that are missing by oversight, in one message that names all of them."""
+    robot, limits = task.robot, task.limits
     if (limits.velocity + limits.effort).max() < np.inf:
         return
-    unforced = np.isinf(limits.effort) & np.isinf(limits.acceleration)
-    for kind, missing in (("velocity", np.isinf(limits.velocity)), ("effort", unforced)):
-        if (missing & ranged).any():
-            raise PlannerError(
-                f"no {kind} limit is given for {joint_names(task.robot, missing & ranged)} (0 in a "
-                f"URDF means none). Give max_{kind} in a limits file, or ignore: [limits]."
-            )
+    joints = [robot.description.joints[name] for name in robot.joint_names]
+
+    def missing(kind: str) -> Mask:
+        removed = np.array([kind in joint.overridden for joint in joints])
+        return np.asarray(np.isinf(getattr(limits, kind)) & ~robot.continuous & ~removed)
+
+    unbounded = missing("effort") & np.isinf(limits.acceleration)
+    lacking = {"velocity": missing("velocity"), "effort": unbounded & ~robot.estimated}
+    if kinds := [kind for kind, mask in lacking.items() if mask.any()]:
+        gaps = (
+            f"no {kind} limit is given for {joint_names(robot, lacking[kind])}" for kind in kinds
+        )
+        kinds += ["acceleration"] * bool((unbounded & robot.estimated).any())
+        keys = ", ".join(f"has_{kind}_limits: true, max_{kind}: ..." for kind in kinds)
+        raise PlannerError(
+            f"{', and '.join(gaps)} (0 in a URDF means none). In a limits file, give each of them "
+            f"{{{keys}}} from the arm's data sheet; or ignore: [limits]."
+        )
 
 
 def check_range(

@@ -15,9 +15,10 @@ from riem_planner.inputs.schema import check_keys
 from riem_planner.inputs.values import blaming, mapping, quote, record
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.keys import ROBOT_KEYWORDS
+from riem_planner.model.loading.moveit_config import MoveItConfig
 from riem_planner.model.robot import Robot
 
-FILE_KEYS = ("urdf", "srdf", "limits")
+FILE_KEYS = ("urdf", "srdf", "limits", "override_limits")
 MAX_OPTIONS_LENGTH = 2**16
 _KEPT_ROBOTS = 16
 
@@ -116,7 +117,12 @@ class RequestSplitter:
         """Give the robot, and the other keys for `plan(robot, **keys)` with their files found."""
         from riem_planner.request.keys import Request
 
-        keywords = check_keys(Request, request, "request")
+        given = mapping(request, "request")
+        if given.get("urdf") is None and given.get("moveit_config") is not None:
+            keywords = check_keys(Request, {**given, "urdf": ""}, "request")
+            del keywords["urdf"]  # the configuration names it
+        else:
+            keywords = check_keys(Request, given, "request")
         own = ("urdf", "frames", *ROBOT_KEYWORDS)
         wanted = {key: keywords.pop(key) for key in own if key in keywords}
         if "locked" in wanted or "frames" in wanted:
@@ -138,7 +144,9 @@ class RequestSplitter:
 
     def _load(self, wanted: dict[str, Any]) -> Robot:
         for key in FILE_KEYS:
-            if key in wanted and not (key == "limits" and isinstance(wanted[key], Mapping)):
+            if key in wanted and not (key.endswith("limits") and isinstance(wanted[key], Mapping)):
                 with blaming(key):
                     wanted[key] = locate(wanted[key], self._folder)
-        return Robot.from_urdf(**wanted)
+        if "moveit_config" in wanted:
+            wanted["moveit_config"] = MoveItConfig(wanted["moveit_config"], self._folder).folder
+        return Robot.from_urdf(**wanted) if "urdf" in wanted else Robot.from_moveit_config(**wanted)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.files import locate, read_text
+from riem_planner.inputs.files import locate, locate_mesh, read_text
 from riem_planner.inputs.sources import version
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.request.files import FILE_KEYS, map_files
@@ -57,7 +57,6 @@ def _names_in_scene_file(path: Path, content: bytes | None) -> list[object]:
 
 def _mesh_files(name: object, folder: Path | None) -> Iterator[Path]:
     from riem_planner.collision.shapes.mesh_files.reading import files_of
-    from riem_planner.collision.shapes.solids import locate_mesh
 
     with suppress(PlannerError):
         yield (path := locate_mesh(name, folder))

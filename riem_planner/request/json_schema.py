@@ -23,14 +23,17 @@ def request_schema() -> JsonSchema:
         "title": "A request for riem-planner",
         "type": "object",
         "properties": _shorten(keys),
-        "required": [key for part in own for key in part.get("required", ())],
-        "anyOf": [
-            {"required": [key], "properties": {key: {"not": {"type": "null"}}}}
-            for key in ("goal", "steps")
-        ],
+        "required": [key for part in own for key in part.get("required", ()) if key != "urdf"],
+        "allOf": [_either("urdf", "moveit_config"), _either("goal", "steps")],
         "additionalProperties": False,
         "$defs": _shorten(records) | _SHARED,
     }
+
+
+def _either(*keys: str) -> JsonSchema:
+    """Require one of the keys to have a value."""
+    given = [{"required": [key], "properties": {key: {"not": {"type": "null"}}}} for key in keys]
+    return {"anyOf": given}
 
 
 def _finish(record: JsonSchema) -> None:

@@ -96,7 +96,8 @@ class RequiredKeys(TypedDict):
     """The keys that every request has. From Python they are the positional arguments."""
 
     urdf: Annotated[FileName, TEXT]
-    """The robot's URDF or xacro file: a path, or a `package://` or `file://` URI."""
+    """The robot's URDF or xacro file: a path, or a `package://` or `file://` URI. It may be left
+    out if `moveit_config` names it."""
     start: Annotated[JointValues, POSITIONS, Unit("rad or m")]
     """The joint positions at the start."""
     goal: NotRequired[Annotated[JointValues | Goal, GOAL, Unit("rad or m")]]

@@ -33,7 +33,8 @@ def scaled_limits(reader: JointReader, motion: Mapping[str, Any], ignored: bool)
         values = getattr(limits, kind)
         limits = replace(limits, **{kind: factor * values})
         if unlimited := np.array(robot.joint_names)[np.isinf(values)].tolist():
-            reader.warnings.append(
-                f"{key} has no effect on {', '.join(unlimited)}: there is no {kind} limit to scale."
-            )
+            cause = f"there is no {kind} limit to scale"
+            if kind == "effort" and robot.estimated.any():
+                cause = "torque is unchecked without the arm's real masses"
+            reader.warnings.append(f"{key} has no effect on {', '.join(unlimited)}: {cause}.")
     return limits

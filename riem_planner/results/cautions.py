@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from riem_planner.costs import COSTS
 from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.optimum import VerifiedOptimum
@@ -34,6 +35,7 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
     if terms is not None and terms.custom and not (task.duration or terms.time):
         yield "with no 'duration' and no weight on 'time', the duration is the default motion's."
     yield from choice_warnings(task, optimum.spline)
+    yield from _of_estimates(task)
     yield from _of_acceleration(task, optimum.spline)
     yield from _of_soft_limits(task, optimum.spline)
     yield from rounding_warnings(task, optimum.spline)
@@ -45,20 +47,36 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
             yield f"the motion ends with {names} too fast to stop within its range."
 
 
+def _of_estimates(task: Task) -> Iterator[str]:
+    """These costs are the arm's torques themselves, where the others need only a metric."""
+    kinds = {type(cost) for cost in task.objective.costs} if task.objective else set()
+    for name in ("torque", "covariant", "covariant_power"):
+        if COSTS[name] in kinds and task.robot.estimated.any():
+            yield (
+                f"the cost {name!r} needs the arm's real masses. The plan is the optimum for "
+                "estimated ones, and its cost is not the real arm's."
+            )
+
+
 def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
     robot = task.robot
-    if task.objective is None:
-        return
-    unbounded = np.isinf(task.limits.acceleration) & ~task.objective.bounds_acceleration
-    if unbounded.any():
-        peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * unbounded
-        joint = int(peaks.argmax())
-        yield (
-            f"no acceleration limit is given for {joint_names(robot, unbounded)}, and this "
-            f"cost uses all the torque: {robot.joint_names[joint]!r} reaches "
-            f"{amount(round(peaks[joint], 1), 'acceleration', robot, joint)}. Before a real "
-            "arm runs it, give max_acceleration in a limits file."
-        )
+    unlimited = np.isinf(task.limits.acceleration)
+    loose = (
+        np.zeros_like(unlimited) if task.objective is None else ~task.objective.bounds_acceleration
+    )
+    for unbounded, cause in (
+        (unlimited & loose & ~robot.estimated, "this cost uses all the torque"),
+        (unlimited & robot.estimated, "torque is unchecked too"),
+    ):
+        if unbounded.any():
+            peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * unbounded
+            joint = int(peaks.argmax())
+            yield (
+                f"no acceleration limit is given for {joint_names(robot, unbounded)}, and {cause}: "
+                f"{robot.joint_names[joint]!r} reaches "
+                f"{amount(round(peaks[joint], 1), 'acceleration', robot, joint)}. Before a real "
+                "arm runs it, give max_acceleration in a limits file."
+            )
 
 
 def _of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:

@@ -116,7 +116,8 @@ def entries(task: Task, solution: Solution, gradient: Gradient) -> Iterator[_Ent
         carried = [any(link is one for one in phase.robot.payloads) for phase in task.phases]
         yield from _of_link(robot, link, gradient.bodies[carried].sum(axis=0), "payload_")
     for link in robot.description.links.values():
-        yield from _of_link(robot, link, gradient.bodies.sum(axis=0), "")
+        if not link.estimated:
+            yield from _of_link(robot, link, gradient.bodies.sum(axis=0), "")
     friction = -gradient.bounds[:, list(KINDS).index("effort"), : problem.joints].sum(axis=0)
     for name, values, slopes in (
         ("damping", robot.damping, gradient.damping),

@@ -82,6 +82,7 @@ class ControllerNode(ClosableNode):
             self.get_logger().warning("a new robot description is ignored until a restart")
             return
         robot = load()
+        robot.require_masses("control by torque")
         with blaming("parameter 'cost'"):
             self._cost = read_cost(robot, parse_yaml(self._values["cost"]))
         if self._riccati:

@@ -40,8 +40,10 @@ ROBOT_SOURCES = (
 )
 ROBOT_KEYS = (
     Parameter("xacro_args", {}, "Name to value, for a xacro file"),
+    Parameter("moveit_config", "", "Package or folder with the SRDF, limits and controllers"),
     Parameter("srdf", "", "Path or package:// URI of an SRDF"),
     Parameter("limits", "", "Path or package:// URI of a MoveIt joint_limits.yaml"),
+    Parameter("override_limits", "", "The same, for limits that replace the URDF's"),
     Parameter("joints", [], "The joints that move, in the order of all vectors"),
     Parameter("group", "", "An SRDF group, in place of joints"),
     Parameter("locked", {}, "Joint to position, for the joints that do not move"),

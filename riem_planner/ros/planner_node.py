@@ -29,6 +29,7 @@ from riem_planner.ros.parameters import (
     unknown_parameters,
 )
 from riem_planner.ros.planner import braking, execution
+from riem_planner.ros.planner.controller_choice import controller_name
 from riem_planner.ros.planner.displays import Diagnostics, Markers
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.jobs import JobRunner, SteppedJob
@@ -55,6 +56,7 @@ class PlannerNode(ClosableNode):
     def __init__(self) -> None:
         super().__init__("riem_planner")
         values = declare(self, PARAMETERS)
+        values["controller"] = controller_name(values, "controller" in self._parameter_overrides)
         self._mistakes = unknown_parameters(self, PARAMETERS)
         for warning in self._mistakes:
             self.get_logger().warning(warning)

@@ -64,6 +64,7 @@ class SimulatorNode(ClosableNode):
             self.get_logger().warning("a new robot description is ignored until a restart")
             return
         self._robot = robot = load()
+        robot.require_masses("a simulation")
         self._gazebo = GazeboRobot(robot, self._period / self._steps)
         self.catch_signals()  # Gazebo has just taken them
         self._gazebo.reset(self._initial_positions())

@@ -196,6 +196,7 @@ class Recording:
             idle = {n: np.clip(q, joints[n].lower, joints[n].upper) for n, q in idle.items()}
             keywords["locked"] = {**idle, **keywords.get("locked", {})}
             robot = Robot.from_urdf(urdf, **keywords)
+        robot.require_masses("the study of a bag")
         self.robot, self.keywords = robot, keywords
 
     def _survey(self, times: Array) -> None:

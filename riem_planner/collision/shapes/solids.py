@@ -1,7 +1,6 @@
 """The true shapes of links, obstacles and carried objects."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +17,7 @@ from riem_planner.collision.shapes.meshes import Mesh, listed_mesh, read_mesh
 from riem_planner.collision.shapes.pieces import CORNERS
 from riem_planner.collision.shapes.tally import Tally
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.files import locate
+from riem_planner.inputs.files import locate_mesh
 from riem_planner.inputs.sources import Sources
 from riem_planner.inputs.values import blaming
 from riem_planner.model.description import Description, Shape
@@ -26,7 +25,6 @@ from riem_planner.model.tree import Tree
 
 MAX_SOLIDS = 500
 """Of a robot."""
-_FIND = re.compile(r"^(?:file://)?\$\(find\s+([^\s)]+)\s*\)")
 _PRIMITIVES = {
     "box": coal.Box,
     "sphere": coal.Sphere,
@@ -195,11 +193,6 @@ def load_solids(tree: Tree) -> list[Solid]:
                 Solid(link.name, frame.parentJoint, placement, shape.kind, shape.size, mesh)
             )
     return solids
-
-
-def locate_mesh(uri: object, folder: Path | None) -> Path:
-    """The file that a path, a URI or `$(find package)/...` names."""
-    return locate(_FIND.sub(r"package://\1", uri) if isinstance(uri, str) else uri, folder)
 
 
 def load_mesh(

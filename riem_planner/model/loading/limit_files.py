@@ -1,8 +1,10 @@
-"""Each joint's limits: the URDF's, tightened by a MoveIt joint_limits.yaml."""
+"""Reading a MoveIt joint_limits.yaml, in the dialects that vendors write, into values by joint."""
 
 import difflib
 import math
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from riem_planner.errors import PlannerError
@@ -10,6 +12,7 @@ from riem_planner.inputs.files import locate, read_text
 from riem_planner.inputs.values import (
     LARGEST,
     blaming,
+    choice,
     coordinate,
     flag,
     is_empty,
@@ -20,63 +23,102 @@ from riem_planner.inputs.values import (
 )
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.description import Description, Joint
+from riem_planner.model.loading.substitutions import substituted, variables_in
 from riem_planner.model.stop_limits import KEYS, TAG, Braking
 
-Bounds = dict[str, Any]
-"""One joint's value for each field of Limits, and under "brakings" its limits near its stops."""
-
 _RATES = ("velocity", "acceleration", "deceleration", "jerk", "effort", "effort_rate")
+_RANGES = {
+    "position": ("min_position", "max_position"),
+    "soft": ("soft_lower_limit", "soft_upper_limit"),
+}
 _KEYS = (
-    *(f"has_{kind}_limits" for kind in ("position", "soft", *_RATES)),
-    *(f"max_{kind}" for kind in ("position", *_RATES)),
-    *("min_position", "soft_lower_limit", "soft_upper_limit", TAG),
+    *(f"has_{kind}_limits" for kind in (*_RANGES, *_RATES)),
+    *(f"max_{kind}" for kind in _RATES),
+    *(*_RANGES["position"], *_RANGES["soft"], TAG),
     *("angle_wraparound", "k_position", "k_velocity"),  # for ros2_control's own use
+)
+_SHORT_FLAGS = {
+    f"has_{kind}{ending}": f"has_{kind}_limits"
+    for kind in (*_RANGES, *_RATES)
+    for ending in ("", "_limit")
+}
+_LIMIT_WORD = re.compile(
+    "has_|max|min|lim|lower|upper|range|pos|vel|speed|acc|dec|jerk|effort|torq"
 )
 _FACTORS = ("default_velocity_scaling_factor", "default_acceleration_scaling_factor")
 _READ_KEYS = ("joint_limits", *_FACTORS, *_KEYS)
 
 
-def joint_bounds(description: Description, source: object) -> tuple[dict[str, Bounds], list[str]]:
-    """The bounds of every movable joint, and warnings. `source` is a file, a mapping or None."""
-    bounds = {name: _from_urdf(joint) for name, joint in description.movable.items()}
+@dataclass
+class StatedLimits:
+    """What a limits file says of one joint, in SI units.
+
+    Attributes:
+        ranges: "position" or "soft" → its two ends. An end that is not stated is None.
+        rates: a kind, such as "velocity" → its greatest size, which may be infinite.
+        wanted: the kinds whose flag is true, but that have no value.
+        off: the kinds whose flag is false.
+        notes: what it says in vain.
+    """
+
+    ranges: dict[str, tuple[float | None, ...]] = field(default_factory=dict)
+    rates: dict[str, float] = field(default_factory=dict)
+    wanted: list[str] = field(default_factory=list)
+    off: list[str] = field(default_factory=list)
+    braking: Braking | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LimitsFile:
+    """A limits file, or a mapping in its form."""
+
+    source: str = ""
+    """Its name in messages."""
+    joints: dict[str, StatedLimits] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    variables: frozenset[str] | None = None
+    """The launch variables in its names. None if there are none."""
+
+
+def read_limits(
+    source: object, key: str, description: Description, xacro_args: object
+) -> LimitsFile:
+    """Read the value of the request's `key`: a file, a mapping or None."""
     if source is None:
-        return bounds, []
+        return LimitsFile()
     if isinstance(source, Mapping):
-        with blaming("limits"):
-            return bounds, _tighten(bounds, source, description)
+        with blaming(key):
+            return replace(_read(source, description, xacro_args), source=key)
     path = locate(source)
     description.sources.add(path)
     with blaming(path):
         if (document := parse_yaml(read_text(path))) is None:
             raise PlannerError("it is empty, where 'joint_limits' is expected.")
-        return bounds, _tighten(bounds, mapping(document, "a limits file"), description)
+        found = _read(mapping(document, "a limits file"), description, xacro_args)
+    return replace(found, source=str(path))
 
 
-def _from_urdf(joint: Joint) -> Bounds:
-    return {
-        "lower": max(joint.lower, joint.soft_lower),
-        "upper": min(joint.upper, joint.soft_upper),
-        "velocity": joint.velocity,
-        "acceleration": joint.acceleration,
-        "jerk": joint.jerk,
-        "effort": joint.effort,
-        "effort_rate": math.inf,
-        "brakings": joint.brakings,
-    }
+def nested_section(document: Mapping[Any, Any], key: str, depth: int = 4) -> Any:
+    """Find the mapping that holds `key`, which a ROS parameter file nests under a node; or None."""
+    if key in document:
+        return document
+    inner = (value for value in document.values() if depth and isinstance(value, Mapping))
+    return next(filter(None, (nested_section(value, key, depth - 1) for value in inner)), None)
 
 
-def _tighten(
-    bounds: dict[str, Bounds], document: Mapping[Any, Any], description: Description
-) -> list[str]:
-    section = _section(document) or {"joint_limits": document}
+def _read(document: Mapping[Any, Any], description: Description, xacro_args: object) -> LimitsFile:
+    section = nested_section(document, "joint_limits") or {"joint_limits": document}
     if stray := [name for name in section if name in description.joints]:
         raise PlannerError(f"{stray[0]!r} is beside 'joint_limits'. Indent it, to put it inside.")
     listed = section["joint_limits"]
     entries = {} if is_empty(listed) else mapping(listed, "joint_limits")
-    if entries and not any(name in description.joints for name in entries):
+    written, movable = [str(name) for name in entries], description.movable
+    names = substituted(written, xacro_args, description.joints)
+    if names and not any(name in description.joints for name in names):
         raise PlannerError(
-            f"none of {', '.join(map(str, list(entries)[:10]))} is a joint of the robot. Under "
-            f"'joint_limits', name some of: {', '.join(bounds)}."
+            f"none of {', '.join(names[:10])} is a joint of the robot. Under "
+            f"'joint_limits', name some of: {', '.join(movable)}."
         )
     warnings = [] if entries is document else _outside(document, section, description)
     for kind in ("velocity", "acceleration"):
@@ -86,30 +128,20 @@ def _tighten(
                 f"the limits' {key} of {factor:g} does not apply. "
                 f"To apply it, put {kind}_scaling: {factor:g} in the request."
             )
-    for name, entry in entries.items():
-        if name in bounds:
+    joints: dict[str, StatedLimits] = {}
+    for name, entry in zip(names, entries.values(), strict=True):
+        if name in joints:
+            raise PlannerError(f"the joint {name!r} appears twice. Keep one.")
+        if name in movable:
             with blaming(f"joint {name!r}"):
-                given = record({} if entry is None else entry, "limit", (), _KEYS)
-                joint = description.joints[name]
-                notes = _tighten_range(bounds[name], given, joint)
-                notes += _tighten_rates(bounds[name], given, joint)
-                if TAG in given:
-                    bounds[name]["brakings"] += (_braking(given[TAG], joint),)
-            warnings += [f"limits of joint {name!r}: {note}" for note in notes]
+                given = _standard_keys({} if entry is None else entry, warnings)
+                joints[name] = _stated(given, movable[name])
         elif name not in description.joints:
             warnings.append(
                 f"the limits name the joint {name!r}, which the URDF lacks. "
-                + suggestion(name, bounds)
+                + suggestion(name, movable)
             )
-    return warnings
-
-
-def _section(document: Mapping[Any, Any], depth: int = 4) -> Mapping[Any, Any] | None:
-    """The mapping that holds `joint_limits`, which a ROS parameter file nests under a node."""
-    if "joint_limits" in document:
-        return document
-    inner = (_section(v, depth - 1) for v in document.values() if depth and isinstance(v, Mapping))
-    return next(filter(None, inner), None)
+    return LimitsFile("", joints, tuple(dict.fromkeys(warnings)), variables_in(written) or None)
 
 
 def _outside(
@@ -139,70 +171,74 @@ def _outside(
     return warnings
 
 
+def _standard_keys(entry: object, warnings: list[str]) -> dict[str, Any]:
+    """A joint's entry with only MoveIt's keys. An unknown one that may hold a limit is refused."""
+    given, known = mapping(entry, "limit"), {}
+    for key, value in given.items():
+        if key in _KEYS:
+            known[key] = value
+        elif key in _SHORT_FLAGS and _SHORT_FLAGS[key] not in given:
+            known[_SHORT_FLAGS[key]] = value
+            warnings.append(f"the limits' key {key!r} is read as {_SHORT_FLAGS[key]!r}.")
+        elif value is not False and (
+            isinstance(value, Mapping)
+            or _LIMIT_WORD.search(str(key).lower())
+            or difflib.get_close_matches(str(key), _KEYS, cutoff=0.8)
+        ):
+            choice(key, _KEYS, "limit key")
+        else:
+            warnings.append(f"the limits' key {key!r} is unknown, and has no effect.")
+    return {key: value for key, value in known.items() if value is not None}
+
+
+def _stated(given: dict[str, Any], joint: Joint) -> StatedLimits:
+    stated = StatedLimits()
+    for kind, keys in _RANGES.items():
+        if flag(given.get(switch := f"has_{kind}_limits", True), switch):
+            ends = zip(keys, (-math.inf, math.inf), strict=True)
+            stated.ranges[kind] = tuple(_end(given, key, none, joint) for key, none in ends)
+        else:
+            stated.off.append(kind)
+    for kind in _RATES:
+        key, switch = f"max_{kind}", f"has_{kind}_limits"
+        if switch not in given:
+            if key in given:
+                stated.notes.append(f"{key} does not count without {switch}: true.")
+        elif not flag(given[switch], switch):
+            stated.off.append(kind)
+        elif key not in given:
+            stated.wanted.append(kind)
+        elif value := _rate(given[key], kind, joint):
+            stated.rates[kind] = value
+        else:
+            stated.notes.append(f"{key} is 0, which counts as not given.")
+    if TAG in given:
+        numbers = record(given[TAG], TAG, KEYS)
+        stated.braking = Braking(*(coordinate(numbers[k], k, angular=joint.angular) for k in KEYS))
+    return stated
+
+
 def _unbounded(value: object) -> bool:
     """Whether a file says "no limit" by an infinite or an enormous number."""
     return isinstance(value, (int, float)) and abs(value) > LARGEST
 
 
-def _tighten_range(bounds: Bounds, given: dict[str, Any], joint: Joint) -> list[str]:
-    def stated(switch: str, lower: str, upper: str) -> tuple[float, float]:
-        applies = flag(given.get(switch, True), switch)
-        low, high = (
-            coordinate(given[key], key, angular=joint.angular)
-            if applies and key in given and not _unbounded(given[key])
-            else none
-            for key, none in ((lower, -math.inf), (upper, math.inf))
-        )
-        return low, high
-
-    lower, upper = stated("has_position_limits", "min_position", "max_position")
-    soft_lower, soft_upper = stated("has_soft_limits", "soft_lower_limit", "soft_upper_limit")
-    notes = []
-    if joint.lower == joint.upper == 0 and math.isfinite(upper - lower):  # the URDF gave no range
-        bounds["lower"], bounds["upper"] = joint.soft_lower, joint.soft_upper
-    elif -math.inf < lower < joint.lower - 1e-3 or joint.upper + 1e-3 < upper < math.inf:
-        notes.append(f"the URDF's tighter range [{joint.lower:g}, {joint.upper:g}] still applies.")
-    bounds["lower"] = max(bounds["lower"], lower, soft_lower)
-    bounds["upper"] = min(bounds["upper"], upper, soft_upper)
-    if bounds["lower"] > bounds["upper"]:
-        raise PlannerError(
-            f"no position is left: it must be at least {bounds['lower']:g} "
-            f"and at most {bounds['upper']:g}."
-        )
-    return notes
+def _end(given: dict[str, Any], key: str, none: float, joint: Joint) -> float | None:
+    if key not in given:
+        return None
+    return none if _unbounded(given[key]) else coordinate(given[key], key, angular=joint.angular)
 
 
-def _braking(value: object, joint: Joint) -> Braking:
-    given = record(value, TAG, KEYS)
-    return Braking(*(coordinate(given[key], key, angular=joint.angular) for key in KEYS))
-
-
-def _tighten_rates(bounds: Bounds, given: dict[str, Any], joint: Joint) -> list[str]:
-    notes = []
-    for kind in _RATES:
-        key, switch = f"max_{kind}", f"has_{kind}_limits"
-        if switch not in given and key in given:
-            notes.append(f"{key} does not count without {switch}: true.")
-        if not flag(given.get(switch, False), switch):
-            continue
-        field = "acceleration" if kind == "deceleration" else kind
-        if key not in given:
-            if math.isinf(bounds[field]):
-                raise PlannerError(f"{switch} is true, but {key} is missing.")
-            continue
-        if _unbounded(given[key]):
-            continue
-        if kind.startswith("effort"):
-            value = number(given[key], key)
-        else:
-            value = coordinate(given[key], key, angular=joint.angular)
-        if kind == "deceleration":  # Pilz writes it negative, and ros2_control positive
-            value = abs(value)
-        if value < 0:
-            raise PlannerError(f"{key} must be above 0, not {value:g}.")
-        if value == 0:
-            notes.append(f"{key} is 0, which counts as not given.")
-        elif value > bounds[field] * (1 + 1e-3) and kind != "deceleration":
-            notes.append(f"{key} is {value:g}, but the URDF's {bounds[field]:g} still applies.")
-        bounds[field] = min(bounds[field], value or math.inf)
-    return notes
+def _rate(given: object, kind: str, joint: Joint) -> float:
+    key = f"max_{kind}"
+    if _unbounded(given):
+        return math.inf
+    if kind.startswith("effort"):
+        value = number(given, key)
+    else:
+        value = coordinate(given, key, angular=joint.angular)
+    if kind == "deceleration":  # Pilz writes it negative, and ros2_control positive
+        value = abs(value)
+    if value < 0:
+        raise PlannerError(f"{key} must be above 0, not {value:g}.")
+    return value

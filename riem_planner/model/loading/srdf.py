@@ -1,14 +1,17 @@
 """SRDF: groups of joints, named states, and pairs of links that are never checked."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.files import locate
+from riem_planner.inputs.files import locate, read_text
 from riem_planner.inputs.values import blaming
-from riem_planner.inputs.xml_text import attribute, floats, misspellings
+from riem_planner.inputs.xml_text import attribute, floats, misspellings, parse_xml
 from riem_planner.model.description import Description
+from riem_planner.model.loading.substitutions import variables_in
 from riem_planner.model.loading.urdf import is_xml, read_xml_file, read_xml_text
+from riem_planner.model.loading.xacro_files import arguments_as_text
 
 _MAX_NESTING = 50
 _VOCABULARY = {
@@ -47,6 +50,8 @@ class Semantics:
     """The floating or planar virtual joint of each group that holds one."""
     xacro_arguments: frozenset[str] | None = None
     """The names of the arguments that its xacro uses. None if it is not xacro."""
+    outer: tuple[str, ...] = ()
+    """The parent frames of its virtual joints, which coincide with the root link."""
 
 
 def read_srdf(source: object, description: Description, xacro_args: object = None) -> Semantics:
@@ -56,8 +61,16 @@ def read_srdf(source: object, description: Description, xacro_args: object = Non
             return _SrdfReader(read_xml_text(source), description).semantics()
     path = locate(source)
     with blaming(path):
-        root, arguments = read_xml_file(path, xacro_args, description.sources)
+        named = _naming_arguments(path, description.name) | arguments_as_text(xacro_args)
+        root, arguments = read_xml_file(path, named, description.sources)
         return replace(_SrdfReader(root, description).semantics(), xacro_arguments=arguments)
+
+
+def _naming_arguments(path: Path, name: str) -> dict[str, str]:
+    """The robot's name for the argument by which launch files pass it, if that has no default."""
+    root = parse_xml(read_text(path))
+    declared = {e.get("name") for e in root if e.tag.endswith("}arg") and "default" in e.attrib}
+    return dict.fromkeys(variables_in([root.get("name", "")]) - declared, name)
 
 
 class _SrdfReader:
@@ -92,10 +105,35 @@ class _SrdfReader:
         states = tuple(self.state(element) for element in self.root.findall("group_state"))
         pairs = self.skipped_pairs()
         warnings = [*faults.values(), *self.unused_parts()]
+        outer = self.outer_frames(warnings)
         if self.gone:
             warnings.append(f"the SRDF names {', '.join(sorted(self.gone))}, which the URDF lacks.")
         passive = frozenset(attribute(joint, "name") for joint in self.root.iter("passive_joint"))
-        return Semantics(groups, faults, states, pairs, passive, tuple(warnings), mobile)
+        return Semantics(
+            groups, faults, states, pairs, passive, tuple(warnings), mobile, outer=outer
+        )
+
+    def outer_frames(self, warnings: list[str]) -> tuple[str, ...]:
+        """The frames that virtual joints tie the root link to. Adds to `warnings`."""
+        description, frames = self.description, {}
+        for joint in self.root.findall("virtual_joint"):
+            name, child = joint.get("name", ""), joint.get("child_link", "").strip()
+            frame = joint.get("parent_frame", "").strip().removeprefix("/")
+            if not frame or frame in description.links or frame in description.joints:
+                continue
+            if child != description.root:
+                warnings.append(
+                    f"the SRDF's virtual joint {name!r} holds {child!r}, and the URDF's root is "
+                    f"{description.root!r}. As in MoveIt it is ignored, so {frame!r} is unknown."
+                )
+                continue
+            frames[frame] = None
+            if name in self.mobile:
+                warnings.append(
+                    f"the SRDF's virtual joint {name!r} can move, but the base is taken to stand "
+                    f"at the origin of {frame!r}."
+                )
+        return tuple(frames)
 
     def group(self, name: str, inside: tuple[str, ...]) -> set[str]:
         if name in inside or len(inside) > _MAX_NESTING:

@@ -63,17 +63,18 @@ def read_urdf_file(name: object, xacro_args: object = None) -> Description:
     path, sources = locate(name), Sources()
     with blaming(path):
         root, arguments = read_xml_file(path, xacro_args, sources)
-        description = _describe(root, str(path), path.absolute().parent)
+        description = describe(root, str(path), path.absolute().parent)
     return replace(description, sources=sources, xacro_arguments=arguments)
 
 
 def read_urdf_text(text: str) -> Description:
     """Read a URDF that was given as text."""
     with blaming("the URDF text"):
-        return _describe(read_xml_text(text), "the URDF text", None)
+        return describe(read_xml_text(text), "the URDF text", None)
 
 
-def _describe(root: Element, source: str, folder: Path | None) -> Description:
+def describe(root: Element, source: str, folder: Path | None) -> Description:
+    """Check a parsed URDF. `source` is its name in messages, and mesh paths start from `folder`."""
     warnings: list[str] = []
     if root.tag != "robot":
         raise PlannerError(f"the top element is <{root.tag}>, where a URDF has <robot>.")

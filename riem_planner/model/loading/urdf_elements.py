@@ -130,7 +130,7 @@ def _with_limits(joint: Joint, element: Element) -> Joint:
     for needed in ("effort", "velocity"):
         attribute(limit, needed)
     velocity, acceleration, deceleration, jerk, effort = (
-        _size_of(limit, name, infinite=True) or math.inf
+        _rate_limit(limit, name)
         for name in ("velocity", "acceleration", "deceleration", "jerk", "effort")
     )
     acceleration = min(acceleration, deceleration)
@@ -160,6 +160,13 @@ def _bound(element: Element | None, name: str, default: float) -> float:
     """A position limit. Files write 1e16 and the like for none."""
     value = scalar(element, name, default, infinite=True)
     return math.copysign(math.inf, value) if abs(value) >= 1e15 else value
+
+
+def _rate_limit(limit: Element, name: str) -> float:
+    """Infinite if there is none, for which exporters write 0, and those from SDFormat −1."""
+    if scalar(limit, name, 0.0, infinite=True) in (0, -1):
+        return math.inf
+    return _size_of(limit, name, infinite=True)
 
 
 def _size_of(element: Element | None, name: str, *, infinite: bool = False) -> float:

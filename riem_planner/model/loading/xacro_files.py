@@ -48,7 +48,7 @@ def expand(path: Path, arguments: object, sources: Sources) -> tuple[Element, fr
     import xacro
     from xacro import substitution_args
 
-    given = _as_text(mapping({} if arguments is None else arguments, "xacro_args"))
+    given = arguments_as_text(arguments)
     mentioned: set[str] = set()
     absolute = xacro.abs_filename_spec
 
@@ -107,7 +107,9 @@ def unused_arguments(given: object, *files: frozenset[str] | None) -> list[str]:
     ]
 
 
-def _as_text(arguments: Mapping[Any, Any]) -> dict[str, str]:
+def arguments_as_text(given: object) -> dict[str, str]:
+    """Read `xacro_args`, which may be None, as xacro takes them."""
+    arguments = mapping({} if given is None else given, "xacro_args")
     for name, value in arguments.items():
         if not isinstance(name, str) or not isinstance(value, (str, int, float, Path)):
             raise PlannerError(

@@ -97,6 +97,8 @@ class Execution:
                 "hardware without. Give 'limits' a joint_limits.yaml; in simulation, set "
                 "use_sim_time."
             )
+        if self.commander.effort != "none":
+            robot.require_masses(f"effort: {self.commander.effort}")
         self.cap.check_applies(robot)
 
     def check_start(self, task: Task) -> None:
