@@ -43,6 +43,7 @@ dependencies:
       - pytest==9.2.0
       - ruff==0.17.8
       - types-pyyaml==6.0.12.20261223
+      - urdf-parser-py==0.0.4
       # ROS 2 Jazzy. Each wheel pins the ones it needs; unpinned, they would be Kilted's.
       - ros-rclpy[fastrtps]==7.1.6
       - ros-diagnostic-msgs==5.3.6

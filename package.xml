@@ -44,6 +44,7 @@
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-jsonschema</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>urdfdom_py</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -20,6 +20,8 @@ from riem_planner.model.tree import Tree
 _SAMPLES = 100
 _ALWAYS_WITHIN = 1e-3
 _TOKEN_MASS = 0.01
+_LONGEST_STROKE = 0.5
+"""Metres, of both jaws together. Longer slides are axes of the machine."""
 _Pairs = NDArray[np.int64]
 """[pair, side]: into a list of solids."""
 _LOADED: WeakKeyDictionary[Tree, "CheckedPairs"] = WeakKeyDictionary()
@@ -143,15 +145,22 @@ def _meant_to_touch(
                 return True
         return False
 
+    def close_on_each_other(pairs: _Pairs) -> bool:
+        first, second = (solids[index] for index in pairs[0])
+        if _are_jaws(robot, first, second):
+            return any(within(CONTACT, pairs, posture) for posture in postures[:2])
+        return any(
+            within(CONTACT, pairs, shut) and not any(within(CONTACT, pairs, one) for one in opened)
+            for shut, *opened in _strokes(robot, first, second)
+        )
+
     reasons = defaultdict(list)
     for links, pairs in by_links.items():
         if links in adjacent:
             reasons["are adjacent"].append(links)
         elif all(within(_ALWAYS_WITHIN, pairs, posture) for posture in postures):
             reasons["always touch"].append(links)
-        elif _are_jaws(robot, *(solids[index] for index in pairs[0])) and any(
-            within(CONTACT, pairs, posture) for posture in postures[:2]
-        ):
+        elif close_on_each_other(pairs):
             reasons["are jaws that close on each other"].append(links)
     return reasons
 
@@ -179,6 +188,35 @@ def _are_jaws(robot: Robot, first: Solid, second: Solid) -> bool:
     rising, falling = joints_between(robot.tree, first.body, second.body)
     drivers = robot.coupling[[joint - 1 for joint in (*rising, *falling)]].any(axis=0)
     return bool(rising and falling and drivers.sum() == 1)
+
+
+def _strokes(robot: Robot, first: Solid, second: Solid) -> list[list[Posture]]:
+    """For jaws that each have a slide of their own, along one line: their stroke from either end.
+
+    Jaws that touch at one end, and nowhere from 1 mm on, cannot be driven into each other.
+    """
+    rising, falling = joints_between(robot.tree, first.body, second.body)
+    if len(rising) != 1 or len(falling) != 1:
+        return []
+    names = [robot.model.names[int(body)] for body in (*rising, *falling)]
+    joints = [robot.description.joints[name] for name in names]
+    if any(joint.angular or joint.mimic for joint in joints):
+        return []
+    axes = [
+        robot.model.jointPlacements[int(body)].rotation @ joint.axis
+        for body, joint in zip((*rising, *falling), joints, strict=True)
+    ]
+    slides = [robot.joint_names.index(name) for name in names]
+    ends = np.array([robot.limits.lower[slides], robot.limits.upper[slides]])
+    length = np.ptp(ends, axis=0).sum()
+    if not _ALWAYS_WITHIN < length <= _LONGEST_STROKE or abs(axes[0] @ axes[1]) < 1 - 1e-6:
+        return []
+    if axes[0] @ axes[1] > 0:
+        ends[:, 1] = ends[::-1, 1].copy()
+    shares = np.r_[np.arange(0, 1, _ALWAYS_WITHIN / length), 1]
+    q = np.zeros((2, len(shares), len(robot.joint_names)))
+    q[..., slides] = ends[:, None] + shares[:, None] * (ends[::-1] - ends)[:, None]
+    return [[Posture(robot.tree, robot.coupling @ at + robot.offset) for at in way] for way in q]
 
 
 def _sample_postures(robot: Robot) -> list[Posture]:

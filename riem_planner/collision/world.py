@@ -220,7 +220,7 @@ class World:
         if frozenset(names) in self._scene.allowed:
             return "A carried object may rest on its support, but not sink into it."
         if all(name in self.robot.description.links for name in names):
-            how = "disable the pair in an SRDF"
+            how = "disable the pair in an SRDF, or put the joints between them in 'locked'"
         else:
             how = f"give allowed_contacts: [[{names[0]}, {names[1]}]]"
         return f"If they are meant to touch, {how}; `ignore: [collisions]` skips the check."

@@ -74,9 +74,10 @@ def mass_warnings(tree: Tree, model: pin.Model, armature: Array, unknown: Mask) 
             f"the URDF gives no mass or no inertia for {_listed('link', links)}, so an estimate "
             "from the shapes stands in"
         )
+        where = "" if unknown.all() else f" for {_listed('joint', planned[unknown].tolist())}"
         warnings.append(
-            f"torque is unchecked for {_listed('joint', planned[unknown].tolist())}: {cause}. "
-            "Only kinematic limits are kept there, whatever the load, and efforts are not the real "
+            f"torque is unchecked{where}: {cause}. "
+            "Only kinematic limits are kept, whatever the load, and efforts are not the real "
             "arm's. To check torque, give each link its <inertial>."
             if unknown.any()
             else f"{cause}. It is under {_NOTICEABLE:.0%} of every joint's inertia."

@@ -102,9 +102,7 @@ def _check_limits_given(task: Task) -> None:
     unbounded = missing("effort") & np.isinf(limits.acceleration)
     lacking = {"velocity": missing("velocity"), "effort": unbounded & ~robot.estimated}
     if kinds := [kind for kind, mask in lacking.items() if mask.any()]:
-        gaps = (
-            f"no {kind} limit is given for {joint_names(robot, lacking[kind])}" for kind in kinds
-        )
+        gaps = [f"no {k} limit is given for {joint_names(robot, lacking[k])}" for k in kinds]
         kinds += ["acceleration"] * bool((unbounded & robot.estimated).any())
         keys = ", ".join(f"has_{kind}_limits: true, max_{kind}: ..." for kind in kinds)
         raise PlannerError(
