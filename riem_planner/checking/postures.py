@@ -10,6 +10,7 @@ from riem_planner.arrays import Array
 from riem_planner.checking.contacts import Surroundings, fitted_world
 from riem_planner.checking.request import stated_in_si
 from riem_planner.collision.distances import CONTACT, Posture
+from riem_planner.collision.padding import pair_clearances
 from riem_planner.collision.pairing import pair_up
 from riem_planner.inputs.values import mapping, record
 from riem_planner.model.robot import Robot
@@ -39,11 +40,12 @@ def postures_for(robot: Robot, pose: object, near: object, request: Mapping[str,
 def collisions_at(robot: Robot, q: object, request: Mapping[str, Any]) -> list[tuple[str, str]]:
     """See `Robot.collisions`. It measures the true shapes, by Coal."""
     task = make_task(robot, q, q, **record(request, "collisions", (), _SCENE_KEYS))
-    robot, reach = task.robot, task.scene.clearance + CONTACT
+    robot = task.robot
     posture = Posture(robot.tree, robot.coupling @ task.start + robot.offset)
     pairing, found = pair_up(robot, task.scene, [posture]), set()
+    reaches = pair_clearances(robot, task.scene, pairing) + CONTACT
     for pair in np.flatnonzero(pairing.skins == 0).tolist():
-        first, second = pairing.solids_of(pair)
+        (first, second), reach = pairing.solids_of(pair), reaches[pair]
         if posture.gap(first, second, reach) <= reach or posture.nested(first, second):
             found.add((first.link, second.link))
     return sorted(found)

@@ -57,7 +57,9 @@ def _show_outline(path: Path, xacro_args: Any, error: PlannerError, as_json: boo
         "all_joints": outline.joints,
         "links": outline.links,
         "mass": sum(link["mass"] for link in outline.links),
-        "warnings": [f"nothing can be planned: {fault}" for fault in outline.faults or [error]],
+        "warnings": [
+            f"nothing can be planned: {fault}" for fault in outline.faults or [str(error)]
+        ],
     }
     _show(report, as_json)
     if outline.faults:

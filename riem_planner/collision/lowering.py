@@ -85,11 +85,13 @@ class Lowering:
         return escape_radii(self._robot, self._limits, end, tight, judge) + float(wanted.max())
 
 
-def lowered_warnings(pairing: Pairing, spacing: Spacing, clearance: float) -> list[str]:
-    """Say for which bodies the clearance is lowered, to what, and where."""
+def lowered_warnings(pairing: Pairing, spacing: Spacing, asked: Array) -> list[str]:
+    """Say for which bodies the clearance, `asked` for each pair, is lowered, to what, and where."""
     least: dict[tuple[str, str], float] = {}
     reaches: dict[tuple[str, str], float] = {}
-    for pair in np.flatnonzero((spacing.least < clearance) & (pairing.skins == 0)).tolist():
+    lowered = (spacing.least < asked) & (pairing.skins == 0)
+    for pair in np.flatnonzero(lowered).tolist():
+        clearance = asked[pair]
         first, second = (pairing.solids[index].link for index in pairing.pairs[pair])
         names = first, second
         least[names] = min(least.get(names, clearance), spacing.least[pair])
@@ -104,7 +106,7 @@ def lowered_warnings(pairing: Pairing, spacing: Spacing, clearance: float) -> li
             throughout.append(f"{entry})")
         else:
             near.append(f"{entry}, within {1e3 * reaches[names]:.0f} mm of the end)")
-    opening = f"the clearance of {1e3 * clearance:g} mm is lowered"
+    opening = f"the clearance of {1e3 * asked[lowered].max(initial=0):g} mm is lowered"
     warnings = []
     if throughout:
         warnings.append(

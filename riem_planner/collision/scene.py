@@ -22,3 +22,5 @@ class Scene:
     """The distance to keep, in metres."""
     grips: frozenset[frozenset[str]] = frozenset()
     """Of the allowed pairs, each link that may touch a standing object but not sink into it."""
+    paddings: tuple[tuple[str, float], ...] = ()
+    """Links with a clearance of their own, up to `clearance`. If any is listed, others have 0."""

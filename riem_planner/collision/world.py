@@ -14,6 +14,7 @@ from riem_planner.collision.fitting import LOWERED, OBJECT_FIT, fit_ends, fitted
 from riem_planner.collision.kernel.trees import SLOPE
 from riem_planner.collision.lowering import Lowering, lowered_warnings
 from riem_planner.collision.out_of_reach import out_of_reach
+from riem_planner.collision.padding import pair_clearances
 from riem_planner.collision.pairing import pair_up
 from riem_planner.collision.pairs import checked_pairs, sample_positions
 from riem_planner.collision.proxies import Contacts, Indices, Proxies
@@ -97,9 +98,10 @@ class World:
         if earlier:
             zones = [*earlier.zones, *(one for one in zones if not one.names & earlier.newcomers)]
         self.leeway = Leeway(self.ends, tuple(zones))
+        asked = pair_clearances(self.robot, self._scene, self.pairing)
         solids, pairs = self.pairing.solids, self.pairing.pairs
         self.spacing = Spacing(self.robot.tree, solids, pairs, wanted, zones)
-        lowered = lowered_warnings(self.pairing, self.spacing, task.scene.clearance)
+        lowered = lowered_warnings(self.pairing, self.spacing, asked)
         self.warnings = (*own.warnings, *self.pairing.warnings, *lowered)
 
     @property
@@ -272,13 +274,14 @@ class World:
     def _wanted(self) -> Array:
         """[pair of solids]: the distance to keep, before the ends are looked at."""
         pairing, clearance = self.pairing, self._scene.clearance
-        wanted = np.full(len(pairing.pairs), clearance)
+        wanted = pair_clearances(self.robot, self._scene, pairing)
         own = self._own_pairs() & (pairing.skins == 0)
         if clearance and own.any():
             pairs = pairing.pairs[own]
             solids = [pairing.solids[index] for index in np.unique(pairs)]
             key = "own clearances", clearance, pairs.tobytes(), *solids
-            wanted[own] = remembered(self.robot.tree, key, lambda: self._own_clearances(own))
+            room = remembered(self.robot.tree, key, lambda: self._own_clearances(own))
+            wanted[own] = np.minimum(wanted[own], room)
         return np.where(pairing.skins > 0, pairing.skins, wanted + CONTACT)
 
     def _own_clearances(self, own: NDArray[np.bool_]) -> Array:

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.files import locate, read_text
+from riem_planner.inputs.files import locate
 from riem_planner.inputs.values import blaming, mapping, non_negative, record, sequence
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.robot import Robot
 from riem_planner.request.files import map_files
+from riem_planner.request.scene.frames import SceneFrames
 from riem_planner.request.scene.joint_state import posed_by_scene
 from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.planning_scene import PlanningScene
 from riem_planner.request.scene.reading import read_scene, whole_scene
+from riem_planner.request.scene.scene_text import read_scene_file
 
 _SUBJECT = "parameter 'scene'"
 
@@ -47,7 +49,8 @@ class FixedScene:
             posed, warnings = posed_by_scene(robot, self.stated)
             still = np.zeros(len(robot.joint_names))
             _, scene, notes = read_scene(posed, still, {**request, "clearance": self.clearance})
-        objects = {object_id(item): self._framed(item, robot) for item in self.stated.objects}
+            frames = SceneFrames(posed, self.stated, (), still)
+        objects = {object_id(item): frames.restated(item) for item in self.stated.objects}
         known = {*objects, *robot.description.links}
         pairs = (tuple(sorted(pair)) for pair in scene.allowed if len(pair) == 2 and pair <= known)
         before, after = robot.tree.selection.locked, posed.tree.selection.locked
@@ -76,16 +79,6 @@ class FixedScene:
             if links and tuple(names) not in self.allowed:
                 self.check_kept(names, f"allowed to touch {links[0]!r}")
 
-    def _framed(self, item: Mapping[str, Any], robot: Robot) -> Mapping[str, Any]:
-        """The object in the robot's own frame, if the scene gives its frame another name."""
-        frames, name = robot.tree.frames, (item.get("header") or {}).get("frame_id") or ""
-        same = [
-            other for other in self.stated.same_frames(name.removeprefix("/")) if other in frames
-        ]
-        if not same or name in frames or name.removeprefix("/") in frames:
-            return item
-        return {**item, "header": {"frame_id": same[0]}}
-
 
 def read_fixed_scene(text: str) -> FixedScene:
     """Read the scene from a path, a package:// URI or YAML text. With none, it is empty.
@@ -99,8 +92,10 @@ def read_fixed_scene(text: str) -> FixedScene:
     with blaming(_SUBJECT):
         if text[0] not in "[{" and "\n" not in text:
             path = locate(text)
-            text, folder = read_text(path), path.parent
-        if (value := parse_yaml(text)) is None:
+            value, folder = read_scene_file(path), path.parent
+        else:
+            value = parse_yaml(text)
+        if value is None:
             raise PlannerError("the file is empty. For a scene with no objects, write [].")
         if not isinstance(value, Mapping) or "scene" not in value:
             value = {"scene": value}

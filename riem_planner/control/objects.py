@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.collision.shapes.solids import Solid
@@ -14,6 +13,7 @@ from riem_planner.control.fixed_scene import FixedScene, object_id
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice, mapping, non_negative, record, sequence
 from riem_planner.model.robot import Robot
+from riem_planner.request.scene.frames import SceneFrames, pose_keys
 from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.objects import read_pose
 from riem_planner.request.scene.planning_scene import read_planning_scene
@@ -69,7 +69,7 @@ class Objects:
             return dict(keywords)
         keywords = {key: value for key, value in keywords.items() if value is not None}
         own = whole_scene(keywords.get("scene", ()))
-        if own.entries or own.defaults or own.aliases:
+        if own.entries or own.defaults or own.transforms:
             raise PlannerError(
                 "a planning scene with a collision matrix or frames of its own cannot be joined to "
                 "the node's objects. List its objects, and give allowed_contacts."
@@ -122,7 +122,7 @@ class Objects:
             standing[name] = _placed_in(root, held["object"], root, robot, q)
         given = record(add, "add", (), _KEYS)
         stated = read_planning_scene(given.get("scene", ()))
-        if stated.entries or stated.defaults or stated.aliases or stated.padding:
+        if stated.entries or stated.defaults or stated.transforms or stated.padding:
             raise PlannerError("give the scene's objects alone: no matrix, frames or padding.")
         attached = [*stated.attached, *sequence(given.get("attached", ()), "attached")]
         fresh, picked = [object_id(item) for item in stated.objects], _ids_of(attached)
@@ -136,7 +136,7 @@ class Objects:
         allowed = [*kept, *sequence(given.get("allowed_contacts", ()), "allowed_contacts")]
         self.fixed.check_contacts(robot, allowed)
         everything = [*self.fixed.objects.values(), *standing.values(), *stated.objects]
-        request = {
+        request: dict[str, Any] = {
             "scene": replace(stated, objects=everything, attached=[], is_diff=False),
             "attached": [*(item for n, item in carried.items() if n not in picked), *attached],
             "allowed_contacts": allowed,
@@ -144,10 +144,12 @@ class Objects:
         _, scene, warnings = read_scene(robot, q, request)
         if stated.positions:
             warnings.append("the scene's joint_state is not used: the robot's own comes first.")
-        standing |= zip(fresh, stated.objects, strict=True)
+        frames = SceneFrames(robot, request["scene"], request["attached"], q)
+        standing |= zip(fresh, map(frames.restated, stated.objects), strict=True)
         for name, item in zip(picked, attached, strict=True):
             link, shape, stood = item["link_name"], item["object"], standing.pop(name, None)
             if shape.get("primitives") or shape.get("meshes"):
+                shape = frames.restated(shape)
                 carried[name] = {**item, "object": _placed_in(link, shape, link, robot, q)}
             else:
                 carried[name] = {**item, "object": _placed_in(link, stood, root, robot, q)}
@@ -173,6 +175,5 @@ def _placed_in(frame: str, item: Any, default: str, robot: Robot, q: Array) -> d
     with blaming(f"object {item['id']!r}"):
         old = old if old in robot.tree.frames else old.removeprefix("/")
         pose = robot.frame_pose(q, old) * read_pose(item.get("pose") or {})
-    numbers = pin.SE3ToXYZQUAT(robot.frame_pose(q, frame).actInv(pose)).tolist()
-    placed = {"position": numbers[:3], "orientation": numbers[3:]}
+    placed = pose_keys(robot.frame_pose(q, frame).actInv(pose))
     return {**item, "header": {"frame_id": frame}, "pose": placed}

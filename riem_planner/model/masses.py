@@ -18,7 +18,7 @@ _THICKNESS = 0.03
 """The radius of a link that has no shape, as a share of the length of all links."""
 _THINNEST = 0.01
 """Metres."""
-_NOTICEABLE = 0.1
+_MOST_ESTIMATED = 0.5
 """A joint's torque is unknown if estimates make up more than this share of its inertia."""
 _POSTURES = 4
 
@@ -38,8 +38,8 @@ def with_estimates(tree: Tree, model: pin.Model, armature: Array) -> Description
     description = tree.description
     estimates = {link.name: link for body in empty for link in _filled(bodies[body], tree, body)}
     moved = abs(tree.coupling.T[idle]) @ tree.carries
-    for body in 1 + np.flatnonzero(moved.any(axis=0)):
-        moments = np.linalg.eigvalsh(tree.model.inertias[int(body)].inertia)
+    for body in (1 + np.flatnonzero(moved.any(axis=0))).tolist():
+        moments = np.linalg.eigvalsh(tree.model.inertias[body].inertia)
         if body not in empty and moments[0] <= 1e-9 * moments[-1]:
             heaviest = max(bodies[body], key=lambda link: link.mass)
             estimates[heaviest.name] = _spread_out(heaviest, description)
@@ -47,12 +47,12 @@ def with_estimates(tree: Tree, model: pin.Model, armature: Array) -> Description
 
 
 def unknown_torques(given: Tree, estimated: Tree, armature: Array) -> Mask:
-    """Tell for each planned joint whether its inertia is noticeably a matter of estimates."""
+    """Tell for each planned joint whether its inertia is mostly a matter of estimates."""
     known, whole = (
         sum(_mass_matrix(tree, tree.model, armature, k).diagonal() for k in range(_POSTURES))
         for tree in (given, estimated)
     )
-    return np.asarray(known < (1 - _NOTICEABLE) * whole) | _moves_no_mass(given, given.model)
+    return np.asarray(known < (1 - _MOST_ESTIMATED) * whole) | _moves_no_mass(given, given.model)
 
 
 def mass_warnings(tree: Tree, model: pin.Model, armature: Array, unknown: Mask) -> list[str]:
@@ -75,13 +75,14 @@ def mass_warnings(tree: Tree, model: pin.Model, armature: Array, unknown: Mask) 
             "from the shapes stands in"
         )
         where = "" if unknown.all() else f" for {_listed('joint', planned[unknown].tolist())}"
-        warnings.append(
-            f"torque is unchecked{where}: {cause}. "
-            "Only kinematic limits are kept, whatever the load, and efforts are not the real "
-            "arm's. To check torque, give each link its <inertial>."
-            if unknown.any()
-            else f"{cause}. It is under {_NOTICEABLE:.0%} of every joint's inertia."
+        parts = (
+            f"torque is unchecked{where}, whatever the load: " * bool(unknown.any()),
+            f"{cause}. Efforts are not the real arm's. ",
+            "Where given masses prevail, torque limits are kept for this estimate. "
+            * (not unknown.all()),
+            "To check torque, give each link its <inertial>.",
         )
+        warnings.append("".join(parts))
     return warnings
 
 

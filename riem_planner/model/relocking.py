@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
-from riem_planner.model.description import Description
+from riem_planner.model.description import Description, NamedFrame
 from riem_planner.model.frames import read_frames
 from riem_planner.model.robot import Robot
 from riem_planner.model.selection import Selection
@@ -32,7 +32,11 @@ def with_frames(robot: Robot, given: Mapping[str, object], degrees: bool) -> Rob
     """Copy a robot with the frames of a request's `frames` added. It keeps its payloads."""
     if not given:
         return robot
-    frames = read_frames(robot.description, given, degrees)
+    return with_placed_frames(robot, read_frames(robot.description, given, degrees))
+
+
+def with_placed_frames(robot: Robot, frames: dict[str, NamedFrame]) -> Robot:
+    """Copy a robot with these as all of its named frames. It keeps its payloads."""
     key = tuple((n, one.link, one.placement.homogeneous.tobytes()) for n, one in frames.items())
     known = _FRAMED.setdefault(robot.tree, {})
     if (tree := known.get(key)) is None:

@@ -1,10 +1,12 @@
 """The inertia of a link's collision shapes, as if they were solid."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pinocchio as pin
+from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
@@ -12,7 +14,7 @@ from riem_planner.inputs.files import locate_mesh
 from riem_planner.inputs.sources import version
 from riem_planner.model.description import Description, Shape
 
-_VOLUMES = {
+_VOLUMES: dict[str, Callable[..., float]] = {
     "box": lambda x, y, z: x * y * z,
     "sphere": lambda radius: 4 / 3 * np.pi * radius**3,
     "cylinder": lambda radius, length: np.pi * radius**2 * length,
@@ -39,7 +41,7 @@ def shape_inertia(shape: Shape, description: Description) -> pin.Inertia | None:
     return None if hull is None else shape.placement.act(hull)
 
 
-def hull_inertia(points: Array, faces: Array) -> pin.Inertia:
+def hull_inertia(points: Array, faces: NDArray[np.integer]) -> pin.Inertia:
     """Compute the inertia at 1 kg/m³ of a convex hull: `faces` (f, 3) index `points` (p, 3)."""
     inside = points.mean(axis=0)
     cones = points[faces] - inside

@@ -70,6 +70,8 @@ def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
     """Copy a request's keywords, with `change` applied to each scene, mesh or CSV file name."""
 
     def visit(value: Any) -> Any:
+        if isinstance(value, Mapping) and "resource" in value:
+            return {**value, "resource": change(value["resource"])}
         if isinstance(value, list):
             return [visit(item) for item in value]
         if not isinstance(value, Mapping):

@@ -44,7 +44,7 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
         robot = robot.without_friction()
     robot = with_frames(robot, settings.get("frames", {}), settings["units"] == "degrees")
     reader = JointReader(robot.with_payload(given.get("payload")), settings["units"] == "degrees")
-    origin, cell = _start_and_cell(reader, start, given)
+    origin, cell = _start_and_cell(reader, start, goal, given)
     scene = Scene() if cell is None else cell.scene(None)
     if "collisions" in ignored:
         scene = _without_obstacles(reader, scene)
@@ -98,7 +98,7 @@ def _check_arguments(robot: object, start: object, goal: object, keywords: dict[
 
 
 def _start_and_cell(
-    reader: JointReader, start: object, given: dict[str, Any]
+    reader: JointReader, start: object, goal: object, given: dict[str, Any]
 ) -> tuple[Array, "Cell | None"]:
     """Read both, and give the reader the robot as the scene poses and loads it.
 
@@ -108,6 +108,8 @@ def _start_and_cell(
     if _SCENE_KEYS.isdisjoint(given) and not changes_scene(given.get("steps")):
         return reader.positions(start, "start"), None
     # Coal and Numba are slow to import.
+    from riem_planner.request.scene.frames import SceneFrames
+    from riem_planner.request.scene.goal_frames import with_scene_frames
     from riem_planner.request.scene.handling import Cell
     from riem_planner.request.scene.joint_state import posed_by_scene
     from riem_planner.request.scene.reading import attached_name, read_objects, whole_scene
@@ -116,13 +118,17 @@ def _start_and_cell(
         given = given | {"scene": whole_scene(given["scene"])}
         reader.robot, reader.warnings = posed_by_scene(reader.robot, given["scene"])
     origin = reader.positions(start, "start")
+    frames = SceneFrames(
+        reader.robot, whole_scene(given.get("scene", ())), given.get("attached", ()), origin
+    )
+    reader.robot = with_scene_frames(reader.robot, frames, given | {"goal": goal})
     later = []
     for entry in picks_of(given.get("steps")):
         with suppress(PlannerError):  # it is refused where its step is read
             later.append(attached_name(entry))
     cell = Cell(read_objects(reader.robot, origin, given, later))
     reader.robot = cell.robot
-    reader.warnings += cell.warnings
+    reader.warnings += dict.fromkeys([*frames.warnings, *cell.warnings])
     return origin, cell
 
 

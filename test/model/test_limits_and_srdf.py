@@ -172,7 +172,7 @@ def test_the_srdf_may_name_what_is_gone():
     robot = Robot.from_urdf(two_link(), srdf=SRDF)
     assert warned(robot.warnings, "camera")
     assert warned(robot.warnings, "elbow", "passive")
-    assert not warned(robot.warnings, "free")
+    assert not warned(robot.warnings, "free", "lacks")
     assert frozenset(("tool", "upper")) in robot.semantics.skipped_pairs
     assert frozenset(("tool", "base")) not in robot.semantics.skipped_pairs
 

@@ -151,6 +151,9 @@ def matrix(may_touch):
 PADDED = {"link_padding": [{"link_name": "fore", "padding": 0.05}]}
 RAISED = {"header": {"frame_id": "floor"}, "child_frame_id": "base"}
 RAISED = {"fixed_frame_transforms": [RAISED | {"transform": {"translation": [0, 0, 1]}}]}
+ADRIFT = {
+    "fixed_frame_transforms": [RAISED["fixed_frame_transforms"][0] | {"child_frame_id": "map"}]
+}
 MOVED = {"link_name": "tool", "mass": 1, "object": {"id": "ball", "pose": {"position": [0, 0, 1]}}}
 
 
@@ -161,7 +164,9 @@ MOVED = {"link_name": "tool", "mass": 1, "object": {"id": "ball", "pose": {"posi
         ({"scene": {"robot_model_name": "two_link"}}, None),
         ({"scene": PADDED, "clearance": 0.01}, "link_padding of 50 mm"),
         ({"scene": PADDED, "clearance": 0.06}, None),
-        ({"scene": RAISED}, "'floor' and 'base' is not applied"),
+        ({"scene": RAISED}, None),
+        ({"scene": ADRIFT}, "'floor' and 'map' is not tied to the robot"),
+        ({"scene": {"link_padding": [{"link_name": "for", "padding": 0.1}]}}, "mean 'fore'"),
         ({"scene": matrix(False)}, "fore and post"),
         ({"scene": matrix(True)}, None),
         ({"scene": [BALL], "ignore": ["collisions"]}, "not checked against the scene"),

@@ -115,7 +115,7 @@ class _SrdfReader:
 
     def outer_frames(self, warnings: list[str]) -> tuple[str, ...]:
         """The frames that virtual joints tie the root link to. Adds to `warnings`."""
-        description, frames = self.description, {}
+        description, frames = self.description, list[str]()
         for joint in self.root.findall("virtual_joint"):
             name, child = joint.get("name", ""), joint.get("child_link", "").strip()
             frame = joint.get("parent_frame", "").strip().removeprefix("/")
@@ -127,13 +127,13 @@ class _SrdfReader:
                     f"{description.root!r}. As in MoveIt it is ignored, so {frame!r} is unknown."
                 )
                 continue
-            frames[frame] = None
+            frames.append(frame)
             if name in self.mobile:
                 warnings.append(
                     f"the SRDF's virtual joint {name!r} can move, but the base is taken to stand "
                     f"at the origin of {frame!r}."
                 )
-        return tuple(frames)
+        return tuple(dict.fromkeys(frames))
 
     def group(self, name: str, inside: tuple[str, ...]) -> set[str]:
         if name in inside or len(inside) > _MAX_NESTING:

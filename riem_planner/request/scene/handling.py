@@ -44,7 +44,7 @@ class Cell:
     """The robot with its load and the objects where they are, between two picks or places."""
 
     _reader: SceneReader
-    _scenes: dict[tuple[float | None, Touches], Scene] = field(default_factory=dict)
+    _scenes: dict[tuple[float, object, Touches], Scene] = field(default_factory=dict)
 
     @property
     def robot(self) -> Robot:
@@ -63,11 +63,14 @@ class Cell:
 
     def scene(self, clearance: float | None, touches: Touches | None = None) -> Scene:
         """The scene of one step. Steps that are alike get the same one, and so share a world."""
-        key = self._own.clearance if clearance is None else clearance, touches or Touches()
+        own = (
+            self._own if clearance is None else replace(self._own, clearance=clearance, paddings=())
+        )
+        key = own.clearance, own.paddings, touches or Touches()
         if key not in self._scenes:
-            allowed = self._own.allowed | key[1].resting | key[1].deep
-            grips = key[1].resting - self._own.allowed
-            self._scenes[key] = replace(self._own, clearance=key[0], allowed=allowed, grips=grips)
+            allowed = own.allowed | key[2].resting | key[2].deep
+            grips = key[2].resting - own.allowed
+            self._scenes[key] = replace(own, allowed=allowed, grips=grips)
         return self._scenes[key]
 
     def picked(self, entry: Mapping[str, Any], pose_of: PoseOf) -> "Cell":

@@ -98,6 +98,7 @@ def _row(value: object, what: str) -> list[bool]:
 
 _PLACE = Read(_place, vector_form("xyz"))
 _QUATERNION = Read(_quaternion, vector_form("xyzw"))
+_SCALE = Read(_scale, {"anyOf": [number_form(), vector_form("xyz")]})
 _TRUTH = Read(_is_true, {"anyOf": [FLAG.form, {"enum": [0, 1]}]})
 _AS_TEXT = Read(lambda value, _: str(value), _NAME_FORM)
 _FRAME = Read(lambda value, _: "" if is_empty(value) else str(value), TEXT.form)
@@ -144,7 +145,7 @@ class Header:
     """The frame that something is given in."""
 
     frame_id: Annotated[str, _FRAME] = ""
-    """A link or a joint. Without it, the root link, or the link that carries the object."""
+    """A frame of the robot or the scene. Without it, the root link, or the carrying link."""
     stamp: Unread = None
     seq: Unread = None
 
@@ -166,10 +167,18 @@ class MeshFile:
 
     filename: Annotated[str, TEXT]
     """A package:// URI, or a path from the file that names it."""
-    scale: Annotated[
-        tuple[float, ...], Read(_scale, {"anyOf": [number_form(), vector_form("xyz")]})
-    ] = (1.0, 1.0, 1.0)
+    scale: Annotated[tuple[float, ...], _SCALE] = (1.0, 1.0, 1.0)
     """One factor, or one for each axis."""
+
+
+@dataclass(frozen=True)
+class MeshResource:
+    """A mesh in a file, as Robowflex and MotionBenchMaker name it."""
+
+    resource: Annotated[str, TEXT]
+    """The same as `filename`."""
+    dimensions: Annotated[tuple[float, ...], _SCALE] = (1.0, 1.0, 1.0)
+    """The same as `scale`."""
 
 
 @dataclass(frozen=True)
@@ -199,7 +208,9 @@ class CollisionObject:
     ] = ()
     primitive_poses: _Placements = ()
     """One for each primitive, relative to `pose`. A single primitive needs none."""
-    meshes: Annotated[Sequence[Any], unchecked_list(MeshFile | ListedMesh, MAX_SHAPES)] = ()
+    meshes: Annotated[
+        Sequence[Any], unchecked_list(MeshFile | MeshResource | ListedMesh, MAX_SHAPES)
+    ] = ()
     mesh_poses: _Placements = ()
     """One for each mesh, relative to `pose`. A single mesh needs none."""
     planes: _Unsupported = ()
@@ -207,8 +218,10 @@ class CollisionObject:
     operation: Annotated[object, as_given(_NAME_FORM)] = 0
     """Only 0, which is ADD."""
     type: Unread = None
-    subframe_names: Unread = None
-    subframe_poses: Unread = None
+    subframe_names: _Names = ()
+    """Frames on the object. A request names one as `id/name`."""
+    subframe_poses: _Placements = ()
+    """One for each subframe, relative to `pose`."""
 
 
 @dataclass(frozen=True)
@@ -293,7 +306,7 @@ class CollisionMatrix:
 
 @dataclass(frozen=True)
 class FixedFrame:
-    """A frame that stands still. An identity transform makes its two names one frame."""
+    """A frame that stands still. docs/obstacles.md says which way its transform goes."""
 
     child_frame_id: Annotated[str, _AS_TEXT]
     transform: Annotated[Transform, nested(Transform)]
@@ -302,7 +315,7 @@ class FixedFrame:
 
 @dataclass(frozen=True)
 class LinkPadding:
-    """A margin around a link. The largest of all links' is the clearance."""
+    """The clearance that one link keeps."""
 
     link_name: Annotated[str, TEXT]
     padding: Annotated[Number, Unit("m")]

@@ -25,11 +25,13 @@ from riem_planner.inputs.values import (
     quote,
     record,
 )
+from riem_planner.model.shape_inertia import hull_inertia
 from riem_planner.request.scene.messages import (
     FARTHEST,
     CollisionObject,
     ListedMesh,
     MeshFile,
+    MeshResource,
     Placement,
     Primitive,
     check_size,
@@ -95,15 +97,7 @@ def _unit_density(solid: Solid) -> pin.Inertia:
     if solid.mesh is None:
         shape = getattr(pin.Inertia, f"From{solid.kind.title()}")
         return shape(solid.exact.computeVolume(), *solid.size)
-    hull = solid.mesh.whole
-    inside = hull.points.mean(axis=0)
-    cones = hull.points[hull.faces] - inside
-    volumes, sums = abs(np.linalg.det(cones)) / 6, cones.sum(axis=1)
-    centre = volumes @ sums / 4 / volumes.sum()
-    corners = np.concatenate([cones, sums[:, None]], axis=1)
-    spread = np.einsum("t,tci,tcj->ij", volumes / 20, corners, corners)
-    spread = (spread + spread.T) / 2 - volumes.sum() * np.outer(centre, centre)
-    return pin.Inertia(volumes.sum(), inside + centre, np.trace(spread) * np.eye(3) - spread)
+    return hull_inertia(solid.mesh.whole.points, solid.mesh.whole.faces)
 
 
 def _placed(item: CollisionObject, key: str, poses_key: str) -> list[tuple[Any, pin.SE3]]:
@@ -131,6 +125,9 @@ def _primitive(primitive: Primitive) -> tuple[str, tuple[float, ...]]:
 
 def _mesh(value: object, folder: Path | None) -> Mesh:
     given = mapping(value, "a mesh")
+    if "resource" in given:
+        named = read_record(MeshResource, given, "mesh")
+        given = {"filename": named.resource, "scale": named.dimensions}
     if "filename" in given:
         file = read_record(MeshFile, given, "mesh")
         mesh = load_mesh(file.filename, file.scale, folder)

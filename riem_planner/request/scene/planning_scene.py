@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.files import locate, read_text
+from riem_planner.inputs.files import locate
 from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, is_empty, mapping, quote, sequence
-from riem_planner.inputs.yaml_text import parse_yaml
+from riem_planner.request.scene.fixed_frames import StatedTransform
 from riem_planner.request.scene.messages import (
     MAX_SHAPES,
     CollisionMatrix,
     JointState,
+    Placement,
     SceneMessage,
 )
+from riem_planner.request.scene.scene_text import read_scene_file
 
 
 @dataclass
@@ -32,10 +34,9 @@ class PlanningScene:
     padding: float = 0.0
     entries: dict[frozenset[str], bool] = field(default_factory=dict)
     defaults: dict[str, bool] = field(default_factory=dict)
-    aliases: list[tuple[str, str]] = field(default_factory=list)
-    """Frames that coincide."""
-    offsets: list[tuple[str, str]] = field(default_factory=list)
-    """Frames with a transform between them, which is not applied."""
+    paddings: dict[str, float] = field(default_factory=dict)
+    """By link. `padding` is the largest."""
+    transforms: list[StatedTransform] = field(default_factory=list)
     names_joints: bool = False
     """Whether it has a joint state at all."""
     positions: dict[str, object] = field(default_factory=dict)
@@ -55,10 +56,6 @@ class PlanningScene:
                 pairs.add(frozenset((name, other)))
         return pairs
 
-    def same_frames(self, name: str) -> list[str]:
-        """The other names of a frame."""
-        return [b if a == name else a for a, b in self.aliases if name in (a, b)]
-
 
 def read_planning_scene(value: object) -> PlanningScene:
     """Read a list of collision objects, a planning scene, its `world`, or a file of any of them."""
@@ -70,7 +67,7 @@ def read_planning_scene(value: object) -> PlanningScene:
             path = locate(value)
         scene.source, scene.folder = str(path), path.parent
         with blaming(path):
-            if (value := parse_yaml(read_text(path))) is None:
+            if (value := read_scene_file(path)) is None:
                 raise PlannerError("the file is empty. For a scene with no objects, write [].")
     with blaming(scene.source):
         if not isinstance(value, Mapping):
@@ -92,11 +89,11 @@ def _read(scene: PlanningScene, value: object) -> None:
     for fixed in message.fixed_frame_transforms:
         parent = fixed.header.get("frame_id")
         parent = "" if is_empty(parent) else str(parent)
-        frames = parent, fixed.child_frame_id
-        if not fixed.transform.is_identity:
-            scene.offsets.append(frames)
-        elif parent:
-            scene.aliases.append(frames)
+        child = fixed.child_frame_id.removeprefix("/")
+        pose = Placement(fixed.transform.translation, fixed.transform.rotation).matrix
+        scene.transforms.append((parent.removeprefix("/"), child, pose))
+    for link in message.link_padding:
+        scene.paddings[link.link_name] = max(link.padding, scene.paddings.get(link.link_name, 0.0))
     with blaming("allowed_collision_matrix"):
         _read_matrix(scene, message.allowed_collision_matrix)
 

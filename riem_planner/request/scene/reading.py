@@ -19,6 +19,7 @@ from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, choice, in_degrees, quote, sequence
 from riem_planner.model.description import Link
 from riem_planner.model.robot import Robot
+from riem_planner.request.scene.frames import SceneFrames
 from riem_planner.request.scene.joint_state import planned_positions
 from riem_planner.request.scene.keys import SceneKeys, read_clearance
 from riem_planner.request.scene.messages import (
@@ -70,7 +71,8 @@ def read_objects(
     """The same, as a reader that can go on. `later` names objects that a step will bring in."""
     stated = whole_scene(given.get("scene", ()))
     keys: Mapping[str, Any] = read_fields(SceneKeys, given)
-    reader = SceneReader(robot, stated, in_degrees(given.get("units")))
+    frames = SceneFrames(robot, stated, given.get("attached", ()), start)
+    reader = SceneReader(robot, frames, in_degrees(given.get("units")))
     with blaming(stated.source):
         for item in stated.objects:
             reader.add(
@@ -89,6 +91,8 @@ def read_objects(
             sides = (choice(object_name(side), names, "link or object") for side in pair)
             reader.allowed.add(frozenset(sides))
     reader.clearance = keys["clearance"] if "clearance" in keys else read_clearance(stated.padding)
+    reader.paddings = () if "clearance" in keys else tuple(stated.paddings.items())
+    reader.warnings += frames.warnings
     reader.tally.keep_meshes()
     reader.warnings += size_warnings(reader.scene().solids)
     reader.warnings += unused_parts(robot, stated, reader.clearance)
@@ -105,13 +109,14 @@ class Grip(NamedTuple):
 class SceneReader:
     """Gathers the objects, standing and carried, and the robot with the mass of the latter."""
 
-    def __init__(self, robot: Robot, stated: PlanningScene, degrees: bool) -> None:
-        self.robot, self._stated, self.degrees = robot, stated, degrees
+    def __init__(self, robot: Robot, frames: SceneFrames, degrees: bool) -> None:
+        self.robot, self.frames, self.degrees = robot, frames, degrees
         self.objects: dict[str, list[Solid]] = {}
         self.allowed: set[frozenset[str]] = set()
         self.warnings: list[str] = []
         self.tally = Tally("the scene", MAX_SHAPES)
         self.clearance = 0.0
+        self.paddings: tuple[tuple[str, float], ...] = ()
         self.grips: dict[str, Grip] = {}
         self._unloaded = robot
 
@@ -119,7 +124,7 @@ class SceneReader:
         """The objects as they are now."""
         solids = tuple(solid for some in self.objects.values() for solid in some)
         held = {frozenset((name, link)) for name, grip in self.grips.items() for link in grip.links}
-        return Scene(solids, frozenset(self.allowed | held), self.clearance)
+        return Scene(solids, frozenset(self.allowed | held), self.clearance, paddings=self.paddings)
 
     def copy(self) -> "SceneReader":
         """A reader with the same objects and no warnings. Changing it leaves this one as it is."""
@@ -169,7 +174,9 @@ class SceneReader:
             frame = self._frame(name or link)
             if frame.parentJoint == holder.parentJoint:
                 return holder.parentJoint, frame.placement
-            return holder.parentJoint, grasp() * pose_of(frame.name)
+            return holder.parentJoint, grasp() * pose_of(frame.name) * self.frames.find(
+                name or link
+            ).placement
 
         name, solids = read_object(given["object"], held_frame, folder, self.degrees, self.tally)
         if name in self.objects and name not in self.grips:
@@ -202,18 +209,11 @@ class SceneReader:
         self.grips[name] = grip
 
     def _frame(self, name: object) -> pin.Frame:
-        frames = self.robot.tree.frames
-        if isinstance(name, str) and name not in frames:
-            name = name.removeprefix("/")
-            name = next(
-                (alias for alias in self._stated.same_frames(name) if alias in frames), name
-            )
-            if name not in frames and any(name in pair for pair in self._stated.offsets):
-                raise PlannerError(
-                    f"the unknown frame {name!r} is set off by fixed_frame_transforms, of which "
-                    f"only identities are supported. Place it in {self.robot.description.root!r}."
-                )
-        return self.robot.model.frames[frames[choice(name, frames, "frame")]]
+        """A frame of the robot or of the scene. It has the name of the robot's that it is on."""
+        found = self.frames.find(name)
+        frame = self.robot.model.frames[self.robot.frame_id(found.link)]
+        placement = frame.placement * found.placement
+        return pin.Frame(frame.name, frame.parentJoint, frame.parentFrame, placement, frame.type)
 
 
 def _carrying(robot: Robot, loads: tuple[Link, ...]) -> Robot:

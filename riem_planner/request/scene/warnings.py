@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from riem_planner.inputs.values import suggestion
 from riem_planner.model.robot import Robot
 from riem_planner.request.scene.planning_scene import PlanningScene
 
@@ -20,11 +21,9 @@ def unused_parts(robot: Robot, scene: PlanningScene, clearance: float) -> Iterat
             f"the request's clearance of {1e3 * clearance:g} mm replaces the scene's larger "
             f"link_padding of {1e3 * scene.padding:g} mm."
         )
-    for first, second in scene.offsets:
-        yield (
-            f"the scene's transform between {first!r} and {second!r} is not applied. An object "
-            f"with no frame, and gravity, are taken in {robot.description.root!r}."
-        )
+    links = robot.description.links
+    for name in (name for name, size in scene.paddings.items() if size and name not in links):
+        yield f"the scene pads the link {name!r}, which the URDF lacks. {suggestion(name, links)}"
     if pairs := _wanted_but_skipped(robot, scene):
         listed = ", ".join(pairs[:_MOST_LISTED])
         if len(pairs) > _MOST_LISTED:
