@@ -49,7 +49,8 @@ def _show_outline(path: Path, xacro_args: Any, error: PlannerError, as_json: boo
     """Show a URDF that cannot be planned for. The error stands, unless the file is valid."""
     from riem_planner.model.loading.outline import read_outline
 
-    outline = read_outline(path, xacro_args) if _refusal(path, xacro_args) == str(error) else None
+    of_urdf = path.is_file() and _refusal(path, xacro_args) == str(error)  # a pipe is spent
+    outline = read_outline(path, xacro_args) if of_urdf else None
     if outline is None:
         raise error
     report = {

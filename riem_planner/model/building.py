@@ -99,22 +99,29 @@ def _with_config(
         if keywords["limits"] is None:
             warnings.append(f"{config.folder} has no joint_limits.yaml. Give one as 'limits'.")
     if "joints" not in given and "group" not in given:
-        controllers = config.controllers(given.get("xacro_args"), description.joints)
-        if (controller := choose_controller(controllers)) is None:
-            return keywords
-        if strange := [name for name in controller.joints if name not in description.movable]:
-            warnings.append(
-                f"the controller {controller.name!r} has the joint {strange[0]!r}, which the URDF "
-                "does not move, so all joints are planned. Choose some with 'joints' or 'group'."
-            )
-            return keywords
-        locked = mapping(given.get("locked", {}), "locked")
-        keywords["joints"] = [
-            name
-            for name, joint in description.movable.items()
-            if name in controller.joints and name not in locked and joint.mimic is None
-        ]
+        keywords["joints"] = _controlled_joints(config, given, description, warnings)
     return keywords
+
+
+def _controlled_joints(
+    config: MoveItConfig, given: Mapping[str, Any], description: Description, warnings: list[str]
+) -> list[str] | None:
+    """The joints of the arm's controller, or those of all if it has equals. None for all joints."""
+    controllers = config.controllers(given.get("xacro_args"), description.joints)
+    chosen = choose_controller(controllers)
+    named = {name for one in ([chosen] if chosen else controllers) for name in one.joints}
+    strange = sorted(named - description.movable.keys())
+    if strange or not named:
+        cause = f"a controller of {strange[0]!r}, which the URDF does not move" if strange else None
+        warnings.append(
+            f"moveit_config has {cause or 'no trajectory controller'}, so all joints are planned. "
+            "Choose some with 'joints' or 'group'."
+        )
+        return None
+    named -= mapping(given.get("locked", {}), "locked").keys()
+    return [
+        name for name, joint in description.movable.items() if name in named and not joint.mimic
+    ]
 
 
 def _placed(

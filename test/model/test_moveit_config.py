@@ -81,11 +81,14 @@ def test_a_support_package_s_limits_are_found_by_the_urdf_s_name(tmp_path):
     assert Robot.from_moveit_config(config).limits.acceleration.tolist() == [2, 4]
 
 
-@pytest.mark.parametrize("joints", [{"a": ["shoulder"], "b": ["elbow"]}, {"a": ["knee"]}])
-def test_with_no_one_controller_of_the_arm_all_joints_are_planned(joints, tmp_path):
+@pytest.mark.parametrize(
+    ("joints", "word"),
+    [({"a": ["shoulder"], "b": ["elbow"]}, None), ({"a": ["knee"]}, "'knee'"), ({}, "no traj")],
+)
+def test_two_arms_are_both_planned_and_with_no_controller_all_joints(joints, word, tmp_path):
     robot = Robot.from_moveit_config(write_checkout(tmp_path, {CONTROLLERS: controllers(**joints)}))
-    assert robot.joint_names == [*JOINTS, "grip"]
-    assert warned(robot.warnings, "'knee'") == (len(joints) == 1)
+    assert robot.joint_names == JOINTS + ["grip"] * bool(word)
+    assert [word in warning for warning in robot.warnings] == [True] * bool(word)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ _CONTROLLER_FILES = (
     "controllers.yaml",
     "ros_controllers.yaml",
     "ros2_controllers.yaml",
+    "controllers_*.yaml",
 )
 """The first of them that lists a trajectory controller is read."""
 

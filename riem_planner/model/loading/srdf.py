@@ -68,6 +68,8 @@ def read_srdf(source: object, description: Description, xacro_args: object = Non
 
 def _naming_arguments(path: Path, name: str) -> dict[str, str]:
     """The robot's name for the argument by which launch files pass it, if that has no default."""
+    if path.suffix != ".xacro":
+        return {}
     root = parse_xml(read_text(path))
     declared = {e.get("name") for e in root if e.tag.endswith("}arg") and "default" in e.attrib}
     return dict.fromkeys(variables_in([root.get("name", "")]) - declared, name)
