@@ -182,8 +182,8 @@ def test_a_scene_s_unused_parts_are_named(request_keys, word):
     ("scene", "word"),
     [
         (
-            RAISED | {"world": {"collision_objects": [BALL | {"header": {"frame_id": "floor"}}]}},
-            "identities",
+            ADRIFT | {"world": {"collision_objects": [BALL | {"header": {"frame_id": "floor"}}]}},
+            "unknown frame 'floor'",
         ),
         ([BALL | {"plane_poses": [{}]}], "planes"),
         ({"robot_state": {"multi_dof_joint_state": {"transform": []}}}, "Did you mean"),
