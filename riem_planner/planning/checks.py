@@ -95,7 +95,7 @@ def _check_limits_given(task: Task) -> None:
         return
     joints = [robot.description.joints[name] for name in robot.joint_names]
 
-    def missing(kind: str) -> Mask:
+    def missing(kind: str) -> np.ndarray:
         removed = np.array([kind in joint.overridden for joint in joints])
         return np.asarray(np.isinf(getattr(limits, kind)) & ~robot.continuous & ~removed)
 

@@ -35,7 +35,7 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
     if terms is not None and terms.custom and not (task.duration or terms.time):
         yield "with no 'duration' and no weight on 'time', the duration is the default motion's."
     yield from choice_warnings(task, optimum.spline)
-    yield from _of_estimates(task)
+    yield from _of_estimates(task, optimum.spline)
     yield from _of_acceleration(task, optimum.spline)
     yield from _of_soft_limits(task, optimum.spline)
     yield from rounding_warnings(task, optimum.spline)
@@ -47,36 +47,42 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
             yield f"the motion ends with {names} too fast to stop within its range."
 
 
-def _of_estimates(task: Task) -> Iterator[str]:
-    """These costs are the arm's torques themselves, where the others need only a metric."""
+def _of_estimates(task: Task, spline: Spline) -> Iterator[str]:
+    """For an arm with no real masses: costs that are its torques, and accelerations left free."""
+    robot = task.robot
+    if not robot.estimated.any():
+        return
     kinds = {type(cost) for cost in task.objective.costs} if task.objective else set()
     for name in ("torque", "covariant", "covariant_power"):
-        if COSTS[name] in kinds and task.robot.estimated.any():
+        if COSTS[name] in kinds:
             yield (
                 f"the cost {name!r} needs the arm's real masses. The plan is the optimum for "
                 "estimated ones, and its cost is not the real arm's."
             )
+    if (free := np.isinf(task.limits.acceleration) & robot.estimated).any():
+        peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * free
+        peak = amount(round(peaks.max(), 1), "acceleration", robot, joint := int(peaks.argmax()))
+        yield (
+            f"no acceleration limit is given for {joint_names(robot, free)}, and torque is "
+            f"unchecked too: {robot.joint_names[joint]!r} reaches {peak}. Before a real arm runs "
+            "it, give max_acceleration in a limits file."
+        )
 
 
 def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
     robot = task.robot
-    unlimited = np.isinf(task.limits.acceleration)
-    loose = (
-        np.zeros_like(unlimited) if task.objective is None else ~task.objective.bounds_acceleration
-    )
-    for unbounded, cause in (
-        (unlimited & loose & ~robot.estimated, "this cost uses all the torque"),
-        (unlimited & robot.estimated, "torque is unchecked too"),
-    ):
-        if unbounded.any():
-            peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * unbounded
-            joint = int(peaks.argmax())
-            yield (
-                f"no acceleration limit is given for {joint_names(robot, unbounded)}, and {cause}: "
-                f"{robot.joint_names[joint]!r} reaches "
-                f"{amount(round(peaks[joint], 1), 'acceleration', robot, joint)}. Before a real "
-                "arm runs it, give max_acceleration in a limits file."
-            )
+    if task.objective is None:
+        return
+    unbounded = np.isinf(task.limits.acceleration) & ~task.objective.bounds_acceleration
+    if unbounded.any():
+        peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * unbounded
+        joint = int(peaks.argmax())
+        yield (
+            f"no acceleration limit is given for {joint_names(robot, unbounded)}, and this "
+            f"cost uses all the torque: {robot.joint_names[joint]!r} reaches "
+            f"{amount(round(peaks[joint], 1), 'acceleration', robot, joint)}. Before a real "
+            "arm runs it, give max_acceleration in a limits file."
+        )
 
 
 def _of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:

@@ -68,12 +68,14 @@ class SceneFrames:
         return next((one for one in ids if one in self._standing or one in self._carried), None)
 
     def restated(self, item: _Item) -> _Item:
-        """Give the same object with its own frame as its `pose`, in one of the robot's frames.
+        """Give the same object with its own frame as its `pose`, in a frame of the URDF.
 
         It then stays in place whatever becomes of the object or the transform that it was given in.
         """
         header, own = _frame_id(item), _own_offset(item)
         parent = self.find(header) if header else NamedFrame("")
+        if named := self._robot.description.frames.get(parent.link):
+            parent = NamedFrame(named.link, named.placement * parent.placement)
         if parent.link == header and own.isIdentity(0):
             return item
         pose = parent.placement * _pose(item.get("pose")) * own
@@ -161,6 +163,11 @@ def _shape_count(item: _Item) -> int:
 def _own_offset(item: _Item) -> pin.SE3:
     """As in MoveIt, an object with one shape and no pose has the frame of that shape."""
     poses = _listed(item, "primitive_poses", "mesh_poses")
-    if _shape_count(item) == len(poses) == 1 and _pose(item.get("pose")).isIdentity(0):
+    sensed = any(item.get(key) is not None for key in ("points", "octomap"))
+    if (
+        not sensed
+        and _shape_count(item) == len(poses) == 1
+        and _pose(item.get("pose")).isIdentity(0)
+    ):
         return _pose(poses[0])
     return pin.SE3.Identity()
