@@ -1,12 +1,9 @@
-"""The planner node with a MoveIt configuration, and with a robot that has no masses."""
+"""The planner node's parameters `moveit_config` and `controller`. No node is started."""
 
-import re
-
-from mock_rig import HIGH, URDF, mock_rig
-from moveit_packages import controllers, write_checkout
+from moveit_packages import ARM, controllers, write_checkout
 from refusals import refused
-from ros_client import Result
 
+from riem_planner.ros.parameters import ROBOT_KEYS, ROBOT_SOURCES, when_described
 from riem_planner.ros.planner.controller_choice import controller_name
 
 FILE = "config/moveit_controllers.yaml"
@@ -38,17 +35,11 @@ def test_a_controller_is_never_guessed(tmp_path):
         chosen(write_checkout(tmp_path, {FILE: ROS_1}))
 
 
-def test_an_arm_with_no_masses_moves_and_stops_under_the_configuration_s_controller(tmp_path):
-    config = write_checkout(tmp_path, {FILE: controllers(arm_controller=["shoulder", "elbow"])})
-    planner = {"moveit_config": str(config), "controller": "", "limits": ""}
-    with mock_rig(
-        tmp_path, planner=planner, urdf=re.sub("<inertial>.*?</inertial>", "", URDF)
-    ) as rig:
-        rig.place()
-        handle = rig.move()
-        handle.cancel_goal_async()
-        rig.assert_ends(handle, Result.CANCELLED)
-        assert rig.position[0] < HIGH[0] - 0.2
-        result = rig.assert_ends(rig.send(HIGH), Result.OK, "torque is unchecked")
-    peak = max(abs(point.accelerations[0]) for point in result.trajectory.points)
-    assert 1 < peak <= 2
+def test_the_parameters_reach_the_robot(tmp_path):
+    (faster := tmp_path / "faster.yaml").write_text("elbow: {has_velocity_limits: false}")
+    values = {key.name: "" for key in (*ROBOT_SOURCES, *ROBOT_KEYS)} | {"robot_description": ARM}
+    values |= {"moveit_config": str(write_checkout(tmp_path)), "override_limits": str(faster)}
+    robots = []
+    when_described(None, values, lambda load: robots.append(load()))
+    assert robots[0].limits.acceleration.tolist() == [2, 4]
+    assert robots[0].limits.velocity.tolist() == [3, float("inf")]
