@@ -23,7 +23,7 @@ _WORDS = (
 """For each derivative of the position; and then for what the check works out by itself."""
 _KINDS = ("position", "velocity", "acceleration")
 _PER_SECOND = ("", "/s", "/s²")
-_STEP = ("", 1)
+_STEP, _STEP_END = ("", 1), ("", 2)
 _Columns = dict[tuple[str, int], tuple[int, Heading]]
 """(joint, derivative) → its column's index and heading. The time is that of the joint ""."""
 
@@ -59,7 +59,9 @@ def read_columns(robot: Robot, table: Table) -> tuple[TimedPoints, Array, Array,
                 raise PlannerError(f"line {line}: {quote(heading.text)} is over {LARGEST:g}.")
             values[:, names.index(name), order], factors[names.index(name), order] = raw, factor
     errors = np.stack([rounding_of(values[..., k], factors[:, k]) for k in range(shape[2])], axis=2)
-    ends = _step_ends(times, table.column(found[_STEP][0])) if _STEP in found else ()
+    index, heading = found.get(_STEP_END, found["", 0])
+    told = table.column(index) * heading.factor("s")
+    ends = _step_ends(times, table.column(found[_STEP][0]), told) if _STEP in found else ()
     return (
         TimedPoints("table", names, times, values * factors, None, ends),
         errors,
@@ -68,17 +70,21 @@ def read_columns(robot: Robot, table: Table) -> tuple[TimedPoints, Array, Array,
     )
 
 
-def _step_ends(times: Array, steps: Array) -> tuple[float, ...]:
-    """The time of each step's last row; none if the column does not count steps from 1."""
+def _step_ends(times: Array, steps: Array, told: Array) -> tuple[float, ...]:
+    """When each step ends; nothing if the column does not count steps from 1.
+
+    That is the time of its last row, or the one `told` in that row if it comes before the next.
+    """
     counts = (np.diff(steps) >= 0).all() and 1 <= steps[0] <= steps[-1] <= MAX_STEPS
     if not counts or (steps % 1).any():
         return ()
-    rows = steps.searchsorted(np.arange(1, steps[-1] + 1), "right") - 1
-    return tuple(times[rows.clip(0)].tolist())
+    rows = (steps.searchsorted(np.arange(1, steps[-1] + 1), "right") - 1).clip(0)
+    fits = (times <= told) & (told < np.r_[times[1:], times[-1]])
+    return tuple(np.where(fits, told, times)[rows].tolist())
 
 
 def _match(robot: Robot, table: Table) -> tuple[_Columns, list[str]]:
-    meanings = dict.fromkeys(_TIMES, ("", 0)) | {"step": _STEP}
+    meanings = dict.fromkeys(_TIMES, ("", 0)) | {"step": _STEP, "step end": _STEP_END}
     for joint in robot.description.movable:
         for order, words in enumerate(_WORDS):
             for word in words.split():

@@ -1,183 +1,181 @@
-"""What lies between a trajectory's points: a controller's splines, or nothing, for set points."""
+"""What lies between a trajectory's points, and the first way to take them: as splines."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PPoly
 
+from riem_planner.arrays import Array
 from riem_planner.checking import splines
-from riem_planner.checking.differences import Series, difference
+from riem_planner.checking.differences import Series
 from riem_planner.checking.ends import end_faults, sudden_ends
-from riem_planner.checking.reading import Readout
 from riem_planner.checking.report import Fault
-from riem_planner.checking.rounding import even_times
-from riem_planner.checking.set_points import Sight, set_point_faults
 from riem_planner.constraints.constraint import Limit
 from riem_planner.constraints.joint_limits import KINDS, joint_limits
-from riem_planner.errors import PlannerError
-from riem_planner.inputs.values import choice
+from riem_planner.goals.goal import Goal
 from riem_planner.model.robot import Robot
 from riem_planner.results.points import TimedPoints
 from riem_planner.task import Task
 
-DENSE = 0.05
-"""Points that are at most so many seconds apart may be set points."""
-_FEWEST_SET_POINTS = 5
-_BLIND = 0.25
-"""If an excess of this share of a limit may go unseen, that gets a warning too."""
-_DISAGREEMENT = 0.02
-"""In rad/s or m/s: by how much given velocities may differ from those of the positions."""
+SAME_TIME = 1e-6
+_SAMPLE_TRAVEL, _LEAST_SAMPLES, _MOST_SAMPLES = 0.002, 8, 200_000
+"""In rad or m from one sample to the next; and their number in a segment, and in all."""
+_SHORTEST = 1e-4
+"""In seconds. The jerk of a shorter segment would be lost in rounding."""
+
+
+class Passage(NamedTuple):
+    """A motion at one of a request's waypoints.
+
+    Attributes:
+        goal: what it should meet there. Of `any_of`, it is the nearest entry.
+        errors: [joint]: by how much rounding may have changed the posture.
+        doubt: [joint]: by how much more it may be off, since it lies between two set points.
+        leeway: the seconds by which `time` is uncertain.
+    """
+
+    time: float
+    posture: Array
+    goal: Goal
+    errors: Array
+    doubt: Array
+    leeway: float
 
 
 class Interpretation(ABC):
-    """One way to take a trajectory's points.
+    """One way to take a trajectory's points. All times are on the trajectory's own clock.
+
+    Args:
+        knots: the same points, with the derivatives that the curve through them has.
 
     Attributes:
-        unchecked, warnings: as in a report. `limit_faults` adds to them.
+        undecided, unchecked, warnings: as in a report. The checks add to them.
     """
 
     description: str
 
-    def __init__(self, points: TimedPoints) -> None:
-        self.points = points
+    def __init__(self, points: TimedPoints, knots: TimedPoints) -> None:
+        self.points, self._knots, self._curve = points, knots, splines.polynomial(knots)
+        self.undecided: list[str] = []
         self.unchecked: list[str] = []
         self.warnings: list[str] = []
 
     @abstractmethod
-    def limit_faults(self, task: Task, stops: list[int]) -> list[Fault]:
-        """The faults other than collisions. `stops` holds the point of each waypoint."""
+    def end_faults(self, task: Task) -> list[Fault]:
+        """The joints whose speed jumps, at the two ends or between the points."""
 
     @abstractmethod
-    def path(self, first: int, last: int) -> PPoly:
-        """The joints' positions from one point to another, with the times from 0."""
+    def judge(self, robot: Robot, limits: list[Limit], begin: float, end: float) -> list[Fault]:
+        """The faults of some limits from one time to another."""
 
-    def _stretches(
-        self, task: Task, stops: list[int]
-    ) -> Iterator[tuple[Robot, list[Limit], int, int]]:
-        """Each load with its limits, and the points from which and to which they apply."""
+    @abstractmethod
+    def passage(self, time: float, goal: Goal, rest: bool = False) -> Passage:
+        """The motion at one time. `rest` says that it should rest there."""
+
+    @abstractmethod
+    def sample_times(self, begin: float, end: float) -> Array:
+        """The times, in a span, at which the postures are known and tell its shape."""
+
+    @abstractmethod
+    def least_speeds(self, time: float) -> Array:
+        """[joint]: the speed that is certain at a time."""
+
+    def limit_faults(self, task: Task, passages: list[Passage]) -> list[Fault]:
+        """The faults of the joints' limits and of the things to keep, each with its own load."""
         motion = [kind for kind, one in KINDS.items() if not one.of_torque]
         own = joint_limits(task.limits) if task.check_limits else []
-        yield task.robot, [limit for limit in own if limit.kind in motion], stops[0], stops[-1]
+        everywhere = [limit for limit in own if limit.kind in motion]
+        faults = self.judge(task.robot, everywhere, passages[0].time, passages[-1].time)
         for run in task.runs(lambda phase: (phase.robot, phase.constraints)):
-            phase, first, last = task.phases[run.start], stops[run.start], stops[run.stop]
+            phase, begin, end = task.phases[run.start], passages[run.start], passages[run.stop]
             others = [
                 limit
                 for limit in task.limits_in(phase)
                 if limit in phase.constraints or limit.name not in motion
             ]
-            if first < last:
-                yield phase.robot, others, first, last
+            still = task.steps and all(task.steps[index].stands_still for index in run)
+            if still and len(self.sample_times(begin.time, end.time)) < _LEAST_SAMPLES:
+                standing = self.between(begin.time, begin.time)
+                faults += splines.spline_faults(phase.robot, others, standing)
+            else:
+                faults += self.judge(phase.robot, others, begin.time, end.time)
+        return faults
+
+    def too_coarse_for(self, name: str) -> None:
+        """Note that the points neither show a fault in something, nor rule one out."""
+        self.undecided.append(
+            f"{name}: the points are too coarse to vouch for it. Give more digits, a higher rate, "
+            "or velocities and accelerations too."
+        )
+
+    def at(self, times: Array, derivative: int = 0) -> Array:
+        """[time, joint]: the curve through the points."""
+        return np.asarray(self._curve(times - self.points.times[0], derivative))
+
+    def between(self, begin: float, end: float) -> TimedPoints:
+        """The knots of that curve from one time to another. In no time, it stands still."""
+        knots, rest = self._knots, np.array([1.0, 0.0, 0.0])
+        ends = np.array([self._snapped(time, _SHORTEST) for time in (begin, end)])
+        states = np.stack([self.at(ends, k) for k in range(knots.states.shape[2])], axis=2)
+        if ends[1] - ends[0] < SAME_TIME:
+            return replace(
+                knots, times=ends[0] + np.r_[0, _SHORTEST], states=states[[0, 0], :, :1] * rest
+            )
+        first, last = knots.times.searchsorted(ends[0], "right"), knots.times.searchsorted(ends[1])
+        return replace(
+            knots,
+            times=np.r_[ends[0], knots.times[first:last], ends[1]],
+            states=np.vstack([states[:1], knots.states[first:last], states[1:]]),
+        )
+
+    def dense_times(self, begin: float, end: float, least: int = 1) -> Array:
+        """Times in a span, so close that no joint moves far, and `least` or more to a segment."""
+        times = self.points.times
+        knots = np.r_[begin, times[(times > begin) & (times < end)], end]
+        coarse = np.linspace(knots[:-1], knots[1:], 5)
+        travel = abs(np.diff(self.at(coarse), axis=0)).sum(axis=0).max(axis=1)
+        counts = np.maximum(travel / _SAMPLE_TRAVEL, least)
+        counts = np.ceil(counts * min(_MOST_SAMPLES / counts.sum(), 1))
+        marks = np.r_[0, np.cumsum(counts)]
+        return np.asarray(np.interp(np.arange(marks[-1] + 1), marks, knots))
+
+    def _snapped(self, time: float, within: float = SAME_TIME) -> float:
+        """The time of a point that is very near, or else the time as it is."""
+        nearest = self.points.times[abs(self.points.times - time).argmin()]
+        return float(nearest if abs(nearest - time) <= within else time)
 
 
 class SplineCurve(Interpretation):
     """What joint_trajectory_controller runs through the points, with their digits as they are."""
 
     def __init__(self, points: TimedPoints) -> None:
-        super().__init__(points)
+        super().__init__(points, points)
         self.description = (
             f"{splines.NAMES[points.states.shape[2] - 1]} through {len(points.times)} points, as "
             "joint_trajectory_controller joins them"
         )
 
-    def limit_faults(self, task: Task, stops: list[int]) -> list[Fault]:
+    def end_faults(self, task: Task) -> list[Fault]:
         points = self.points
-        faults = [*splines.jump_faults(task.robot, task.limits, points)]
-        faults += end_faults(task, Series(points.times, points.states, 0 * points.states), False)
-        for robot, limits, first, last in self._stretches(task, stops):
-            faults += splines.spline_faults(robot, limits, points.rows(first, last))
-        curve = splines.polynomial(points)
-        self.unchecked += sudden_ends(task, curve(curve.x[[0, -1]], 2))
-        return faults
-
-    def path(self, first: int, last: int) -> PPoly:
-        return splines.polynomial(self.points.rows(first, last))
-
-
-class SetPointCurve(Interpretation):
-    """Samples that a controller takes one by one."""
-
-    def __init__(self, read: Readout) -> None:
-        times, time_errors = even_times(read.points.times, read.time_errors)
-        super().__init__(replace(read.points, times=times))
-        states = read.points.states
-        slopes = abs(np.gradient(states, times, axis=0))
-        self._samples = Series(times, states, read.errors + slopes * time_errors[:, None, None])
-        self.description = (
-            f"{len(times)} set points, about {1e3 * np.median(np.diff(times)):.3g} ms apart"
-        )
-
-    def limit_faults(self, task: Task, stops: list[int]) -> list[Fault]:
-        faults = [*end_faults(task, self._samples, True)]
-        sights: dict[str, Sight] = {}
-        for robot, limits, first, last in self._stretches(task, stops):
-            # The last point of a step comes before the next one's limits begin.
-            samples = self._samples.rows(slice(first + (first > 0), last + 1))
-            for limit in limits:
-                found, sight = set_point_faults(robot, limit, samples)
-                faults += found
-                name = limit.name.replace("_", " ")
-                if sight is None:
-                    self.unchecked.append(
-                        f"{name} from t = {samples.times[0]:g} s: too few points."
-                    )
-                elif name != "position":
-                    sights[name] = max(sight, sights.get(name, sight))
-        self._own_up(sights)
-        self._compare_velocities(task.robot)
-        if self.points.states.shape[2] == 3:
-            self.unchecked += sudden_ends(task, self.points.states[[0, -1], :, 2])
-        return faults
-
-    def path(self, first: int, last: int) -> PPoly:
-        """Cubics, with the slopes that the positions imply."""
-        q = self.points.states[..., 0]
-        states = np.stack([q, np.gradient(q, self.points.times, axis=0)], axis=2)
-        return splines.polynomial(replace(self.points, states=states).rows(first, last))
-
-    def _own_up(self, sights: dict[str, Sight]) -> None:
-        if blind := [name for name, sight in sights.items() if sight.share > _BLIND]:
-            self.warnings.append(
-                f"the points are too coarse for a useful check of {', '.join(blind)}. Give more "
-                "digits or a higher rate."
-            )
-        by_share = defaultdict(list)
-        for name, (share, seconds) in sights.items():
-            by_share[np.ceil(100 * share - 1e-9)].append(f"{1e3 * seconds:.3g} ms ({name})")
-        self.unchecked += [
-            f"what the points' rate and digits may hide: an excess of under {percent:.0f}% of a "
-            f"limit, or shorter than {', '.join(entries)}."
-            for percent, entries in sorted(by_share.items())
+        self.unchecked += sudden_ends(task, self.at(points.times[[0, -1]], 2))
+        return [
+            *splines.jump_faults(task.robot, task.limits, points),
+            *end_faults(task, Series(points.times, points.states, 0 * points.states), False),
         ]
 
-    def _compare_velocities(self, robot: Robot) -> None:
-        times, states, errors = self._samples
-        if states.shape[2] == 1:
-            return
-        slopes, v = difference(Series(times, states[..., 0], errors[..., 0]), 1), states[..., 1]
-        off = abs(slopes.values - (v[1:] + v[:-1]) / 2) - abs(np.diff(v, axis=0)) - slopes.errors
-        if off.max() > _DISAGREEMENT:
-            row, joint = np.unravel_index(off.argmax(), off.shape)
-            self.warnings.append(
-                f"the velocities of {robot.joint_names[joint]!r} are not those of its positions, "
-                f"at t = {times[row]:.3f} s. Both are checked."
-            )
+    def judge(self, robot: Robot, limits: list[Limit], begin: float, end: float) -> list[Fault]:
+        return splines.spline_faults(robot, limits, self.between(begin, end))
 
+    def passage(self, time: float, goal: Goal, rest: bool = False) -> Passage:
+        time = self._snapped(time)
+        posture = self.at(np.array([time]))[0]
+        return Passage(time, posture, goal, 0 * posture, 0 * posture, 0.0)
 
-def choose_curve(read: Readout, wanted: str | None) -> Interpretation:
-    """Dense points are set points, if they are in a table or have only positions."""
-    points = read.points
-    dense = len(points.times) >= _FEWEST_SET_POINTS and np.diff(points.times).max() <= 1.02 * DENSE
-    if wanted is None:
-        bare = points.source == "table" or points.states.shape[2] == 1
-        wanted = "set-points" if dense and bare else "splines"
-    if choice(wanted, ("splines", "set-points"), "curve") == "splines":
-        return SplineCurve(points)
-    if not dense:
-        raise PlannerError(
-            f"set points have to be at least {_FEWEST_SET_POINTS}, and at most {1e3 * DENSE:g} ms "
-            "apart. Sample the motion faster, or use the curve 'splines'."
-        )
-    return SetPointCurve(read)
+    def sample_times(self, begin: float, end: float) -> Array:
+        return self.dense_times(begin, end, _LEAST_SAMPLES) if begin <= end else np.empty(0)
+
+    def least_speeds(self, time: float) -> Array:
+        """Where straight lines meet, that is the speed on the slower one."""
+        sides = abs(self.at(time + SAME_TIME * np.array([-1, 1]), 1))
+        return np.asarray(sides[sides.max(axis=1).argmin()])

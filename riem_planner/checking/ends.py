@@ -1,4 +1,4 @@
-"""How a trajectory's ends stand to those of the request."""
+"""How the speeds and accelerations at a trajectory's ends stand to those of the request."""
 
 from collections.abc import Iterator
 
@@ -7,18 +7,12 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.checking.differences import Series, difference
 from riem_planner.checking.report import Fault
-from riem_planner.goals.any_of import AnyOf
-from riem_planner.goals.goal import Goal
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.units import amount, joint_names
-from riem_planner.planning.turns import wrapped
-from riem_planner.signals.measured import Measurements
 from riem_planner.task import Task
 
-NEAR = 5e-3
-"""A point this close to a waypoint of the request counts as it, in rad or m."""
-_STILL = 0.01
+STILL = 0.01
 """A velocity or acceleration this close to the one that is asked counts as it, in SI units."""
 
 
@@ -38,7 +32,7 @@ def end_faults(task: Task, samples: Series, set_points: bool) -> Iterator[Fault]
         elif not speeds:
             speeds.append((slopes.values[row], 0.0))
         for speed, doubt in speeds:
-            for joint in np.flatnonzero(abs(speed - wanted) > doubt + _STILL).tolist():
+            for joint in np.flatnonzero(abs(speed - wanted) > doubt + STILL).tolist():
                 robot, name = task.robot, task.robot.joint_names[joint]
                 actual, asked = (
                     amount(v[joint], "velocity", robot, joint) for v in (speed, wanted)
@@ -64,21 +58,6 @@ def sudden_ends(task: Task, accelerations: Array) -> Iterator[str]:
     """Warn of joints with a jerk limit whose acceleration [end, joint] is not 0 at an end."""
     start = 0.0 if task.start_acceleration is None else task.start_acceleration
     for end, jump in (("start", accelerations[0] - start), ("end", accelerations[1])):
-        if (sudden := (abs(jump) > _STILL) & np.isfinite(task.limits.jerk)).any():
+        if (sudden := (abs(jump) > STILL) & np.isfinite(task.limits.jerk)).any():
             names = joint_names(task.robot, sudden)
             yield f"the jerk with which the acceleration of {names} jumps at the very {end}."
-
-
-def gaps_to_goal(robot: Robot, goal: Goal, positions: Array) -> Array:
-    """[row]: about how far each posture is from a goal, in rad or m."""
-    if isinstance(goal, AnyOf):
-        return np.asarray(np.min([gaps_to_goal(robot, one, positions) for one in goal.any_of], 0))
-    given = goal.joints(positions.shape[1])
-    gaps = np.nan_to_num(abs(wrapped(positions - given, robot.continuous))).max(axis=1)
-    measured = Measurements(robot, positions)
-    if (bound := goal.bound(measured.state)) is not None:
-        values = measured.values(bound.entries)
-        gaps = np.fmax(gaps, np.fmax(bound.range[0] - values, values - bound.range[1]).max(axis=1))
-    elif np.isnan(given).all():
-        gaps[[goal.miss_beyond_rounding(robot, q) is not None for q in positions]] = np.inf
-    return np.asarray(gaps)

@@ -13,6 +13,8 @@ TOLERANCE = 1e-4
 """The share of a limit by which it may be exceeded: a message holds only whole nanoseconds."""
 POSITION_TOLERANCE = 1e-6
 """The same for a joint's range, in rad or m."""
+UNSEEN = 0.05
+"""Set points vouch for a limit if they rule out an excess of more than this share of it."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,9 @@ class Fault:
     """One way in which a trajectory is unsafe, at its worst.
 
     Attributes:
-        kind: A limit's name, such as "velocity", "effort" or "upright"; or "collision",
-            "self_collision", "start" or "end".
-        subjects: The joint or the frame, or the two bodies.
+        kind: A limit's name, such as "velocity", "effort" or "upright"; or another of those
+            in docs/checking.md, such as "collision", "path" or "rest".
+        subjects: The joint, the frame or the step, or the two bodies.
         time: When, in s, on the trajectory's own clock.
         excess: By how much, in SI units. None if it has no bound, or cannot be measured.
         message: All of this in words.
@@ -42,19 +44,21 @@ class CheckReport:
     Attributes:
         faults: The worst fault of each limit, joint and pair of bodies, in the order of time.
         curve: In words, the motion that was taken to lie between the points.
-        unchecked: What could not be checked. `safe` says nothing about it.
+        undecided: What the request asks and the points can neither confirm nor refute.
+        unchecked: What the request does not ask, or is too small to see. `safe` says nothing of it.
         warnings: What else is doubtful about the robot, the request or the trajectory.
     """
 
     faults: tuple[Fault, ...]
     curve: str
+    undecided: tuple[str, ...]
     unchecked: tuple[str, ...]
     warnings: tuple[str, ...]
 
     @property
     def safe(self) -> bool:
-        """Whether no fault was found."""
-        return not self.faults
+        """Whether no fault was found, and nothing is undecided."""
+        return not (self.faults or self.undecided)
 
     def __bool__(self) -> bool:
         return self.safe

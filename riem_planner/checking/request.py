@@ -12,33 +12,31 @@ from riem_planner.request.keywords import make_task
 from riem_planner.request.steps import unread_steps
 from riem_planner.task import Task
 
-_VERIFIED = """start goal steps start_velocity start_acceleration goal_velocity keep tool_speed
-    velocity_scaling acceleration_scaling jerk_scaling effort_scaling
-    scene attached allowed_contacts clearance payload frames units ignore""".split()  # noqa: SIM905
-_OF_A_STEP = ("pick", "place")
+_VERIFIED = """start goal via path duration steps start_velocity start_acceleration goal_velocity
+    keep configuration tool_speed velocity_scaling acceleration_scaling jerk_scaling effort_scaling
+    scene attached allowed_contacts clearance payload frames units ignore
+    pick place stop wait""".split()  # noqa: SIM905
 _OF_THE_SEARCH = "cost terminal_cost shortest_way starts time_budget method id notes".split()  # noqa: SIM905
 """They say how to find a motion, and ask nothing of it."""
 
 
-def read_task(robot: Robot, first: Array, request: Mapping[str, Any]) -> tuple[Task, list[str]]:
-    """Give the task, and what the request asks that is not checked.
+def unverified_keys(request: Mapping[str, Any]) -> list[str]:
+    """A line for each key that is not listed here, so that a new one is never passed in silence."""
+    parts = (request, *unread_steps(request.get("steps")))
+    keys = {key for part in parts for key, value in part.items() if value is not None}
+    return [
+        f"the request's {key!r}: there is no check for it."
+        for key in sorted(keys - {*_VERIFIED, *_OF_THE_SEARCH}, key=str)
+    ]
 
-    A key that is not listed here is owned up to, so a new one is never passed in silence.
+
+def read_task(robot: Robot, first: Array, request: Mapping[str, Any]) -> tuple[Task, list[str]]:
+    """Give the task, and what the request says not to check.
+
     Without `start` and `goal`, the trajectory may begin at its `first` posture and end anywhere.
     """
     given = {key: value for key, value in request.items() if value is not None}
-    unchecked = [
-        f"the request's {key!r}." for key in given if key not in (*_VERIFIED, *_OF_THE_SEARCH)
-    ]
-    steps = given.get("steps")
-    own = unread_steps(steps)
-    for keys in (given, *own):
-        if isinstance(speed := keys.get("tool_speed"), Mapping) and speed.get("steady"):
-            unchecked.append("that the tool's speed is steady. Only its limit is checked.")
-    others = {key for step in own for key, value in step.items() if value is not None}
-    unchecked += [
-        f"the steps' {key!r}." for key in sorted(others - {*_VERIFIED, *_OF_A_STEP}, key=str)
-    ]
+    steps, unchecked = given.get("steps"), []
     given.setdefault("start", stated_in_si(robot, first))
     task = make_task(
         robot, given.pop("start"), given.pop("goal", "free" if steps is None else None), **given

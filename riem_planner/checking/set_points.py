@@ -3,6 +3,7 @@
 A curve through each rounded sample would shake, and break limits that the motion keeps. So rates
 come from differences, over strides of 1, 2, 4, … samples. A fault is an excess that is larger than
 the rounding can explain, at any stride. Given velocities and accelerations are checked as well.
+A limit is vouched for only if some short stride also rules out an excess that rounding could hide.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.checking.differences import Series, difference, estimated_states, strides
-from riem_planner.checking.report import Fault, limit_fault, tolerance_of
+from riem_planner.checking.report import UNSEEN, Fault, limit_fault, tolerance_of
 from riem_planner.constraints.constraint import Constraint, Limit
 from riem_planner.constraints.joint_limits import KINDS, JointLimit
 from riem_planner.constraints.speed_near_stop import SpeedNearStops
@@ -27,6 +28,8 @@ from riem_planner.verification.limits import Breach
 
 SHARP = 0.01
 """A look is sharp if it is off by less than this share of a limit. It finds twice that excess."""
+_BRIEF = 0.1
+"""A look that averages over more seconds, and more rows than it has to, vouches for nothing."""
 _TRIAL_ROWS = 32
 _LINEAR = 0.5
 """A doubt of over this share of a limit is a rough estimate, and counts twice."""
@@ -39,6 +42,23 @@ class Sight(NamedTuple):
     seconds: float
 
 
+class Finding(NamedTuple):
+    """What samples tell of one limit.
+
+    Attributes:
+        sight: None if there are too few samples to show the limit at all.
+        sure: whether they rule out an excess of over `UNSEEN` of it.
+    """
+
+    faults: list[Fault]
+    sight: Sight | None
+    sure: bool
+
+    @property
+    def holds(self) -> bool:
+        return self.sure and not self.faults
+
+
 class _Look(NamedTuple):
     """A limit at one stride.
 
@@ -47,6 +67,7 @@ class _Look(NamedTuple):
         sizes: [entry]: the limit's scale.
         blur: the share of that by which the look may be off.
         seconds: the time over which it averages.
+        possible: the largest excess that it leaves possible, as a share of the scale.
     """
 
     times: Array
@@ -54,22 +75,23 @@ class _Look(NamedTuple):
     sizes: Array
     blur: float
     seconds: float
+    possible: float
+
+    def untrusted(self) -> "_Look":
+        """For given rates that are not those of the positions. They can only show a fault."""
+        return self._replace(blur=np.inf, possible=np.inf)
 
 
-def set_point_faults(
-    robot: Robot, limit: Limit, samples: Series
-) -> tuple[list[Fault], Sight | None]:
-    """The faults of samples [row, joint, derivative], and how well they show the limit.
-
-    The sight is None if there are too few samples to show it at all.
-    """
+def judge_set_points(robot: Robot, limit: Limit, samples: Series, trusted: int) -> Finding:
+    """Judge samples [row, joint, derivative], whose first `trusted` derivatives fit together."""
     if len(samples.times) < 2:
-        return [], None
+        return Finding([], None, False)
     if isinstance(limit, JointLimit) and not KINDS[limit.kind].of_torque:
-        looks = _joint_looks(limit, samples)
+        looks = _joint_looks(limit, samples, trusted)
     else:
-        looks = _state_looks(robot, limit, samples)
-    faults, sights = [], []
+        looks = _state_looks(robot, limit, samples, trusted)
+    faults, sights, sure = [], [], False
+    brief = 1.02 * max(_BRIEF, 3 * float(np.median(np.diff(samples.times))))
     for look in looks:
         sizes = np.where(np.isfinite(look.sizes), look.sizes, 1.0)
         for entry in np.flatnonzero(look.excess.max(axis=0) > tolerance_of(limit) * sizes).tolist():
@@ -78,14 +100,15 @@ def set_point_faults(
             faults.append(limit_fault(robot, breach, "at least "))
         if np.isfinite(look.blur):
             sights.append(Sight(2 * max(look.blur, SHARP), look.seconds))
-    return faults, min(sights, default=None)
+        sure |= look.possible <= UNSEEN and look.seconds <= brief
+    return Finding(faults, min(sights, default=None), sure)
 
 
 def _column(samples: Series, order: int) -> Series:
     return Series(samples.times, samples.values[..., order], samples.errors[..., order])
 
 
-def _joint_looks(limit: JointLimit, samples: Series) -> Iterator[_Look]:
+def _joint_looks(limit: JointLimit, samples: Series, trusted: int) -> Iterator[_Look]:
     """A joint's position or rate, from each given column that is no higher a derivative."""
     wanted, step = KINDS[limit.kind].derivative, float(np.median(np.diff(samples.times)))
     sizes = limit.most if wanted else np.ones(len(limit.most))
@@ -93,36 +116,42 @@ def _joint_looks(limit: JointLimit, samples: Series) -> Iterator[_Look]:
         order = wanted - given
         for stride in strides(samples.times, order) if order else [1]:
             times, values, errors = difference(_column(samples, given), order, stride)
-            excess = np.maximum(values - limit.most, limit.least - values) - errors
-            blur = _blur(errors, sizes) if given == 0 else np.inf
-            yield _Look(times, excess, sizes, blur, max(order * stride, 1) * step)
+            excess = np.maximum(values - limit.most, limit.least - values)
+            seconds, possible = max(order * stride, 1) * step, _share(excess + errors, sizes)
+            look = _Look(times, excess - errors, sizes, _blur(errors, sizes), seconds, possible)
+            yield look if given < trusted else look.untrusted()
 
 
-def _state_looks(robot: Robot, limit: Limit, samples: Series) -> Iterator[_Look]:
+def _state_looks(robot: Robot, limit: Limit, samples: Series, trusted: int) -> Iterator[_Look]:
     """A formula of the state: on the given states, and on those that the positions imply."""
     look = _torque_rate_look if limit.name == "effort_rate" else _formula_look
     positions, best = _column(samples, 0), np.inf
-    if isinstance(limit, Constraint) and _needs_no_rates(limit, robot):
-        times, q, errors = positions
-        still = Series(times, *(np.stack([x, 0 * x, 0 * x], axis=2) for x in (q, errors)))
-        yield look(robot, limit, still, 0 * times)._replace(seconds=np.median(np.diff(times)))
-        return
-    if samples.values.shape[2] == 3:
-        yield look(robot, limit, samples, np.zeros(len(samples.times)))._replace(blur=np.inf)
-    for stride in strides(samples.times, 3):
+    needed = _derivatives_needed(limit, robot)
+    if samples.values.shape[2] >= needed:
+        unused = ((0, 0), (0, 0), (0, 3 - needed))
+        states = Series(samples.times, *(np.pad(x[..., :needed], unused) for x in samples[1:]))
+        given = look(robot, limit, states, 0 * samples.times)
+        given = given._replace(seconds=np.median(np.diff(samples.times)))
+        yield given if needed <= trusted else given.untrusted()
+    for stride in strides(samples.times, 3) if needed > 1 else ():
         some = (positions.rows(slice(first, None, stride)) for first in {0, stride // 2})
         looks = [look(robot, limit, *estimated_states(one)) for one in some if len(one.times) > 3]
         # Wider strides have less noise and more bias. They are of no use once that outweighs it.
         if not looks or best < min(looks[0].blur, _LINEAR):
             return
-        yield from looks
+        possible = max(one.possible for one in looks)
+        yield from (one._replace(possible=possible) for one in looks)
         if (best := looks[0].blur) <= SHARP / 10:
             return
 
 
-def _needs_no_rates(constraint: Constraint, robot: Robot) -> bool:
-    entries = constraint.bound(symbolic_state(robot)).entries
-    return all(signal.kind == "position" for signal in signals_in(map(symbol, entries)))
+def _derivatives_needed(limit: Limit, robot: Robot) -> int:
+    """1 for a formula of the positions alone, 2 for one of the velocities too, and otherwise 3."""
+    if not isinstance(limit, Constraint):
+        return 2 if isinstance(limit, SpeedNearStops) else 3
+    entries = limit.bound(symbolic_state(robot)).entries
+    needs = {"position": 1, "velocity": 2}
+    return max((needs.get(one.kind, 3) for one in signals_in(map(symbol, entries))), default=1)
 
 
 def _formula_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
@@ -146,12 +175,15 @@ def _formula_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _
         rough = isinstance(limit, Constraint) and steps.any()
         return np.asarray(doubt * (1 + (rough & (doubt > _LINEAR * scale))))
 
-    usual = doubt_at(np.linspace(0, len(excess) - 1, _TRIAL_ROWS).astype(int))
+    usual = doubt_at(spread := np.linspace(0, len(excess) - 1, _TRIAL_ROWS).astype(int))
     doubt = np.tile(usual.min(axis=0) / 2, (len(excess), 1))  # which spares most rows the work
     if len(rows := np.flatnonzero((excess > doubt).any(axis=1))):
         doubt[rows] = doubt_at(rows)
-    excess -= doubt
-    return _Look(states.times, excess, sizes, _blur(usual, sizes), 2 * float(np.median(steps)))
+    highest = np.argsort(-(excess / np.maximum(scale, 1e-12)).max(axis=1))[:_TRIAL_ROWS]
+    trial = np.r_[spread, highest]
+    possible = _share(excess[trial] + np.vstack([usual, doubt_at(highest)]), sizes)
+    seconds = 2 * float(np.median(steps))
+    return _Look(states.times, excess - doubt, sizes, _blur(usual, sizes), seconds, possible)
 
 
 def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _Look:
@@ -161,8 +193,9 @@ def _torque_rate_look(robot: Robot, limit: Limit, states: Series, steps: Array) 
     times, rates, errors = difference(series, 1)
     scale = np.where(np.isfinite(limit.most), limit.most, 0.0)
     errors = errors + scale * _bias(np.maximum(steps[1:], steps[:-1])[:, None])
-    excess, blur = abs(rates) - limit.most - errors, _blur(errors, limit.most)
-    return _Look(times, excess, limit.most, blur, 3 * float(np.median(steps)))
+    excess, blur = abs(rates) - limit.most, _blur(errors, limit.most)
+    possible = _share(excess + errors, limit.most)
+    return _Look(times, excess - errors, limit.most, blur, 3 * float(np.median(steps)), possible)
 
 
 def _bias(steps: Array) -> Array:
@@ -177,6 +210,11 @@ def _bias(steps: Array) -> Array:
 def _blur(errors: Array, sizes: Array) -> float:
     """The share of a limit by which nine rows in ten are off at most, for the worst entry."""
     return float((np.quantile(errors, 0.9, axis=0) / np.maximum(sizes, 1e-12)).max())
+
+
+def _share(excess: Array, sizes: Array) -> float:
+    """The largest of some excesses [row, entry], as a share of its limit's scale."""
+    return float((excess / np.where(np.isfinite(sizes), np.maximum(sizes, 1e-12), 1.0)).max())
 
 
 def _doubt(formula: Callable[[Array], Array], states: Series) -> Array:

@@ -1,98 +1,96 @@
-"""Matching a trajectory to a job's steps, whose loads, scenes and limits differ."""
+"""Whether a trajectory does what is asked at each waypoint: be there, rest, wait, be on time."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
-import pinocchio as pin
 
-from riem_planner.checking.ends import gaps_to_goal
+from riem_planner.checking.curves import Interpretation, Passage
+from riem_planner.checking.ends import STILL
+from riem_planner.checking.passages import missed_by
 from riem_planner.checking.report import Fault, limit_fault
+from riem_planner.checking.targets import describe_miss
 from riem_planner.constraints.joint_limits import JointLimit
-from riem_planner.errors import PlannerError
-from riem_planner.results.points import TimedPoints
+from riem_planner.model.units import amount
 from riem_planner.task import Task
 from riem_planner.verification.limits import Breach
 
-_SAME_TIME = 1e-6
-_SAME_POSE = 1e-3
-"""In m and rad: how far the hand may be from where the request picks or places an object."""
-_AT_REST = 0.01
-"""In rad/s or m/s."""
+_ON_TIME = 1e-4
+"""Seconds by which a duration or a wait may be off."""
+_STAYS = 1e-5
+"""How far a joint may move during a wait, in rad or m."""
 
 
-def waypoint_rows(task: Task, points: TimedPoints) -> list[int]:
-    """[waypoint]: the last point up to it. Between phases that are alike, any will do."""
-    last = len(points.times) - 1
-    if not task.steps:
-        return [0] * len(task.phases) + [last]
-    ends = np.array(points.step_ends)
-    if len(ends) != len(task.steps):
-        if len(task.steps) == 1:
-            return [0, last]
-        told = f"has {len(ends)}" if len(ends) else "does not say when they end"
-        raise PlannerError(
-            f"the request has {len(task.steps)} steps, and the trajectory {told}. Give this job's "
-            "plan file, or CSV whose column 'step' counts them from 1."
-        )
-    rows = np.r_[0, points.times.searchsorted(ends + _SAME_TIME) - 1]
-    if (np.diff(rows) < 0).any() or rows[-1] != last:
-        raise PlannerError("the steps have to end in their order, and the last at the last point.")
-    return [int(row) for row in rows]
+def waypoint_faults(task: Task, passages: list[Passage]) -> Iterator[Fault]:
+    """The start, the via points and the goals that are missed."""
+    for index, passage in enumerate(passages):
+        if gap := missed_by(task.robot, passage):
+            name = task.waypoint_name(index)
+            via = not task.steps and 0 < index < len(task.phases)
+            miss = describe_miss(task.robot, passage.goal, passage.posture)
+            message = f"{name} is missed by {miss}, at t = {passage.time:.3f} s"
+            if via and index > 1:
+                message += f", the nearest that the motion comes after via point {index - 1}"
+            kind = "via" if via else "goal" if index else "start"
+            subject = f"step {index}" if task.steps and index else name
+            yield Fault(kind, (subject,), passage.time, gap, message)
 
 
-def as_performed(task: Task, points: TimedPoints, rows: list[int]) -> Task:
-    """Where a goal leaves open a pose that later steps are built on, take the trajectory's."""
-    positions = points.states[..., 0]
-    while (stage := task.pending) is not None:
-        row = rows[stage.index + 1]
-        if not task.steps:
-            row = int(gaps_to_goal(task.robot, task.phases[stage.index].goal, positions).argmin())
-        task = stage.with_choice(positions[row], False).as_far_as_known()
-    return task
+def timing_faults(task: Task, motion: Interpretation, passages: list[Passage]) -> Iterator[Fault]:
+    """The durations, rests and waits that are not as the request has them."""
+    if task.duration is not None:
+        yield from _duration("the motion", task.duration, passages[0], passages[-1])
+    for index, (step, (begin, end)) in enumerate(zip(task.steps, pairwise(passages), strict=False)):
+        name = f"step {index + 1}"
+        if step.duration is not None and not step.stands_still:
+            yield from _duration(name, step.duration + step.wait, begin, end)
+        if task.phases[index].rest and index + 1 < len(task.steps):  # `end_faults` has the last
+            yield from _rest(task, index, motion, end.time)
+        if step.wait:
+            yield from _wait(name, step.wait, motion, begin, end)
 
 
-def handling_faults(task: Task, points: TimedPoints, rows: list[int]) -> Iterator[Fault]:
-    """The picks and places that are not done at rest where the request has them.
-
-    The loads and scenes of the later steps hold only if they are.
-    """
-    for number, (step, row) in enumerate(zip(task.steps, rows[1:], strict=False), 1):
-        if step.pick is None and step.place is None:
-            continue
-        time, q = float(points.times[row]), points.states[row, :, 0]
-        # A set point may come up to one tick before the arm rests.
-        near = points.states[max(row - 1, 0) : row + 2] if points.source == "table" else None
-        what = f"step {number} {'places' if step.pick is None else 'picks'} at t = {time:.3f} s"
-        for frame, assumed in step.assumed.items():
-            pose = task.robot.frame_pose(q, frame)
-            others = [] if near is None else [task.robot.frame_pose(x, frame) for x in near[..., 0]]
-            tick = max((max(_gap(pose, other)) for other in others), default=0.0)
-            distance, angle = _gap(assumed, pose)
-            if max(distance, angle) > _SAME_POSE + tick:
-                off = f"{1e3 * distance:.3g} mm and {np.degrees(angle):.3g}°"
-                message = f"{what} with {frame!r} {off} from its goal"
-                yield Fault("step", (f"step {number}", frame), time, distance, message)
-        if (speed := _least_speed(points, row)) > _AT_REST:
-            message = f"{what} while a joint moves at {speed:.3g} rad/s or m/s"
-            yield Fault("step", (f"step {number}",), time, speed, message)
+def last_load_faults(task: Task, end: Passage) -> Iterator[Fault]:
+    """No motion follows the last step's pick, but the arm has to hold it."""
     if task.steps and task.steps[-1].pick is not None and (robot := task.steps[-1].robot_after):
-        over = abs(robot.gravity_torque(points.states[-1, :, 0])) + robot.friction
-        over -= (most := task.limit_of(-1, "effort"))
+        most = task.limit_of(-1, "effort")
+        over = abs(robot.gravity_torque(end.posture)) + robot.friction - most
         for joint in np.flatnonzero(over > 0).tolist():
-            limit, time = JointLimit("effort", -most, most), float(points.times[-1])
-            yield limit_fault(robot, Breach(limit, joint, time, float(over[joint])))
+            breach = Breach(JointLimit("effort", -most, most), joint, end.time, float(over[joint]))
+            yield limit_fault(robot, breach)
 
 
-def _gap(first: pin.SE3, second: pin.SE3) -> tuple[float, float]:
-    between = first.actInv(second)
-    turn = pin.log3(between.rotation)
-    return float(np.linalg.norm(between.translation)), float(np.linalg.norm(turn))
+def _duration(name: str, asked: float, begin: Passage, end: Passage) -> Iterator[Fault]:
+    taken = end.time - begin.time
+    if abs(taken - asked) > _ON_TIME + max(begin.leeway, end.leeway):
+        message = f"{name} takes {taken:.4g} s, where {asked:g} s is asked"
+        yield Fault("duration", (name,), end.time, abs(taken - asked), message)
 
 
-def _least_speed(points: TimedPoints, row: int) -> float:
-    """The fastest joint's speed at a point. In a table, less what it may lose by the next."""
-    if points.source != "table" and points.states.shape[2] > 1:
-        return float(abs(points.states[row, :, 1]).max())
-    near = slice(max(row - 2, 0), row + 4)
-    slopes = np.diff(points.states[near, :, 0], axis=0) / np.diff(points.times[near])[:, None]
-    return float((abs(slopes).min(axis=0) - np.ptp(slopes, axis=0)).max())
+def _rest(task: Task, index: int, motion: Interpretation, time: float) -> Iterator[Fault]:
+    speeds, step = motion.least_speeds(time), task.steps[index]
+    if speeds[joint := int(speeds.argmax())] > STILL:
+        does = "picks" if step.pick else "places" if step.place else "has to rest"
+        speed = amount(speeds[joint], "velocity", task.robot, joint)
+        message = (
+            f"step {index + 1} {does} at t = {time:.3f} s, while "
+            f"{task.robot.joint_names[joint]!r} moves at {speed} or more"
+        )
+        yield Fault("rest", (f"step {index + 1}",), time, float(speeds[joint]), message)
+
+
+def _wait(
+    name: str, asked: float, motion: Interpretation, begin: Passage, end: Passage
+) -> Iterator[Fault]:
+    since, latest = begin.time, end.time + end.leeway
+    times = motion.sample_times(max(latest - asked + _ON_TIME, since), end.time)
+    if len(times):
+        postures = motion.at(times)
+        moving = (abs(postures - postures[-1]) > _STAYS + 2 * end.errors).any(axis=1)
+        since = float(times[moving].max(initial=since))
+    if (stays := latest - since) <= asked - _ON_TIME / 2:
+        message = (
+            f"{name} waits for at most {stays:.3g} s before t = {end.time:.3f} s, where "
+            f"{asked:g} s is asked"
+        )
+        yield Fault("wait", (name,), end.time, asked - stays, message)

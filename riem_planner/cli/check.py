@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def check(trajectory: str, request_file: str, curve: Any, as_json: bool) -> None:
-    """Check any planner's trajectory against a request's robot, limits and scene.
+    """Check any planner's trajectory against a request: limits, scene, paths and steps.
 
     TRAJECTORY is a plan file, a JointTrajectory as YAML, or CSV with a header that names the time
     and the joints. REQUEST needs no start and no goal.
 
-    Exit status: 0 safe, 1 not safe, 2 bad input.
+    Exit status: 0 safe, 1 not safe, 2 bad input, 3 no fault found but too coarse to vouch for.
     """
     from riem_planner.checking import checker
     from riem_planner.inputs.files import locate
@@ -44,13 +44,15 @@ def check(trajectory: str, request_file: str, curve: Any, as_json: bool) -> None
     warn(report.warnings)
     print_result(json.dumps(report.to_dict(), allow_nan=False) if as_json else _text(report))
     if not report.safe:
-        raise click.exceptions.Exit(1)
+        raise click.exceptions.Exit(1 if report.faults else 3)
 
 
 def _text(report: "CheckReport") -> str:
     count = len(report.faults)
-    lines = [f"not safe: {count} fault{'s' * (count > 1)}" if count else "safe"]
+    verdict = "safe" if report.safe else "undecided: no fault was found, but one may be hidden"
+    lines = [f"not safe: {count} fault{'s' * (count > 1)}" if count else verdict]
     lines += [f"  {fault.kind}: {fault.message}." for fault in report.faults]
+    lines += [f"  undecided: {line}" if count else f"  {line}" for line in report.undecided]
     lines.append(f"checked: {report.curve}.")
     if report.unchecked:
         lines += ["not checked:", *(f"  {line}" for line in report.unchecked)]

@@ -21,7 +21,7 @@ def write_samples(trajectory: Trajectory, rate: float, stream: TextIO) -> int:
 
     If the motion ends at rest, it waits there for the next tick, so all rows are evenly spaced.
     Otherwise the last row comes early. No heading starts with a name, which a spreadsheet could
-    take for a formula. A job's last column counts its steps.
+    take for a formula. A job's last two columns count its steps, and tell when each ends.
     """
     duration = trajectory.duration
     ticks = max(math.ceil(duration * rate - 1e-6), 1)
@@ -32,7 +32,8 @@ def write_samples(trajectory: Trajectory, rate: float, stream: TextIO) -> int:
         )
     headings = [f"{quantity} {name}" for quantity in _QUANTITIES for name in trajectory.joint_names]
     ends = np.array([step.end_time for step in trajectory.steps])
-    csv.writer(stream, lineterminator="\n").writerow(["time", *headings, *["step"][: len(ends)]])
+    headings += ["step", "step end"] if len(ends) else []
+    csv.writer(stream, lineterminator="\n").writerow(["time", *headings])
     for first in range(0, ticks, _ROWS_AT_ONCE):
         times = np.arange(first, min(first + _ROWS_AT_ONCE, ticks)) / rate
         _write(np.column_stack([times, *trajectory.sample(times)]), ends, stream)
@@ -48,7 +49,7 @@ def _write(values: Array, step_ends: Array, stream: TextIO) -> None:
     """With all their digits, and in one write."""
     text, rows = io.StringIO(), (values + 0.0).tolist()
     if len(step_ends):
-        steps = 1 + step_ends[:-1].searchsorted(values[:, 0])
-        rows = [[*row, step] for row, step in zip(rows, steps.tolist(), strict=True)]
+        steps, ends = step_ends[:-1].searchsorted(values[:, 0]).tolist(), step_ends.tolist()
+        rows = [[*row, step + 1, ends[step]] for row, step in zip(rows, steps, strict=True)]
     csv.writer(text, lineterminator="\n").writerows(rows)
     stream.write(text.getvalue())

@@ -28,7 +28,7 @@ _STATION_METRES, _STATION_RADIANS = 0.03, 0.12
 _LEAST_STATIONS = 4
 _GROWTH = 1.8
 """Stations crowd toward a corner, so that a curve through them keeps close to it."""
-_RUN_UP_METRES, _RUN_UP_SECONDS = 0.019, 0.06
+RUN_UP_METRES, RUN_UP_SECONDS = 0.019, 0.06
 """A steady speed is reached within the first distance, or that which it covers in the second."""
 _DIGITS = 7
 
@@ -168,7 +168,7 @@ class Courses:
         task, speed = self._task, steady_speed(self._task.phases[index])
         if speed is None:
             return None
-        run_up = min(max(_RUN_UP_METRES, _RUN_UP_SECONDS * speed.limit), track.length / 3)
+        run_up = min(max(RUN_UP_METRES, RUN_UP_SECONDS * speed.limit), track.length / 3)
         from_rest = task.phases[index - 1].rest if index else True
         to_rest = task.phases[index].rest or index + 1 == len(task.phases)
         return (
