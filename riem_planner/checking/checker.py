@@ -65,7 +65,7 @@ def check(
     faults = [
         *motion.end_faults(task),
         *motion.limit_faults(task, passages),
-        *waypoint_faults(task, passages),
+        *waypoint_faults(task, motion, passages),
         *timing_faults(task, motion, passages),
         *path_faults(task, motion, passages),
         *last_load_faults(task, passages[-1]),

@@ -33,6 +33,7 @@ class Passage(NamedTuple):
         errors: [joint]: by how much rounding may have changed the posture.
         doubt: [joint]: by how much more it may be off, since it lies between two set points.
         leeway: the seconds by which `time` is uncertain.
+        slack: how far the goal itself may be off, in m or rad, if it builds on a doubtful posture.
     """
 
     time: float
@@ -41,6 +42,7 @@ class Passage(NamedTuple):
     errors: Array
     doubt: Array
     leeway: float
+    slack: float = 0.0
 
 
 class Interpretation(ABC):
@@ -78,8 +80,8 @@ class Interpretation(ABC):
         """The times, in a span, at which the postures are known and tell its shape."""
 
     @abstractmethod
-    def least_speeds(self, time: float) -> Array:
-        """[joint]: the speed that is certain at a time."""
+    def least_speeds(self, time: float, most_acceleration: Array) -> Array:
+        """[joint]: the speed that is certain at a time at which the arm should rest."""
 
     def limit_faults(self, task: Task, passages: list[Passage]) -> list[Fault]:
         """The faults of the joints' limits and of the things to keep, each with its own load."""
@@ -175,7 +177,7 @@ class SplineCurve(Interpretation):
     def sample_times(self, begin: float, end: float) -> Array:
         return self.dense_times(begin, end, _LEAST_SAMPLES) if begin <= end else np.empty(0)
 
-    def least_speeds(self, time: float) -> Array:
+    def least_speeds(self, time: float, most_acceleration: Array) -> Array:
         """Where straight lines meet, that is the speed on the slower one."""
         sides = abs(self.at(time + SAME_TIME * np.array([-1, 1]), 1))
         return np.asarray(sides[sides.max(axis=1).argmin()])

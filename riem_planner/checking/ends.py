@@ -27,7 +27,8 @@ def end_faults(task: Task, samples: Series, set_points: bool) -> Iterator[Fault]
         speeds = [(states[row, :, 1], 0.0)] if states.shape[2] > 1 else []
         if set_points:
             robot = task.phases[row].robot
-            gain = _most_gain(robot, task.limits, states[row, :, 0], abs(times[row] - times[inner]))
+            most = most_acceleration(robot, task.limits, states[row, :, 0])
+            gain = most * abs(times[row] - times[inner]) / 2
             speeds.append((slopes.values[row], gain + slopes.errors[row]))
         elif not speeds:
             speeds.append((slopes.values[row], 0.0))
@@ -45,13 +46,13 @@ def end_faults(task: Task, samples: Series, set_points: bool) -> Iterator[Fault]
                 yield Fault(kind, (name,), float(times[row]), jump, message)
 
 
-def _most_gain(robot: Robot, limits: Limits, q: Array, step: float) -> Array:
-    """[joint]: by how much its mean speed over one step may differ from that at the step's end."""
+def most_acceleration(robot: Robot, limits: Limits, q: Array) -> Array:
+    """[joint]: the most that its limit and the motors allow near rest, in a posture."""
     by_motors = np.full(len(q), np.inf)
     if np.isfinite(limits.effort).all():
-        torques = limits.effort + abs(robot.gravity_torque(q))
+        torques = limits.effort + abs(robot.gravity_torque(q)) + robot.friction
         by_motors = abs(np.linalg.pinv(robot.mass_matrix(q))) @ torques
-    return np.asarray(np.minimum(limits.acceleration, by_motors) * step / 2)
+    return np.asarray(np.minimum(limits.acceleration, by_motors))
 
 
 def sudden_ends(task: Task, accelerations: Array) -> Iterator[str]:

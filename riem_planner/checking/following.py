@@ -55,7 +55,7 @@ class _Stretch:
         some = self._postures[:: len(self._postures) // _ROWS_FOR_DOUBT + 1]
         changes = [self._change(self._states_of(_shaken(q, begin.errors))) for q in some]
         self._rounding = np.max(changes, axis=0)
-        self._doubt_of_ends = np.maximum(
+        self._doubt_of_ends = max(begin.slack, end.slack) + np.maximum(
             self._change(self._start(_shaken(begin.posture, begin.errors + begin.doubt))),
             self._change(self._end(_shaken(end.posture, end.errors + end.doubt), start)),
         )

@@ -4,7 +4,13 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.checking.curves import SAME_TIME, Interpretation, Passage
-from riem_planner.checking.targets import NEAR, gap_with_doubt, gaps_to_goal, nearest_entry
+from riem_planner.checking.targets import (
+    NEAR,
+    frame_poses,
+    gap_with_doubt,
+    gaps_to_goal,
+    nearest_entry,
+)
 from riem_planner.errors import PlannerError
 from riem_planner.goals.goal import TOLERANCE, Goal
 from riem_planner.goals.joints import JointGoal
@@ -23,6 +29,7 @@ def find_passages(task: Task, motion: Interpretation) -> tuple[Task, list[Passag
     """
     times, ends = motion.points.times, _step_ends(task, motion.points)
     passages = [motion.passage(times[0], JointGoal(task.start))]
+    slacks = np.zeros(len(task.phases))
     for index in range(len(task.phases)):
         phase, since = task.phases[index], passages[-1].time
         robot, goal = phase.robot, phase.goal
@@ -35,8 +42,9 @@ def find_passages(task: Task, motion: Interpretation) -> tuple[Task, list[Passag
             found = _start_of_shift(task, motion, since)
         else:
             found = _first_pass(robot, goal, motion, since)
-        passages.append(found)
+        passages.append(found._replace(slack=float(slacks[index])))
         if (stage := task.pending) is not None and stage.index == index:
+            slacks += _slacks_after(task, index, found)
             task = stage.with_choice(found.posture, False).as_far_as_known()
     return task, passages
 
@@ -45,7 +53,21 @@ def missed_by(robot: Robot, passage: Passage, allowed: float = NEAR) -> float:
     """By how much a passage misses its goal, in rad or m; 0 if it may be near enough."""
     errors = passage.errors + passage.doubt
     gap, doubt = gap_with_doubt(robot, passage.goal, passage.posture, errors)
-    return 0.0 if gap <= allowed + doubt else gap
+    return 0.0 if gap <= allowed + doubt + passage.slack else gap
+
+
+def _slacks_after(task: Task, index: int, passage: Passage) -> Array:
+    """[phase]: how far each goal moves with the errors of a posture that it is built on."""
+    slacks, errors = np.zeros(len(task.phases)), passage.errors + passage.doubt
+    postures = np.vstack([passage.posture, passage.posture + np.diag(errors)])
+    for later, phase in enumerate(task.phases[index + 1 :], index + 1):
+        frame = phase.goal.frame if isinstance(phase.goal, ShiftGoal) else ""
+        if not (frame := frame or (phase.path.frame if phase.path else "")):
+            break
+        positions, rotations = frame_poses(task.robot, frame, postures)
+        turns = (rotations[0].inv() * rotations).magnitude()
+        slacks[later] = np.linalg.norm(positions - positions[0], axis=1).sum() + turns.sum()
+    return slacks
 
 
 def _step_ends(task: Task, points: TimedPoints) -> Array:
@@ -71,10 +93,14 @@ def _end_of_step(
     times = motion.points.times
     found = motion.passage(told, goal, rest)
     found = found._replace(goal=nearest_entry(robot, goal, found.posture[None]))
-    if motion.points.source != "table" or not missed_by(robot, found, TOLERANCE):
+    gap = gaps_to_goal(robot, found.goal, found.posture[None])[0]
+    if motion.points.source != "table" or gap <= TOLERANCE:
         return found
-    following = times[min(times.searchsorted(found.time, "right"), len(times) - 1)]
-    return _closest(robot, goal, motion, found.time, following)
+    row = int(times.searchsorted(found.time, "right")) - 1
+    if times[row] == found.time and not missed_by(robot, found, TOLERANCE):
+        return found
+    closest = _closest(robot, goal, motion, times[row], times[min(row + 1, len(times) - 1)])
+    return closest if times[row] == found.time else closest._replace(time=found.time)
 
 
 def _first_pass(robot: Robot, goal: Goal, motion: Interpretation, since: float) -> Passage:
@@ -98,9 +124,9 @@ def _start_of_shift(task: Task, motion: Interpretation, since: float) -> Passage
     index, end = task.pending.index, motion.points.times[-1]
     robot, following = task.robot, task.phases[index + 1].goal
     first = _first_pass(robot, task.phases[index].goal, motion, since)
-    times = motion.dense_times(first.time, end)
-    inside = gaps_to_goal(robot, first.goal, motion.at(times)) <= TOLERANCE
-    if not isinstance(following, ShiftGoal) or not inside[1]:
+    times = motion.dense_times(since, end)
+    near = times[gaps_to_goal(robot, first.goal, motion.at(times)) <= 2 * NEAR]
+    if not isinstance(following, ShiftGoal) or not len(near):
         return first
     later = motion.at(times[-1:] if index + 2 == len(task.phases) else times)
 
@@ -108,7 +134,8 @@ def _start_of_shift(task: Task, motion: Interpretation, since: float) -> Passage
         goal = following.after(lambda frame: robot.frame_pose(posture, frame))
         return float(gaps_to_goal(robot, goal, later).min())
 
-    window = first.time, times[min(np.flatnonzero(inside)[-1] + 1, len(times) - 1)]
+    rows = times.searchsorted([min(near[0], first.time), max(near[-1], first.time)])
+    window = _around(times, rows[0])[0], _around(times, rows[1])[1]
     for _ in range(_ZOOMS):
         grid = np.linspace(*window, _GRID)
         postures = motion.at(grid)

@@ -1,6 +1,7 @@
 """Taking a trajectory's points as set points, which a controller is given one by one."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from riem_planner.arrays import Array, Mask
 from riem_planner.checking.curves import SAME_TIME, Interpretation, Passage, SplineCurve
 from riem_planner.checking.differences import Series, difference, strides
-from riem_planner.checking.ends import end_faults, sudden_ends
+from riem_planner.checking.ends import STILL, end_faults, sudden_ends
 from riem_planner.checking.reading import Readout
 from riem_planner.checking.report import Fault
 from riem_planner.checking.rounding import even_times
@@ -23,8 +24,8 @@ from riem_planner.task import Task
 DENSE = 0.05
 """Points that are at most so many seconds apart may be set points."""
 _FEWEST_SET_POINTS = 5
-_FEW_ROWS, _BORROWED_ROWS = 8, 3
-"""A step with fewer rows than the first is also judged with so many of each neighbour's."""
+_FEW_ROWS, _BORROWED_ROWS = 8, (1, 3)
+"""A step with fewer rows is vouched for if its limits hold in some of its neighbours' rows too."""
 _DISAGREEMENT = 0.02
 """In rad/s or m/s: by how much given velocities may differ from those of the positions."""
 _LONGEST_REST = 0.03
@@ -74,7 +75,7 @@ class SetPointCurve(Interpretation):
         first, last = self.points.times.searchsorted([begin + SAME_TIME, end + SAME_TIME])
         first = first if begin > self.points.times[0] else 0
         own = self._samples.rows(slice(first, last))
-        wider = self._samples.rows(slice(max(first - _BORROWED_ROWS, 0), last + _BORROWED_ROWS))
+        wider = [self._samples.rows(slice(max(first - n, 0), last + n)) for n in _BORROWED_ROWS]
         faults = []
         for limit in limits:
             found, sight, sure = judge_set_points(robot, limit, own, self._trusted)
@@ -86,7 +87,7 @@ class SetPointCurve(Interpretation):
                 continue
             if last - first >= _FEW_ROWS:
                 self.too_coarse_for(name)
-            elif not judge_set_points(robot, limit, wider, self._trusted).holds:
+            elif not any(judge_set_points(robot, limit, one, self._trusted).holds for one in wider):
                 self.undecided.append(
                     f"{name} from t = {begin:.3f} to {end:.3f} s: there are too few points to "
                     "vouch for it. Give a higher rate."
@@ -102,26 +103,52 @@ class SetPointCurve(Interpretation):
                 return Passage(time, q[there], goal, self._errors, 0 * self._errors, leeway)
         step = times[row + 1] - times[row]
         bulge = abs(v[row : row + 2] * step - (q[row + 1] - q[row])).max(axis=0) / 4
+        if self._trusted > 2:
+            bulge += abs(self.points.states[row : row + 2, :, 2]).max(axis=0) * step**2 / 8
         return Passage(time, self.at(np.array([time]))[0], goal, self._errors, bulge, leeway)
 
     def sample_times(self, begin: float, end: float) -> Array:
         times = self.points.times
         return times[(times >= begin) & (times <= end)]
 
-    def least_speeds(self, time: float) -> Array:
-        """The mean speed over a span round that time, less what it takes to stop within it."""
+    def least_speeds(self, time: float, most_acceleration: Array) -> Array:
+        """The mean speed over a span round that time, less what it takes to stop within it.
+
+        The set points themselves have to slow down, unless the file puts that time between two of
+        them. An arm with no limit on acceleration can stop and start there. That loses it ground.
+        """
+        row = int(self.points.times.searchsorted(time, "right")) - 1
+        shown = possible = np.zeros(len(most_acceleration))
+        if self._still[row : row + 2].any():
+            return shown
+        for speeds, changes, seconds in self._spans_round(row):
+            shown = np.maximum(shown, speeds - 0.75 * changes)
+            gain = most_acceleration * seconds
+            smooth = changes < np.minimum(speeds, speeds**2 / gain) / 4
+            possible = np.maximum(possible, np.where(smooth, speeds - changes, speeds - gain / 2))
+        if time == self.points.times[row] or time not in self.points.step_ends:
+            return shown
+        if possible.max() <= STILL < shown.max():
+            self.unchecked.append(
+                f"the rest at t = {time:.3f} s, which lies between two set points. They do not "
+                "stop there themselves, so give the step a 'wait'."
+            )
+        return possible
+
+    def _spans_round(self, row: int) -> Iterator[tuple[Array, Array, float]]:
+        """For spans of 1, 2, 4, … ticks round the one after a row.
+
+        Each has [joint]: the least mean speed; the largest change of it nearby; and the seconds.
+        """
         times, states, errors = self._samples
-        row, least = int(times.searchsorted(time, "right")) - 1, np.zeros(states.shape[1])
         for stride in strides(times, 2):
             rows = row - stride // 2 + stride * np.arange(-2, 4)
-            known = (rows >= 0) & (rows < len(times))
-            if known[2:4].all() and (stride == 1 or stride * self._tick <= _LONGEST_REST):
+            known, seconds = (rows >= 0) & (rows < len(times)), stride * self._tick
+            if known[2:4].all() and (stride == 1 or seconds <= _LONGEST_REST):
                 near = Series(times, states[..., 0], errors[..., 0]).rows(rows[known])
-                slopes, span = difference(near, 1), int(known[:2].sum())
-                gain = abs(np.diff(slopes.values, axis=0)).max(axis=0, initial=0.0)
-                speeds = abs(slopes.values[span]) - 0.75 * gain - 2 * slopes.errors[span]
-                least = np.maximum(least, speeds)
-        return least
+                (_, slopes, doubts), own = difference(near, 1), int(known[:2].sum())
+                changes = abs(np.diff(slopes, axis=0)).max(axis=0, initial=0.0) + 2 * doubts[own]
+                yield (abs(slopes[own]) - doubts[own]).clip(0), changes, seconds
 
     def _compare_velocities(self, robot: Robot) -> None:
         times, states, errors = self._samples
@@ -158,7 +185,8 @@ def _trusted_columns(samples: Series) -> int:
     """How many of positions, velocities and accelerations are each the rate of the one before.
 
     They may differ by their change within a tick, their rounding and 2%; and by more in a quarter
-    of each joint's motion, where a rate may have switched to and fro between two points.
+    of each joint's motion. An acceleration may switch to and fro between two points all the time,
+    so it only must not be smaller on the whole.
     """
     times, states, errors = samples
     for order in range(1, states.shape[2]):
@@ -167,7 +195,8 @@ def _trusted_columns(samples: Series) -> int:
         allowed = abs(np.diff(given, axis=0)) / 2 + rates.errors + errors[1:, :, order]
         wrong = abs(rates.values - (given[1:] + given[:-1]) / 2) > allowed + 0.02 * sizes
         totals = sizes.sum(axis=0)
-        if ((sizes * wrong).sum(axis=0) > totals / 4 + 0.01 * totals.max()).any():
+        unlike = (sizes * wrong).sum(axis=0) > totals / 4 + 0.01 * totals.max()
+        if (unlike & ((order == 1) | (abs(given).sum(axis=0) < 0.95 * totals))).any():
             return order
     return int(states.shape[2])
 

@@ -19,6 +19,7 @@ from riem_planner.checking.report import UNSEEN, Fault, limit_fault, tolerance_o
 from riem_planner.constraints.constraint import Constraint, Limit
 from riem_planner.constraints.joint_limits import KINDS, JointLimit
 from riem_planner.constraints.speed_near_stop import SpeedNearStops
+from riem_planner.constraints.tool_speed import SteadySpeed
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot, smooth_torques
 from riem_planner.signals.enclosures import Enclosure
@@ -163,6 +164,8 @@ def _formula_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _
         states = states._replace(errors=states.errors + rates * _bias(steps[:, None, None]))
     # The standard deviation of the states that each mean was taken over.
     swing = np.gradient(states.values, axis=0) / 6**0.5 * steps.any()
+    if isinstance(limit, SteadySpeed):  # a sudden corner shortens the mean velocity the most
+        swing *= 2
 
     def formula(values: Array) -> Array:
         return _excess(robot, limit, values)[0]
@@ -179,9 +182,10 @@ def _formula_look(robot: Robot, limit: Limit, states: Series, steps: Array) -> _
     doubt = np.tile(usual.min(axis=0) / 2, (len(excess), 1))  # which spares most rows the work
     if len(rows := np.flatnonzero((excess > doubt).any(axis=1))):
         doubt[rows] = doubt_at(rows)
-    highest = np.argsort(-(excess / np.maximum(scale, 1e-12)).max(axis=1))[:_TRIAL_ROWS]
+    peaks = excess + _shaved(excess) if steps.any() else excess
+    highest = np.argsort(-(peaks / np.maximum(scale, 1e-12)).max(axis=1))[:_TRIAL_ROWS]
     trial = np.r_[spread, highest]
-    possible = _share(excess[trial] + np.vstack([usual, doubt_at(highest)]), sizes)
+    possible = _share(peaks[trial] + np.vstack([usual, doubt_at(highest)]), sizes)
     seconds = 2 * float(np.median(steps))
     return _Look(states.times, excess - doubt, sizes, _blur(usual, sizes), seconds, possible)
 
@@ -210,6 +214,13 @@ def _bias(steps: Array) -> Array:
 def _blur(errors: Array, sizes: Array) -> float:
     """The share of a limit by which nine rows in ten are off at most, for the worst entry."""
     return float((np.quantile(errors, 0.9, axis=0) / np.maximum(sizes, 1e-12)).max())
+
+
+def _shaved(means: Array) -> Array:
+    """[row, entry]: what averaging may have cut off a peak: as much as its gentler side falls."""
+    padded = np.pad(means, ((2, 2), (0, 0)), constant_values=-np.inf)
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(means - np.maximum(padded[:-4], padded[4:]), posinf=np.inf).clip(0)
 
 
 def _share(excess: Array, sizes: Array) -> float:

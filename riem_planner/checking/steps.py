@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from riem_planner.checking.curves import Interpretation, Passage
-from riem_planner.checking.ends import STILL
+from riem_planner.checking.ends import STILL, most_acceleration
 from riem_planner.checking.passages import missed_by
 from riem_planner.checking.report import Fault, limit_fault
-from riem_planner.checking.targets import describe_miss
+from riem_planner.checking.targets import NEAR, describe_miss, gaps_to_goal
 from riem_planner.constraints.joint_limits import JointLimit
 from riem_planner.model.units import amount
 from riem_planner.task import Task
@@ -21,11 +21,11 @@ _STAYS = 1e-5
 """How far a joint may move during a wait, in rad or m."""
 
 
-def waypoint_faults(task: Task, passages: list[Passage]) -> Iterator[Fault]:
+def waypoint_faults(task: Task, motion: Interpretation, passages: list[Passage]) -> Iterator[Fault]:
     """The start, the via points and the goals that are missed."""
     for index, passage in enumerate(passages):
+        name = task.waypoint_name(index)
         if gap := missed_by(task.robot, passage):
-            name = task.waypoint_name(index)
             via = not task.steps and 0 < index < len(task.phases)
             miss = describe_miss(task.robot, passage.goal, passage.posture)
             message = f"{name} is missed by {miss}, at t = {passage.time:.3f} s"
@@ -34,6 +34,8 @@ def waypoint_faults(task: Task, passages: list[Passage]) -> Iterator[Fault]:
             kind = "via" if via else "goal" if index else "start"
             subject = f"step {index}" if task.steps and index else name
             yield Fault(kind, (subject,), passage.time, gap, message)
+        elif gaps_to_goal(task.robot, passage.goal, passage.posture[None])[0] > NEAR:
+            motion.too_coarse_for(name)
 
 
 def timing_faults(task: Task, motion: Interpretation, passages: list[Passage]) -> Iterator[Fault]:
@@ -45,7 +47,7 @@ def timing_faults(task: Task, motion: Interpretation, passages: list[Passage]) -
         if step.duration is not None and not step.stands_still:
             yield from _duration(name, step.duration + step.wait, begin, end)
         if task.phases[index].rest and index + 1 < len(task.steps):  # `end_faults` has the last
-            yield from _rest(task, index, motion, end.time)
+            yield from _rest(task, index, motion, end)
         if step.wait:
             yield from _wait(name, step.wait, motion, begin, end)
 
@@ -67,8 +69,10 @@ def _duration(name: str, asked: float, begin: Passage, end: Passage) -> Iterator
         yield Fault("duration", (name,), end.time, abs(taken - asked), message)
 
 
-def _rest(task: Task, index: int, motion: Interpretation, time: float) -> Iterator[Fault]:
-    speeds, step = motion.least_speeds(time), task.steps[index]
+def _rest(task: Task, index: int, motion: Interpretation, end: Passage) -> Iterator[Fault]:
+    time, step, loads = end.time, task.steps[index], task.phases[index : index + 2]
+    most = np.max([most_acceleration(one.robot, task.limits, end.posture) for one in loads], axis=0)
+    speeds = motion.least_speeds(time, most)
     if speeds[joint := int(speeds.argmax())] > STILL:
         does = "picks" if step.pick else "places" if step.place else "has to rest"
         speed = amount(speeds[joint], "velocity", task.robot, joint)

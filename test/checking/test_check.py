@@ -11,6 +11,9 @@ from robots import cartesian, collision, two_link
 from scenes import box, gantry, primitive
 
 from riem_planner import Robot, Status, check, plan
+from riem_planner.checking.request import unverified_keys
+from riem_planner.inputs.schema import keys_of
+from riem_planner.request.keys import PLAN_KEYWORDS, StepKeys
 from riem_planner.results.export import write_samples
 
 ROOT = Path(__file__).parents[2]
@@ -159,8 +162,7 @@ def test_ending_near_an_obstacle_lowers_the_clearance_only_if_the_request_does(s
     assert check(robot, path, goal=[0.5, 0, 0], **cell).safe
     assert check(robot, path, goal={"any_of": [[0, 0, 0], [0.50001, 0, 0]]}, **cell).safe
     report = check(robot, path, goal=[0.3, 0, 0], **cell)
-    assert kinds(report) == {"collision"}
-    assert warned(report.warnings, "does not end at the request's goal")
+    assert kinds(report) == {"collision", "goal"}
 
 
 @pytest.fixture(scope="module")
@@ -188,11 +190,11 @@ def test_our_own_fastest_plan_passes_in_every_form(arm, saved, tmp_path):
     }
     motion = plan(arm, **request)
     (tmp_path / "plan.json").write_text(json.dumps(motion.to_dict()))
-    assert check(arm, tmp_path / "plan.json", **request).faults == ()
+    assert check(arm, tmp_path / "plan.json", **request).safe
     for rate in (50, 500):
         with (tmp_path / "own.csv").open("w") as stream:
             write_samples(motion, rate, stream)
-        assert check(arm, tmp_path / "own.csv", **request).faults == ()
+        assert check(arm, tmp_path / "own.csv", **request).safe
     rows = np.loadtxt(tmp_path / "own.csv", delimiter=",", skiprows=1)
     for digits in ("%.6f", "%.4f"):
         path = saved(arm, rows[:, 0], rows[:, 1:7, None], 1, digits)
@@ -215,7 +217,7 @@ def test_a_banking_cup_is_told_from_rounding(saved):
         path = saved(robot, times, positions, 1, digits)
         report = check(robot, path, keep=keep(0.05))
         assert report.faults == ()
-        assert digits == "%.6f" or warned(report.warnings, "too coarse", "no spill")
+        assert digits == "%.6f" or warned(report.undecided, "too coarse", "no spill")
     assert kinds(check(robot, path, keep=keep(0.045))) == {"no_spill"}
     hurried = saved(robot, times / 2, positions, 1, "%.4f")
     assert kinds(check(robot, hurried, keep=keep(0.05), ignore="limits")) == {"no_spill"}
@@ -227,8 +229,7 @@ def test_a_released_plan_passes():
     folder = ROOT / "test/released"
     robot, request = RequestSplitter(folder).split(read_request(folder / "every_key.yaml"))
     report = check(robot, folder / "every_key.plan.json", **request)
-    assert report.faults == ()
-    assert warned(report.unchecked, "'via'")
+    assert report.safe
 
 
 def test_sparse_points_are_joined_as_the_controller_joins_them():
@@ -262,25 +263,16 @@ def test_what_is_not_checked_is_said(saved):
     robot, (times, states) = Robot.from_urdf(two_link()), quintic([0, 0], [0, 1])
     states[..., 1] = 0
     path = saved(robot, times, states, 2, "%.3f")
-    report = check(robot, path, ignore="collisions", duration=3, start=[1, 0])
-    for words in (["collisions"], ["'duration'"], ["jerk", "no limit"], ["digits", "(effort)"]):
+    report = check(robot, path, ignore="collisions")
+    for words in (["collisions"], ["jerk", "no limit"], ["digits", "(effort)"]):
         assert warned(report.unchecked, *words)
     assert warned(report.warnings, "velocities of 'elbow'")
-    assert warned(report.warnings, "start", "'shoulder'")
 
 
-def test_a_path_and_a_steady_speed_are_owned_up_to(saved):
-    robot = gantry()
-    report = check(
-        robot,
-        saved(robot, *quintic([0, 0, 0], [0.2, 0, 0])),
-        goal={"frame": "z_carriage", "position": [0.2, 0, 0]},
-        path="line",
-        tool_speed={"frame": "z_carriage", "limit": 0.3, "steady": True},
-    )
-    assert kinds(report) == {"tool_speed"}
-    assert warned(report.unchecked, "'path'")
-    assert warned(report.unchecked, "steady")
+def test_every_key_of_a_request_has_its_check():
+    keys = dict.fromkeys(PLAN_KEYWORDS, 1) | {"steps": [dict.fromkeys(keys_of(StepKeys).all, 1)]}
+    assert unverified_keys(keys) == []
+    assert warned(unverified_keys({"steps": [{"press": 1}]}), "'press'")
 
 
 @pytest.mark.parametrize("rate", [1, 200])

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from refusals import refused, warned
+from refusals import refused
 from scenes import box, gantry
 
 from riem_planner import Status, Trajectory, check, plan
@@ -48,10 +48,7 @@ def faults(path, step, **changes):
 
 
 def test_our_own_job_passes(path):
-    report = check(ROBOT, path, **JOB)
-    assert report.faults == ()
-    assert not warned(report.warnings, "trajectory")
-    assert warned(report.unchecked, "'wait'")
+    assert check(ROBOT, path, **JOB).safe
 
 
 def test_each_step_has_its_own_limits_and_load(path, folder):
@@ -73,10 +70,12 @@ def test_only_a_carried_part_meets_a_low_post(path):
 
 def test_a_pick_or_place_has_to_be_at_rest_at_its_goal(path):
     (fault,) = faults(path, 3, goal=[0.5, 0.65, 0])
-    assert (fault.kind, fault.excess) == ("step", pytest.approx(0.05, abs=1e-3))
+    assert (fault.kind, fault.excess) == ("goal", pytest.approx(0.05, abs=1e-3))
     job = deepcopy(JOB)
     job["steps"][1]["place"] = job["steps"][2].pop("place")
-    assert any("while a joint moves" in f.message for f in check(ROBOT, path, **job).faults)
+    assert any(
+        f.kind == "rest" and "2 places" in f.message for f in check(ROBOT, path, **job).faults
+    )
 
 
 def test_the_ends_of_the_steps_have_to_be_known(folder, tmp_path):
@@ -104,14 +103,31 @@ def test_steps_in_an_array_lose_nothing(folder):
     steps = np.array([{"goal": [0.5, 0, 0], "pick": part | {"mass": 50}}, {"goal": [0, 0, 0]}])
     with refused("step 1", status=Status.CANNOT_HOLD):
         plan(ROBOT, [0, 0, 0], steps=steps)
-    report = check(ROBOT, folder / "plan.json", **JOB | {"steps": np.array(JOB["steps"])})
-    assert warned(report.unchecked, "'wait'")
+    assert check(ROBOT, folder / "plan.json", **JOB | {"steps": np.array(JOB["steps"])}).safe
 
 
-def test_a_step_between_two_points_is_owned_up_to(tmp_path):
-    rows = [[0.05 * row, 0, 0, 0, 1 if row < 5 else 3] for row in range(10)]
-    np.savetxt(tmp_path / "still.csv", rows, header="t x y z step")
-    frames = {"tcp": {"parent": "z_carriage"}}
-    report = check(ROBOT, tmp_path / "still.csv", steps=[{"goal": [0, 0, 0]}] * 3, frames=frames)
-    assert warned(report.unchecked, "step 2", "too few points")
-    assert not any(warned(report.unchecked, word) for word in ("step 1", "step 3", "'frames'"))
+@pytest.mark.parametrize("rate", [20, 50, 333])
+def test_our_own_exports_pass_where_steps_end_between_rows(tmp_path, rate):
+    """A shift starts from a region that is passed at speed, and a part is set down on a table."""
+    steps = [
+        {"goal": {"frame": "z_carriage", "position": [0.5, 0, 0], "tolerance": {"position": 0.02}}},
+        {"goal": {"frame": "z_carriage", "by": [0.1, 0.1, 0]}, "path": "line"},
+        {"goal": [0.5, 0.3, 0.1]},
+        {"goal": [0.5, 0.3, 0], "path": {"type": "joints"}, "place": "part", "wait": 0.2},
+        {"goal": [0.5, 0.3, 0.1], "stop": True},
+        {"goal": [0.4, 0.3, 0.1], "duration": 0.7},
+    ]
+    job = {
+        "start": [0.3, 0, 0.1],
+        "steps": steps,
+        "cost": "time",
+        "scene": [box("table", (0.45, 0.25, -0.3), (0.55, 0.35, -0.16))],
+        "attached": [PICK | {"object": box("part", (-0.03, -0.03, -0.16), (0.03, 0.03, -0.06))}],
+        "allowed_contacts": [["part", "table"]],
+    }
+    each = {"has_acceleration_limits": True, "max_acceleration": 4.0}
+    robot = gantry(limits={"joint_limits": dict.fromkeys("xyz", each)})
+    with (tmp_path / "motion.csv").open("w") as stream:
+        write_samples(plan(robot, **job), rate, stream)
+    report = check(robot, tmp_path / "motion.csv", **job)
+    assert (report.faults, report.undecided) == ((), ())

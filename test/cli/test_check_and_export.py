@@ -71,6 +71,18 @@ def test_exit_statuses_and_report(capsys):
     assert command(capsys, "check", "cell.yaml", "echo.yaml")[0] == 2
 
 
+def test_a_file_that_is_too_coarse_is_not_called_safe(capsys):
+    times = np.arange(101) / 100
+    rise = 0.5 * np.polynomial.Polynomial([0, 0, 0, 10, -15, 6])(times)
+    Path("line.yaml").write_text("urdf: arm.urdf\npath: {type: joints, tolerance: {joints: 2e-4}}")
+    for digits, status, word in (("%.6f", 0, "safe"), ("%.3f", 3, "undecided")):
+        rows = np.c_[times, rise, rise / 3]
+        np.savetxt("motion.csv", rows, digits, header="t shoulder elbow")
+        found, out, _ = command(capsys, "check", "motion.csv", "line.yaml")
+        assert (found, out.startswith(word)) == (status, True)
+    assert "the path: the points are too coarse" in out
+
+
 def test_samples_lie_on_the_plan_and_end_at_the_goal(capsys):
     assert command(capsys, "plan", "move.yaml", "-o", "plan.json")[0] == 0
     assert command(capsys, "plan", "move.yaml", "-o", "motion.csv", "--rate", "5000")[0] == 0

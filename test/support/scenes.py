@@ -62,11 +62,11 @@ def bin_triangles(sides=4, inner=0.2, wall=0.02, height=0.3):
     return turned([(0, 0), (outer, 0), (outer, height), (r, height), (r, wall), (0, wall)], sides)
 
 
-def gantry(radius=0.05):
+def gantry(radius=0.05, **keys):
     """Its joint positions are the centre of a ball, within 1 m of the origin on each axis."""
     head, tail = cartesian(lower=-1, upper=1, effort=200, velocity=1).rsplit("</link>", 1)
     ball = collision(f'<sphere radius="{radius}"/>')
-    return Robot.from_urdf(f"{head}{ball}</link>{tail}")
+    return Robot.from_urdf(f"{head}{ball}</link>{tail}", **keys)
 
 
 def world(robot, start, goal, **request):
