@@ -18,6 +18,7 @@ from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.objects import read_pose
 from riem_planner.request.scene.planning_scene import read_planning_scene
 from riem_planner.request.scene.reading import read_scene, whole_scene
+from riem_planner.request.steps import unread_steps
 from riem_planner.task import Task
 
 _KEYS = ("scene", "attached", "allowed_contacts")
@@ -80,6 +81,11 @@ class Objects:
         fixed.check_contacts(robot, allowed)
         clearance = non_negative(keywords.get("clearance", own.padding), "clearance")
         objects = [*fixed.objects.values(), *self.standing.values(), *own.objects]
+        if isinstance(steps := keywords.get("steps"), list) and fixed.clearance:
+            keywords["steps"] = [
+                {**step, "clearance": fixed.clearance} if self._asks_too_little(step) else step
+                for step in steps
+            ]
         return {
             **keywords,
             "scene": replace(own, objects=objects, measured_elsewhere=True),
@@ -100,17 +106,22 @@ class Objects:
         """Warnings about what a request asks for and does not get, or gives up."""
         if not task.check_collisions:
             return ["collisions are ignored, also with objects that are added during the motion."]
-        asked, least = keywords.get("clearance"), self.fixed.clearance
-        if asked is not None and non_negative(asked, "clearance") < least:
-            return [f"clearance is raised to the fixed scene's {least:g} m."]
+        if any(map(self._asks_too_little, (keywords, *unread_steps(keywords.get("steps"))))):
+            return [f"clearance is raised to the fixed scene's {self.fixed.clearance:g} m."]
         return []
+
+    def _asks_too_little(self, keys: object) -> bool:
+        """Whether a request or a step has a clearance of its own, below the fixed scene's."""
+        asked = keys.get("clearance") if isinstance(keys, Mapping) else None
+        return asked is not None and non_negative(asked, "clearance") < self.fixed.clearance
 
     def changed(
         self, robot: Robot, q: Array, remove: Sequence[str], detach: Sequence[str], add: object
     ) -> "Objects":
         """A copy with objects removed, put down and added.
 
-        The robot is at `q`, which matters only for what is picked up or put down.
+        The robot is at `q`, which matters only for what is picked up or put down. It may have
+        frames that only one request names, so the objects are kept in the frames of its links.
         """
         standing, carried, root = dict(self.standing), dict(self.carried), robot.description.root
         self.fixed.check_kept(remove, "removed")
@@ -144,13 +155,18 @@ class Objects:
         _, scene, warnings = read_scene(robot, q, request)
         if stated.positions:
             warnings.append("the scene's joint_state is not used: the robot's own comes first.")
-        standing |= zip(fresh, stated.objects, strict=True)
+        for name, item in zip(fresh, stated.objects, strict=True):
+            frame = (item.get("header") or {}).get("frame_id") or ""
+            named = robot.description.frames.get(frame.removeprefix("/"))
+            standing[name] = _placed_in(named.link, item, root, robot, q) if named else item
         for name, item in zip(picked, attached, strict=True):
-            link, shape, stood = item["link_name"], item["object"], standing.pop(name, None)
+            holder, shape, stood = item["link_name"], item["object"], standing.pop(name, None)
+            link = robot.description.link_of(holder).link
             if shape.get("primitives") or shape.get("meshes"):
-                carried[name] = {**item, "object": _placed_in(link, shape, link, robot, q)}
+                held = _placed_in(link, shape, holder, robot, q)
             else:
-                carried[name] = {**item, "object": _placed_in(link, stood, root, robot, q)}
+                held = _placed_in(link, stood, root, robot, q)
+            carried[name] = {**item, "link_name": link, "object": held}
         pairs = frozenset(tuple(map(object_name, pair)) for pair in allowed)
         return Objects(standing, carried, pairs, scene.solids, tuple(warnings), self.fixed)
 

@@ -83,6 +83,12 @@ class Reference:
         t = min(t, float(self.times[-2])) if t == self.end else t
         return self.sampled(np.hstack([t, self.times[self.times > t]]))
 
+    def between(self, begin: float, end: float) -> "Reference | None":
+        """The part from one time to another; None if it has none there."""
+        begin, end = (self.snapped(np.clip(t, self.times[0], self.end)) for t in (begin, end))
+        inner = self.times[(self.times > begin) & (self.times < end)]
+        return self.sampled(np.hstack([begin, inner, end])) if begin < end else None
+
     def shifted(self, by: float) -> "Reference":
         """The same motion, later by a time."""
         return replace(self, times=whole_nanoseconds(self.times + whole_nanoseconds(by)))

@@ -13,6 +13,7 @@ from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from riem_planner.inputs.values import positive
 from riem_planner.ros.statuses import GoalError, Result
 from riem_planner_interfaces.action import PlanTrajectory, RunJob
 from riem_planner_interfaces.srv import ChangeScene, ConfirmGrip
@@ -123,26 +124,36 @@ class Client:
         return self._send(plan_id=plan.plan_id, execute=True)
 
     def run_job(
-        self, steps: Sequence[Any], gripper: Callable[[str, str], object], **keywords: Any
+        self,
+        steps: Sequence[Any],
+        gripper: Callable[[str, str], object],
+        *,
+        gripper_timeout: float = 30.0,
+        **keywords: Any,
     ) -> Any:
         """Plan and carry out a job, and wait for its end.
 
         Args:
-            steps: As in a request (docs/jobs.md). The objects are those of `change_scene`.
+            steps: As in a request (docs/jobs.md).
             gripper: Called at each pick and place while the arm rests, with the ids of the objects
-                to let go and to take. Either may be empty. The arm goes on when it returns, which
-                has to be within 30 s. If it raises, the job is cancelled.
-            **keywords: As for `plan`.
+                to let go and to take. Either may be empty. The arm goes on when it returns. If
+                it raises, the job is cancelled.
+            gripper_timeout: The seconds within which `gripper` has to return.
+            **keywords: As for `plan`. `scene` and `attached` are added to the planner's objects.
 
         Returns:
             The RunJob action's result.
+
+        Raises:
+            PlannerError: If the job did not finish. Its `result` has `steps_done`.
         """
         self._spin(
             lambda: self._job.server_is_ready() and self._grip.service_is_ready(), _ANSWER_TIME
         )
         options = _text({"steps": steps, **keywords})
-        goal = self._begin(self._job, RunJob.Goal(options=options, wait_for_gripper=True))
-        done = 0
+        seconds = positive(gripper_timeout, "gripper_timeout")
+        asked = RunJob.Goal(options=options, wait_for_gripper=True, gripper_timeout=seconds)
+        goal, done = self._begin(self._job, asked), 0
         try:
             while not goal.wait(0.0):
                 feedback = goal.feedback
@@ -153,6 +164,7 @@ class Client:
         except BaseException:
             with suppress(GoalError):
                 goal.cancel()
+                goal.wait(_ANSWER_TIME)  # so that the caller's next goal finds the arm free
             raise
         return goal.result()
 
@@ -184,7 +196,7 @@ class Client:
 
     def _checked(self, result: Any) -> Any:
         if result.status != Result.OK:
-            raise GoalError(result.message, result.status)
+            raise GoalError(result.message, result.status, result)
         if result.message and result.message != self._warned:
             self._warned = result.message
             logging.getLogger("riem_planner").warning("%s", result.message)

@@ -32,7 +32,7 @@ from riem_planner.ros.planner import braking, execution
 from riem_planner.ros.planner.displays import Diagnostics, Markers
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.jobs import JobRunner, SteppedJob
-from riem_planner.ros.planner.legs import JobLeg, PlannedJob
+from riem_planner.ros.planner.legs import PlannedJob
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.plans import Planned, Shelf
 from riem_planner.ros.planner.requests import Requests
@@ -66,7 +66,12 @@ class PlannerNode(ClosableNode):
         self._markers.is_moving = lambda: self._execution.is_moving
         self._requests = Requests(live, self._execution, waiter, lambda: self._objects)
         self._runner = JobRunner(
-            self._requests, self._execution, live, waiter, lambda: self._objects, self._handle_load
+            self._requests,
+            self._execution,
+            live,
+            waiter,
+            lambda: self._objects,
+            self._change_for_job,
         )
         self._jobs, self._shelf = 0, Shelf()
         self._plans = self.create_publisher(JointTrajectory, "~/planned_trajectory", LATCHED)
@@ -194,13 +199,12 @@ class PlannerNode(ClosableNode):
         self._plans.publish(result.trajectory)
         self._markers.show_plan(planned, self._objects)
 
-    async def _handle_load(self, leg: JobLeg) -> None:
-        """Make a job's place and pick in the node's objects."""
+    async def _change_for_job(self, robot: Robot, change: Callable[[Objects], Objects]) -> None:
+        """Add a job's own objects to the node's, or make its place and pick."""
         async with self._changing.take():
-            leg.check_objects(self._objects)
-            objects = await self._waiter.in_thread(partial(leg.after, self._objects))
+            objects = await self._waiter.in_thread(partial(change, self._objects))
             self._objects = replace(objects, fixed=self._objects.fixed)
-            self._markers.show_objects(leg.planned.robot, objects)
+            self._markers.show_objects(robot, objects)
 
     async def _change(self, request: Any, response: Any, job: Job) -> None:
         live, in_thread = self._live, self._waiter.in_thread

@@ -213,7 +213,7 @@ def test_a_wait_does_not_count_for_two_steps(judged):
 
 
 def test_a_step_with_no_point_of_its_own(judged):
-    """One that stands still is checked at rest. One that is passed at speed cannot be vouched for."""
+    """One that stands still is checked at rest. One passed at speed may be undecided."""
     here, there = [0.2, 0, 0], [0.4, 0, 0]
     weak = [{"goal": here}, {"goal": here, "effort_scaling": 0.04}, {"goal": there}]
     fault = only(judged(*through([0, 0, 0], here, there), ends=[1, 1], steps=weak), "effort")

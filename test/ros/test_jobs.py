@@ -1,6 +1,7 @@
 """A job as one goal: its picks, places and waits, and the ways in which it ends early."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from mock_rig import LOW, URDF, mock_rig
 from rclpy.action import ActionClient
 from ros_client import Result, box
 
-from riem_planner import Robot
+from riem_planner import PlannerError, Robot
 from riem_planner.ros.client import Client
 from riem_planner_interfaces.action import RunJob
 from riem_planner_interfaces.srv import ConfirmGrip
@@ -124,37 +125,93 @@ def test_a_cancel_brakes_and_leaves_the_load_in_the_hand(rig):
     assert rig.position[0] < 0.5 and rig.change().attached == ["part"]
 
 
-@pytest.mark.parametrize("how", ["failed", "silent", "moved"])
+@pytest.mark.parametrize("how", ["failed", "silent", "cancelled"])
 def test_a_pick_that_goes_wrong_ends_the_job_where_it_is(rig, how):
     handle = begin(rig, wait_for_gripper=True, gripper_timeout=0.3 if how == "silent" else 0.0)
     until(rig, "gripping", 2)
-    if how == "moved":
-        rig.change(scene=[box("part", (2, 2, 2))])
-    if how != "silent":
-        confirm(rig, 2, failed=how == "failed")
+    if how == "failed":
+        confirm(rig, 2, failed=True)
+    if how == "cancelled":
+        handle.cancel_goal_async()
     result = end(rig, handle)
-    status = Result.INVALID_INPUT if how == "moved" else RunJob.Result.GRIPPER_FAILED
+    status = Result.CANCELLED if how == "cancelled" else RunJob.Result.GRIPPER_FAILED
     assert (result.status, result.steps_done) == (status, 1)
     assert rig.position == pytest.approx(TAKE, abs=0.01) and not rig.change().attached
+    assert confirm(rig, 2) == Result.INVALID_INPUT
+
+
+def test_a_part_that_is_gripped_is_carried_although_a_camera_has_lost_it(rig):
+    handle = begin(rig, wait_for_gripper=True)
+    until(rig, "gripping", 2)
+    assert end(rig, begin(rig)).status == Result.BUSY
+    rig.change(remove=["part"])
+    confirm(rig, 2)
+    result = end(rig, handle)
+    assert (result.status, result.steps_done) == (Result.INVALID_INPUT, 2)
+    assert rig.position == pytest.approx(TAKE, abs=0.01) and rig.change().attached == ["part"]
+
+
+def test_a_cancel_in_the_wait_after_a_pick_counts_that_pick(rig):
+    """The first step stands still, and the job has a frame and objects of its own."""
+    rig.change(remove=["part"])
+    frames = {"cup": {"parent": "tool", "position": [0.1, 0, 0]}}
+    frames["bench"] = {"parent": "base", "position": at(LOW)}
+    part = box("part", (0, 0, 0), (0.06, 0.06, 0.06)) | {"header": {"frame_id": "bench"}}
+    tag = {"link_name": "cup", "object": box("tag", (0, 0.1, 0), (0.01, 0.01, 0.01)), "mass": 0}
+    steps = [{"goal": {"frame": "cup", "by": [0, 0, 0]}, "pick": PICK | {"link_name": "cup"}}]
+    steps[0]["wait"] = 60
+    options = {"frames": frames, "scene": [part], "attached": [tag], "steps": steps}
+    handle = begin(rig, options | {"payload": {"frame": "cup", "mass": 0.1}})
+    until(rig, "dwelling", 1)
+    handle.cancel_goal_async()
+    result = end(rig, handle)
+    assert (result.status, result.steps_done) == (Result.CANCELLED, 1), result.message
+    assert rig.change().attached == ["part", "tag"]
+    for height, status in ((0.05, Result.OK), (0.03, Result.GOAL_IN_COLLISION)):
+        post = box("post", np.add(at(TAKE), (0, -height, 0)).tolist(), (0.02, 0.02, 0.02))
+        assert rig.call(TAKE, options=json.dumps({"scene": [post]})).status == status
+
+
+@pytest.mark.parametrize(("action", "beside"), [("job", -0.7), ("job", 0.45), ("move", 0.45)])
+def test_a_new_obstacle_is_held_to_the_clearance_of_the_step_that_passes_it(rig, action, beside):
+    rig.change(remove=["part"])
+    options = {"steps": [{"goal": [0, 0]}, {"goal": LEAVE, "clearance": 0.1}]}
+    options["velocity_scaling"] = 0.5
+    if action == "job":
+        handle = begin(rig, options)
+    else:
+        handle = rig.send(execute=True, options=json.dumps(options))
+    rig.nodes.wait(lambda: rig.position[0] > LOW[0] + 0.001, "the motion")
+    rig.change(scene=[box("post", at([beside, 0]), (0.02, 0.02, 0.02))])
+    result = end(rig, handle)
+    assert result.status == (Result.COLLISION if beside > 0 else Result.OK), result.message
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
         ({"goal": TAKE}, "needs 'steps'"),
-        ({"steps": STEPS, "scene": []}, "change_scene"),
-        ({"steps": [{"goal": TAKE, "clearance": 0.1}]}, "step 1 has its own clearance"),
-        ({"steps": [*STEPS, {"goal": [0, 3]}]}, "step 5"),
+        ({"steps": STEPS, "scene": [{"id": "ghost"}]}, "'ghost' has no 'primitives'"),
+        ({"steps": [{"goal": TAKE, "clearance": -1}]}, "step 1: clearance"),
+        ({"steps": [*STEPS, {"goal": [0, 3]}], "scene": [box("far", (3, 3, 3))]}, "step 5"),
     ],
 )
 def test_a_job_that_cannot_be_done_whole_moves_nothing(rig, options, words):
     result = end(rig, begin(rig, options))
     assert result.status != Result.OK and words in result.message
-    assert rig.position == pytest.approx(LOW, abs=1e-3)
+    assert rig.position == pytest.approx(LOW, abs=1e-3) and rig.change().objects == ["part"]
 
 
 def test_the_python_client_works_the_gripper(rig):
     calls = []
+    rig.change(remove=["part"])
     with Client("/mock/riem_planner") as planner:
-        result = planner.run_job(STEPS, lambda place, pick: calls.append((place, pick)))
-    assert (result.steps_done, calls) == (4, [("", "part"), ("part", "")])
+        result = planner.run_job(STEPS, lambda *ids: calls.append(ids), scene=[PART])
+        assert (result.steps_done, calls) == (4, [("", "part"), ("part", "")])
+        again = [{"goal": LEAVE, "pick": PICK}]
+        with pytest.raises(PlannerError, match="gripper_timeout") as failure:
+            planner.run_job(again, lambda *_: time.sleep(0.3), gripper_timeout=0.1)
+        assert failure.value.result.steps_done == 0
+        with pytest.raises(ZeroDivisionError):
+            planner.run_job(again, lambda *_: 1 / 0)
+        assert planner.run_job(again, lambda *_: None).steps_done == 1

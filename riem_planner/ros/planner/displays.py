@@ -50,7 +50,8 @@ class Markers:
         positions = reference.at(np.linspace(0, reference.end, _PATH_POINTS))
         path = Marker(ns="path", type=Marker.LINE_STRIP, color=_PATH, scale=Vector3(x=0.005))
         path.header.frame_id = robot.description.root
-        path.points = _points(np.array([robot.frame_pose(q, frame).translation for q in positions]))
+        pose_of = planned.task.robot.frame_pose  # which knows the request's own frames too
+        path.points = _points(np.array([pose_of(q, frame).translation for q in positions]))
         known = {*objects.fixed.objects, *objects.standing, *objects.carried}
         self._own = [(robot, s) for s in planned.task.scene.solids if s.link not in known]
         self._path = [path]

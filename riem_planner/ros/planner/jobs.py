@@ -7,6 +7,7 @@ from typing import Any
 
 from riem_planner.control.objects import Objects
 from riem_planner.errors import PlannerError
+from riem_planner.model.robot import Robot
 from riem_planner.ros.planner.execution import Execution
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.legs import JobLeg, PlannedJob
@@ -18,9 +19,10 @@ from riem_planner_interfaces.action import PlanTrajectory, RunJob
 
 GRIPPER_TIMEOUT = 30.0
 _UNCHANGED = "The arm rests there, and the node's objects are as before that step's pick or place."
+_AS_PLANNED = "The gripper had been told to act, so the node has that pick or place as planned."
 
-ObjectChange = Callable[[JobLeg], Awaitable[None]]
-"""Brings the node's objects up to date after a leg's place and pick."""
+ObjectChange = Callable[[Robot, Callable[[Objects], Objects]], Awaitable[None]]
+"""Makes a change to the node's objects, in its turn among other changes."""
 
 
 class SteppedJob(Job):
@@ -29,6 +31,10 @@ class SteppedJob(Job):
     def __init__(self, handle: Any, closing: Callable[[], bool]) -> None:
         super().__init__(handle, closing)
         self.leg: JobLeg | None = None
+
+    def begin(self, leg: JobLeg) -> None:
+        """Go on to a leg. Its first feedback is never left out as a repeat of the last."""
+        self.leg, self._phase = leg, ""
 
     def _feedback(self, phase: str, **fields: float) -> Any:
         feedback = RunJob.Feedback(phase=phase, **fields)
@@ -64,9 +70,12 @@ class JobRunner:
             raise PlannerError("gripper_timeout must be a number of seconds, or 0 for the default.")
         async with self._requests.alone(job):
             planned = await self._requests.plan_job(job, PlanTrajectory.Goal(options=goal.options))
+            job.check_cancelled()
+            if planned.bring is not None:
+                await self._change(planned.robot, planned.bring)
             show(planned)
             for leg in planned.legs:
-                job.leg = leg
+                job.begin(leg)
                 leg.check_objects(self._objects())
                 try:
                     motion = await self._execution.start(job, leg.planned, leg.planned.objects)
@@ -76,7 +85,10 @@ class JobRunner:
                         f"before the end of step {leg.number}: {error}", error.status
                     ) from None
                 result.steps_done = leg.number - 1
-                await self._rest(job, leg, goal)
+                until = self._live.now() + leg.step.wait
+                if leg.picks or leg.step.place:
+                    await self._grip(job, leg, goal, result)
+                await self._dwell(job, leg, until)
                 result.steps_done = leg.number
 
     def confirm(self, step: int, gripped: bool) -> None:
@@ -86,18 +98,38 @@ class JobRunner:
         self._gripped = gripped
         self._waiter.wake()
 
-    async def _rest(self, job: SteppedJob, leg: JobLeg, goal: Any) -> None:
-        until = self._live.now() + leg.step.wait
-        if leg.picks or leg.step.place:
-            leg.check_objects(self._objects())
-            job.check_cancelled()
-            if goal.wait_for_gripper:
-                await self._await_gripper(job, leg, goal.gripper_timeout or GRIPPER_TIMEOUT)
-            else:  # once told, the gripper is taken to act, also if the job is cancelled now
-                job.report(RunJob.Feedback.GRIPPING)
-            await self._change(leg)
-        while self._live.now() < until:
-            job.check_cancelled()
+    async def _grip(self, job: SteppedJob, leg: JobLeg, goal: Any, result: Any) -> None:
+        """Once the gripper has acted, the step counts as done and the node's objects change.
+
+        That holds also if the job has to end here, since later plans must know the load.
+        """
+        leg.check_objects(self._objects())
+        job.check_cancelled()
+        if goal.wait_for_gripper:
+            await self._await_gripper(job, leg, goal.gripper_timeout or GRIPPER_TIMEOUT)
+        else:  # once told, the gripper is taken to act, also if the job is cancelled now
+            job.report(RunJob.Feedback.GRIPPING)
+        found: list[Objects] = []
+
+        def change(objects: Objects) -> Objects:
+            found.append(objects)
+            return leg.after(objects)
+
+        await self._change(leg.planned.robot, change)
+        result.steps_done = leg.number
+        try:
+            leg.check_objects(found[0])
+        except PlannerError as error:
+            raise GoalError(f"{error} {_AS_PLANNED}", error.status) from None
+
+    async def _dwell(self, job: SteppedJob, leg: JobLeg, until: float) -> None:
+        while (left := until - self._live.now()) > 0:
+            if job.cancelled:
+                raise GoalError(
+                    f"step {leg.number}: {job.why_cancelled}, with {left:.3g} s of its wait left. "
+                    "The arm rests there.",
+                    PlanTrajectory.Result.CANCELLED,
+                )
             job.report(RunJob.Feedback.DWELLING)
             await self._waiter.tick()
 

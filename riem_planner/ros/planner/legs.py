@@ -10,18 +10,21 @@ from riem_planner import plan
 from riem_planner.arrays import Array
 from riem_planner.checking.request import stated_in_si
 from riem_planner.collision.scene import Scene
-from riem_planner.collision.world import World
 from riem_planner.control.objects import Objects
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.values import in_degrees, mapping
+from riem_planner.model.relocking import with_frames
 from riem_planner.model.robot import Robot
 from riem_planner.request.scene.reading import attached_name
 from riem_planner.results.trajectory import StepResult, Trajectory
-from riem_planner.ros.planner.plans import Planned, as_planned, read_task
+from riem_planner.ros.planner.plans import Planned, as_planned, read_task, with_clearances
 from riem_planner.task import Step, Task
 
-_SHARED = ("payload", "ignore", "units", "clearance")
+_SHARED = ("payload", "ignore", "units", "frames", "clearance")
 """The keywords of a job that bear on each leg's load and scene."""
+OWN_OBJECTS = ("scene", "attached")
+"""The keywords of a job that become the node's objects."""
 _SAME_PLACE = 2e-3
 """In metres and radians. A pose that was rounded is missed by up to half of that."""
 
@@ -56,21 +59,51 @@ class JobLeg:
             )
 
     def after(self, objects: Objects) -> Objects:
-        """Some objects as this leg's place and pick leave them."""
-        step, posture = self.step, self.planned.reference.positions[-1]
+        """Some objects as this leg's place and pick leave them.
+
+        The gripper has acted as planned, whatever has been said of those two objects meanwhile.
+        """
+        step, planned = self.step, self.planned.objects
         if step.pick is None and step.place is None:
             return objects
+        standing = {name: item for name, item in objects.standing.items() if name != self.picks}
+        carried = {name: item for name, item in objects.carried.items() if name != self.picks}
+        if self.picks in planned.standing:
+            standing[self.picks] = planned.standing[self.picks]
+        if step.place is not None:
+            standing.pop(step.place, None)
+            carried[step.place] = planned.carried[step.place]
+        robot = _with_own_frames(self.planned.robot, self.planned.keywords)
         detach = [] if step.place is None else [step.place]
         add = {} if step.pick is None else {"attached": [step.pick]}
-        return objects.changed(self.planned.robot, posture, (), detach, add)
+        restored = replace(objects, standing=standing, carried=carried)
+        return restored.changed(robot, self.planned.reference.positions[-1], (), detach, add)
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedJob(Planned):
-    """A job's whole plan. Only its legs are executed."""
+    """A job's whole plan. Only its legs are executed.
+
+    Attributes:
+        bring: adds the objects that the job brings itself to the node's; None if it has none.
+    """
 
     legs: tuple[JobLeg, ...] = ()
     steps: tuple[StepResult, ...] = ()
+    bring: Callable[[Objects], Objects] | None = None
+
+
+def with_own_objects(
+    robot: Robot, q: Array, keywords: Mapping[str, Any], objects: Objects
+) -> Objects:
+    """Some objects with a job's `scene` and `attached` added, while the arm is at `q`."""
+    add = {key: keywords[key] for key in OWN_OBJECTS if keywords.get(key) is not None}
+    return objects.changed(_with_own_frames(robot, keywords), q, (), (), add)
+
+
+def _with_own_frames(robot: Robot, keywords: Mapping[str, Any]) -> Robot:
+    frames = mapping(keywords.get("frames") or {}, "frames")
+    return with_frames(robot, frames, in_degrees(keywords.get("units")))
 
 
 def make_job(
@@ -112,8 +145,8 @@ def _part(
         task = read_task(robot, keywords, objects)[1]
     grips = frozenset().union(*(scene.grips for scene in scenes))
     task = replace(task.with_scene(replace(task.scene, grips=grips)), limits=solved.limits)
-    leeway = World(task, spline.knots[stops[1:-1], :, 0]).leeway if task.check_collisions else None
-    return Planned(robot, keywords, objects, task, reference, 0.0, whole.certificate, (), leeway)
+    planned = Planned(robot, keywords, objects, task, reference, 0.0, whole.certificate, ())
+    return with_clearances(planned, trajectory, phases)
 
 
 def _points(trajectory: Trajectory, knots: Array) -> Reference:

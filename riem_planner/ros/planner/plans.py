@@ -1,10 +1,11 @@
 """A plan as the node keeps it: what was asked, its points, and checks that it still holds."""
 
 import json
+import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,14 @@ EFFORT_SPACING, MAX_EFFORT_POINTS = 0.01, 10_000
 KEPT_PLANS = 32
 
 
+class StepClearance(NamedTuple):
+    """The clearance that a plan keeps until so many seconds before its end, with its leeway."""
+
+    before_end: float
+    clearance: float
+    leeway: Leeway | None
+
+
 @dataclass(frozen=True, eq=False)
 class Planned:
     """A plan, with what it was made from.
@@ -37,6 +46,7 @@ class Planned:
         keywords: the goal's, without the node's objects.
         warnings: the plan's own, and the node's about its goal and its start.
         leeway: what the plan's ends allowed it, which holds for any part of it too.
+        clearances: in their order, if its steps have their own. They stand in for the task's.
     """
 
     robot: Robot
@@ -48,6 +58,7 @@ class Planned:
     certificate: str
     warnings: tuple[str, ...]
     leeway: Leeway | None = None
+    clearances: tuple[StepClearance, ...] = ()
 
     def warned(self, *warnings: str) -> "Planned":
         """The same plan, with these warnings before its own, and none twice."""
@@ -76,23 +87,38 @@ class Planned:
         """What is in the way of a curve among the node's objects as they are now, if anything.
 
         Args:
+            reference: it ends as the plan does, unless `clearance` is given.
             cleared: objects that the curve is known to avoid, so that only newer ones are checked.
             clearance: in place of the plan's.
         """
         if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
             return None
-        curve = reference.shifted(-reference.times[0])
         try:
-            task = self._among(objects, cleared)
-            scene = task.scene if clearance is None else replace(task.scene, clearance=clearance)
-            start, goal = curve.positions[[0, -1]]
-            ends = replace(task, start=start, phases=(Phase(task.robot, JointGoal(goal), scene),))
-            newcomers = frozenset(objects.newer_than(self.objects))
-            earlier = self.leeway and self.leeway._replace(newcomers=newcomers)
-            check_motion(World(ends, earlier=earlier), curve.curve, curve.end)
+            task, newcomers = self._among(objects, cleared), objects.newer_than(self.objects)
+            for part, kept, leeway in self._parts(reference, clearance):
+                curve, scene = part.shifted(-part.times[0]), replace(task.scene, clearance=kept)
+                start, goal = curve.positions[[0, -1]]
+                phase = Phase(task.robot, JointGoal(goal), scene)
+                earlier = leeway and leeway._replace(newcomers=frozenset(newcomers))
+                world = World(replace(task, start=start, phases=(phase,)), earlier=earlier)
+                check_motion(world, curve.curve, curve.end)
         except PlannerError as error:
             return str(error).partition(". ")[0].removesuffix(".")
         return None
+
+    def _parts(
+        self, reference: Reference, clearance: float | None
+    ) -> Iterator[tuple[Reference, float, Leeway | None]]:
+        """A curve, cut where the clearance changes."""
+        if clearance is not None or not self.clearances:
+            kept = self.task.scene.clearance if clearance is None else clearance
+            yield reference, kept, self.leeway
+            return
+        begin = -math.inf
+        for before_end, kept, leeway in self.clearances:
+            if part := reference.between(begin, reference.end - before_end):
+                yield part, kept, leeway
+            begin = reference.end - before_end
 
     def _among(self, objects: Objects, cleared: Objects | None) -> Task:
         """The plan's task, with the node's objects as they are now.
@@ -132,7 +158,32 @@ def make_plan(
 ) -> Planned:
     """Plan a request, and sample it at whole nanoseconds, as a message holds its points."""
     trajectory = plan(robot, progress=progress, **objects.beside(robot, keywords))
-    return as_planned(trajectory, robot, keywords, objects, task)
+    planned = as_planned(trajectory, robot, keywords, objects, task)
+    if all(step.clearance is None for step in task.steps):
+        return planned
+    return with_clearances(planned, trajectory, range(len(trajectory._task.phases)))
+
+
+def with_clearances(planned: Planned, trajectory: Trajectory, phases: range) -> Planned:
+    """The plan that is some phases of a job's trajectory, with what each step keeps clear."""
+    task, spline = planned.task, trajectory._spline
+    if not task.check_collisions:
+        return planned
+    stops = spline.waypoints[phases.start : phases.stop + 1]
+    ends = spline.times[stops[0]] + planned.reference.end - spline.times[stops[1:]]
+    ends[-1] = 0.0  # the last wait is no part of it
+    kept = [trajectory._task.phases[index].scene.clearance for index in phases]
+    postures = spline.knots[stops[1:], :, 0]
+    leeways = {
+        one: World(task.with_scene(replace(task.scene, clearance=one)), postures).leeway
+        for one in set(kept)
+    }
+    clearances = tuple(
+        StepClearance(float(end), one, leeways[one])
+        for end, one, following in zip(ends, kept, [*kept[1:], None], strict=True)
+        if one != following
+    )
+    return replace(planned, leeway=leeways[min(kept)], clearances=clearances)
 
 
 def as_planned(

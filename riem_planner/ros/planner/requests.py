@@ -21,7 +21,7 @@ from riem_planner.ros.planner.goals import (
     starting,
     unnamed_vectors,
 )
-from riem_planner.ros.planner.legs import PlannedJob, make_job
+from riem_planner.ros.planner.legs import OWN_OBJECTS, PlannedJob, make_job, with_own_objects
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.motion import Motion
 from riem_planner.ros.planner.plans import Planned, make_plan, read_task
@@ -154,16 +154,21 @@ class Requests:
                 self._runs_job = False
 
     async def plan_job(self, job: Job, request: Any) -> PlannedJob:
-        """Plan a job's steps, from where the robot rests."""
+        """Plan a job's steps from where the robot rests, among the node's objects and its own."""
         asked = await self._prepare(job, request, whole_job=True)
         async with self._planning.take(job.check_cancelled):
-            state = self._live.state()
-            at_rest = asked.starting(
+            state, objects, bring = self._live.state(), self._objects(), None
+            if any(asked.keywords.get(key) is not None for key in OWN_OBJECTS):
+                robot = await self._waiter.in_thread(self._live.as_measured())
+                bring = partial(with_own_objects, robot, state.positions, asked.keywords)
+                objects = await self._waiter.in_thread(partial(bring, objects))
+            others = {key: item for key, item in asked.keywords.items() if key not in OWN_OBJECTS}
+            at_rest = replace(asked, keywords=others).starting(
                 self._live.model(), state.positions, 0 * state.positions, warnings=state.warnings
             )
-            planned = await self._plan(job, at_rest, self._check_from_rest, make=make_job)
+            planned = await self._plan(job, at_rest, self._check_from_rest, None, make_job, objects)
         assert isinstance(planned, PlannedJob)
-        return planned
+        return replace(planned, bring=bring)
 
     def _check_may_move(self, job: Job) -> None:
         job.check_cancelled()
@@ -269,10 +274,12 @@ class Requests:
         check: Callable[[Task], None],
         others: dict[str, float] | None = None,
         make: Callable[..., Planned] = make_plan,
+        among: Objects | None = None,
     ) -> Planned:
         """Plan a request in a thread, with feedback.
 
-        Joints that are not planned stand where `others` has them, or else as measured.
+        Joints that are not planned stand where `others` has them, or else as measured. The
+        objects are the node's, unless `among` gives others.
         """
         latest: dict[str, float] = {}
 
@@ -287,7 +294,8 @@ class Requests:
             with watched_by(job.check_cancelled):  # a scene's meshes can take long
                 return read_task(load(), keywords, objects)
 
-        keywords, load, objects = asked.keywords, self._live.as_measured(others), self._objects()
+        keywords, load = asked.keywords, self._live.as_measured(others)
+        objects = among or self._objects()
         report()
         robot, task = await self._waiter.in_thread(read)
         check(task)

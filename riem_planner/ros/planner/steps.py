@@ -11,29 +11,15 @@ def check_steps(keywords: Mapping[str, Any], whole_job: bool) -> None:
 
     `whole_job` says whether it came by the action RunJob, which can pick, place and wait.
     """
-    for number, key in _steps_with(keywords, "clearance"):
-        raise PlannerError(
-            f"step {number} has its own {key}, but the node watches a running motion with one "
-            "clearance. Give it for the whole request."
-        )
     if whole_job:
-        return _check_job(keywords)
+        if "steps" not in keywords:
+            raise PlannerError("a job needs 'steps' in its options.")
+        return
     for number, key in _steps_with(keywords, "pick", "place", "wait"):
         raise PlannerError(
             f"step {number} has {key!r}, but this action works no gripper and tells of no wait. "
             "Send the job to the action run_job."
         )
-
-
-def _check_job(keywords: Mapping[str, Any]) -> None:
-    if "steps" not in keywords:
-        raise PlannerError("a job needs 'steps' in its options.")
-    for key in ("scene", "attached"):
-        if key in keywords:
-            raise PlannerError(
-                f"a job cannot have {key!r}, since it changes the node's own objects. Add them "
-                "with change_scene first."
-            )
 
 
 def _steps_with(keywords: Mapping[str, Any], *keys: str) -> Iterator[tuple[int, str]]:
