@@ -8,6 +8,7 @@ so that a tolerance is about 1 long, and a *place* is the length along the path 
 from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -84,7 +85,7 @@ class CentreLine(ABC):
         best = shares.reshape(len(states), -1).argmin(axis=1)
         return np.asarray(errors.reshape(len(states), -1, len(allowed))[range(len(states)), best])
 
-    def _edges(self, places: Array) -> tuple[Array, Array]:
+    def _edges(self, places: Array) -> tuple[NDArray[np.intp], Array]:
         """The edge of each place, and the share of it that lies behind, as a column."""
         points = np.interp(places, self.corners, np.arange(len(self.corners)))
         edges = np.minimum(points.astype(int), len(self.corners) - 2)

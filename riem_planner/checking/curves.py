@@ -87,7 +87,7 @@ class Interpretation(ABC):
         """The faults of the joints' limits and of the things to keep, each with its own load."""
         motion = [kind for kind, one in KINDS.items() if not one.of_torque]
         own = joint_limits(task.limits) if task.check_limits else []
-        everywhere = [limit for limit in own if limit.kind in motion]
+        everywhere: list[Limit] = [limit for limit in own if limit.kind in motion]
         faults = self.judge(task.robot, everywhere, passages[0].time, passages[-1].time)
         for run in task.runs(lambda phase: (phase.robot, phase.constraints)):
             phase, begin, end = task.phases[run.start], passages[run.start], passages[run.stop]

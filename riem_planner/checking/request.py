@@ -15,8 +15,8 @@ from riem_planner.task import Task
 _VERIFIED = """start goal via path duration steps start_velocity start_acceleration goal_velocity
     keep configuration tool_speed velocity_scaling acceleration_scaling jerk_scaling effort_scaling
     scene attached allowed_contacts clearance payload frames units ignore
-    pick place stop wait""".split()  # noqa: SIM905
-_OF_THE_SEARCH = "cost terminal_cost shortest_way starts time_budget method id notes".split()  # noqa: SIM905
+    pick place stop wait shortest_way""".split()  # noqa: SIM905
+_OF_THE_SEARCH = "cost terminal_cost starts time_budget method id notes".split()  # noqa: SIM905
 """They say how to find a motion, and ask nothing of it."""
 
 

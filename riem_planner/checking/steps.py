@@ -36,6 +36,8 @@ def waypoint_faults(task: Task, motion: Interpretation, passages: list[Passage])
             yield Fault(kind, (subject,), passage.time, gap, message)
         elif gaps_to_goal(task.robot, passage.goal, passage.posture[None])[0] > NEAR:
             motion.too_coarse_for(name)
+        elif not task.shortest_way:
+            yield from _whole_turns(task, name, passages[0], passage)
 
 
 def timing_faults(task: Task, motion: Interpretation, passages: list[Passage]) -> Iterator[Fault]:
@@ -60,6 +62,18 @@ def last_load_faults(task: Task, end: Passage) -> Iterator[Fault]:
         for joint in np.flatnonzero(over > 0).tolist():
             breach = Breach(JointLimit("effort", -most, most), joint, end.time, float(over[joint]))
             yield limit_fault(robot, breach)
+
+
+def _whole_turns(task: Task, name: str, start: Passage, passage: Passage) -> Iterator[Fault]:
+    """The continuous joints that are at a goal, but have not turned as often as it asks."""
+    asked = passage.goal.joints(len(task.start)) - task.start
+    off = np.nan_to_num(abs(passage.posture - start.posture - asked))
+    for joint in np.flatnonzero(off > np.pi).tolist():
+        message = (
+            f"{name} is missed by {off[joint] / (2 * np.pi):.0f} × 360° in "
+            f"{task.robot.joint_names[joint]!r}, at t = {passage.time:.3f} s"
+        )
+        yield Fault("goal", (name,), passage.time, float(off[joint]), message)
 
 
 def _duration(name: str, asked: float, begin: Passage, end: Passage) -> Iterator[Fault]:

@@ -183,6 +183,16 @@ def test_a_missed_start_or_goal_is_a_fault(judged):
     assert upside_down.excess == pytest.approx(np.pi)
 
 
+def test_whole_turns_count_only_if_the_request_says_so(judged):
+    arm, short = (
+        Robot.from_urdf(two_link(shoulder={"kind": "continuous"})),
+        along(lambda s: (-s, 0)),
+    )
+    keys = {"start": [0, 0], "goal": [2 * np.pi - 1, 0], "ignore": "limits"}
+    assert judged(*short, arm, **keys).safe
+    assert "1 × 360°" in only(judged(*short, arm, **keys, shortest_way=False), "goal").message
+
+
 def test_durations_rests_and_waits(judged):
     here, there = [0.2, 0, 0], [0.4, 0, 0]
     pausing = through([0, 0, 0], here, here, there)

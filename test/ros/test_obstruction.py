@@ -5,6 +5,7 @@ import pytest
 from lifting import BELOW, carrying, lifter, part_corners
 from scenes import box, gantry
 
+from riem_planner.control.fixed_scene import FixedScene
 from riem_planner.control.objects import Objects
 from riem_planner.ros.planner.legs import make_job
 from riem_planner.ros.planner.plans import make_plan, read_task
@@ -91,6 +92,14 @@ def test_a_new_object_within_the_clearance_of_the_goal_is_in_the_way():
     )
     assert "come within 50.1 mm" in planned.obstruction(planned.reference, near, planned.objects)
     assert planned.obstruction(planned.reference, off, planned.objects) is None
+
+
+def test_no_step_keeps_less_than_the_fixed_scene_s_clearance():
+    objects = Objects(fixed=FixedScene(clearance=0.03))
+    steps = [{"goal": [0, 0, 0], "clearance": 0.01}, {"goal": [0.5, 0, 0], "clearance": 0.05}]
+    planned = planned_among(objects, start=[-0.5, 0, 0], steps=steps)
+    assert [one.clearance for one in planned.clearances] == [0.03, 0.05]
+    assert "raised" in objects.cautions(planned.keywords, planned.task)[0]
 
 
 def test_each_leg_of_a_job_is_watched_with_its_own_load_and_contacts():
