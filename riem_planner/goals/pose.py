@@ -177,7 +177,7 @@ class PoseGoal(Goal):
         if self.rotation is None:
             return distance, 0.0
         angles = np.subtract(tilt_and_spin(self.rotation.T @ actual.rotation), tolerance.values[3:])
-        return distance, float(np.linalg.norm(np.maximum(angles, 0.0)))
+        return distance, min(float(np.linalg.norm(np.maximum(angles, 0.0))), np.pi)
 
 
 def _without_orientation(tolerance: PoseTolerance) -> PoseTolerance:

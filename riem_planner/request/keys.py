@@ -78,6 +78,15 @@ def _object_id(value: object, what: str) -> str:
     return str(value)
 
 
+def _pick(value: object, what: str) -> Mapping[str, Any]:
+    if isinstance(value, (str, int)):
+        raise PlannerError(
+            f"{what} needs the link that grips as well as the object. Give {{link_name: LINK, "
+            f"object: {{id: {value}}}, mass: KG}}."
+        )
+    return mapping(value, what)
+
+
 _Duration = Annotated[
     float | str | None,
     Read(_duration, number_form(minimum=DURATIONS[0], maximum=DURATIONS[1])),
@@ -129,7 +138,7 @@ class StepKeys(TypedDict, total=False):
     """How long its motion takes, without its wait. The request's is that of the whole job."""
     stop: Annotated[bool | str | None, FLAG]
     """Whether the arm rests at the goal. It does if the step has `pick`, `place` or `wait`."""
-    pick: Annotated[Mapping[str, Any] | None, Read(mapping, attached_form)]
+    pick: Annotated[Mapping[str, Any] | None, Read(_pick, attached_form)]
     """An object to take at the goal: an entry as in `attached`."""
     place: Annotated[str | int | None, Read(_object_id, {"type": ["string", "integer"]})]
     """The id of a carried object to put down at the goal. It is an obstacle from then on."""

@@ -130,7 +130,7 @@ def _points(reader: JointReader, kind: str, given: Any) -> tuple[Array, Array | 
     """[point, coordinate], and [point, 3, 3] if they have orientations."""
     if isinstance(given, (str, os.PathLike)):
         given = read_points(reader, given, joints=kind == "joints")
-    elif kind == "arc" and (isinstance(given, Mapping) or _is_flat(given)):
+    elif kind != "joints" and (isinstance(given, Mapping) or _is_flat(given)):
         given = [given]
     items = enumerate(sequence(given, "through", MAX_POINTS), 1)
     if kind == "joints":

@@ -18,6 +18,7 @@ from riem_planner.request.paths import with_path
 from riem_planner.task import Step, Task
 
 _OF_THE_SCENE = ("pick", "place", "clearance")
+_AT_A_GOAL = {"stop", "wait", "pick", "place"}
 
 
 def changes_scene(steps: object) -> bool:
@@ -102,6 +103,11 @@ class _Shared:
         self._known: dict[str, Any] = {}
 
     def read(self, reader: JointReader, value: Any, number: int) -> dict[str, Any]:
+        if isinstance(value, Mapping) and value and value.keys() <= _AT_A_GOAL:
+            raise PlannerError(
+                f"step {number} needs 'goal'. Move its keys to the step before, or stay in place "
+                "with goal: {frame: NAME, by: [0, 0, 0]}."
+            )
         keys: dict[str, Any] = dict(read_record(StepKeys, value, f"step {number}", reader))
         if "keep" in keys:
             keys["keep"] = tuple(map(self._once, value["keep"], keys["keep"]))

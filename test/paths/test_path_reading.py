@@ -21,6 +21,11 @@ def path_of(path, goal=GOAL, **more):
     return make_task(ROBOT, [0.9, -1.4], goal, path=path, **more).phases[0].path
 
 
+@pytest.mark.parametrize("point", [[0.1, 0.2, 0.3], {"position": [0.1, 0.2, 0.3]}])
+def test_a_single_point_needs_no_list_round_it(point):
+    assert path_of({"type": "line", "through": point}).points.tolist() == [[0.1, 0.2, 0.3]]
+
+
 def test_points_may_be_given_in_a_work_frame():
     through = [{"position": [0.1, 0.2, 0.3], "rpy": [0, 0, "90 deg"]}]
     path = path_of({"type": "line", "through": through, "relative_to": "table"})

@@ -271,7 +271,8 @@ def test_a_pose_that_a_goal_leaves_open_is_fixed_for_the_later_steps():
         ({"goal": ABOVE, "pick": PICK, "stop": False}, "step 2: pick needs the arm at", None),
         ({"goal": ABOVE, "wait": -1}, "step 2: wait", None),
         ({"goal": ABOVE, "cost": "time"}, "step 2", None),
-        ({"wait": 1}, "'goal'", None),
+        ({"wait": 1}, "'goal'. Move its keys to the step before", None),
+        ({"goal": ABOVE, "pick": "part"}, "object: {id: part}", None),
         ({"goal": {"frame": HAND, "by": [0, 0, 1], "relative_to": "tol"}}, "step 2", None),
     ],
 )
