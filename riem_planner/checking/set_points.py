@@ -43,7 +43,7 @@ class Sight(NamedTuple):
     seconds: float
 
 
-class Finding(NamedTuple):
+class Evidence(NamedTuple):
     """What samples tell of one limit.
 
     Attributes:
@@ -83,10 +83,10 @@ class _Look(NamedTuple):
         return self._replace(blur=np.inf, possible=np.inf)
 
 
-def judge_set_points(robot: Robot, limit: Limit, samples: Series, trusted: int) -> Finding:
+def judge_set_points(robot: Robot, limit: Limit, samples: Series, trusted: int) -> Evidence:
     """Judge samples [row, joint, derivative], whose first `trusted` derivatives fit together."""
     if len(samples.times) < 2:
-        return Finding([], None, False)
+        return Evidence([], None, False)
     if isinstance(limit, JointLimit) and not KINDS[limit.kind].of_torque:
         looks = _joint_looks(limit, samples, trusted)
     else:
@@ -102,7 +102,7 @@ def judge_set_points(robot: Robot, limit: Limit, samples: Series, trusted: int) 
         if np.isfinite(look.blur):
             sights.append(Sight(2 * max(look.blur, SHARP), look.seconds))
         sure |= look.possible <= UNSEEN and look.seconds <= brief
-    return Finding(faults, min(sights, default=None), sure)
+    return Evidence(faults, min(sights, default=None), sure)
 
 
 def _column(samples: Series, order: int) -> Series:
