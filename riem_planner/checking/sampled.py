@@ -186,7 +186,7 @@ def _trusted_columns(samples: Series) -> int:
 
     They may differ by their change within a tick, their rounding and 2%; and by more in a quarter
     of each joint's motion. An acceleration may switch to and fro between two points all the time,
-    so it only must not be smaller on the whole.
+    so it only must not be much smaller on the whole, nor a little smaller in all the joints.
     """
     times, states, errors = samples
     for order in range(1, states.shape[2]):
@@ -196,7 +196,9 @@ def _trusted_columns(samples: Series) -> int:
         wrong = abs(rates.values - (given[1:] + given[:-1]) / 2) > allowed + 0.02 * sizes
         totals = sizes.sum(axis=0)
         unlike = (sizes * wrong).sum(axis=0) > totals / 4 + 0.01 * totals.max()
-        if (unlike & ((order == 1) | (abs(given).sum(axis=0) < 0.95 * totals))).any():
+        stated, moving = abs(given).sum(axis=0), totals > 0.01 * totals.max()
+        too_small = (stated < totals / 2) | (stated < 0.95 * totals)[moving].all()
+        if (unlike & (too_small | (order == 1))).any():
             return order
     return int(states.shape[2])
 

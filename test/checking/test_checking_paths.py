@@ -258,3 +258,15 @@ def test_a_tenth_too_much_is_found_or_the_file_is_called_too_coarse(tmp_path, ra
         found = name in {fault.kind for fault in report.faults}
         assert found or warned(report.undecided, name.replace("_", " "), "too coarse")
         assert found or digits != "%.6f" or rate == 20
+
+
+@pytest.mark.parametrize("factor", [1.0, 0.9, 0.0])
+def test_given_accelerations_vouch_only_if_they_are_those_of_the_motion(tmp_path, factor):
+    times, states = np.arange(21) / 50, np.zeros((21, 3, 3))
+    for order in range(3):
+        states[:, order, 0] = 0.1 * RISE.deriv(order)(times / 0.4) / 0.4**order
+    states[:, 2] *= factor
+    header = " ".join(["t", *(f"{word}_{name}" for word in "qva" for name in "xyz")])
+    np.savetxt(tmp_path / "m.csv", np.c_[times, states.reshape(21, -1)], "%.4f", header=header)
+    keep = [{"acceleration": {"frame": TOOL, "limit": 3.61}}]
+    assert check(GANTRY, tmp_path / "m.csv", keep=keep, ignore="collisions").safe == (factor == 1)
