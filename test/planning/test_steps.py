@@ -230,6 +230,21 @@ def test_a_step_may_end_where_it_begins():
     assert abs(during(trajectory, 3)).max() < 1e-6
 
 
+def test_steps_may_stand_still_between_paths():
+    def shift(z, **keys):
+        return {"goal": {"frame": "tool", "by": [0, 0, z]}, **keys}
+
+    robot = Robot.from_urdf(
+        "package://riem_planner/urdf/arm.urdf.xacro",
+        limits="package://riem_planner/config/arm_limits.yaml",
+    )
+    down, up = shift(-0.1, path="line"), shift(0.1, path="line")
+    steps = [down, shift(0, wait=0.2), shift(0, wait=0.1), up]
+    trajectory = plan(robot, [0, 0.3, 1.4, 0, 1.44, 0], steps=steps, cost="time")
+    assert np.diff(ends(trajectory))[:2] == pytest.approx([0.21, 0.11], abs=1e-6)
+    assert max(abs(during(trajectory, step, 1)).max() for step in (2, 3)) < 1e-3
+
+
 def test_a_shift_follows_the_axes_of_any_frame():
     arm = Robot.from_urdf(ARM)
     start, by = [0.3, 0.4, 1.2, 0.2, 0.9, 0], np.array([0.02, 0.03, 0.05])

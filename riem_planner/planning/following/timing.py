@@ -47,12 +47,22 @@ def timed(task: Task, strides: list[Stride], hurried: bool) -> Spline:
         run.append(stride)
         if stride.flows:
             continue
-        for part, (own_times, own_knots) in zip(run, _Run(task, run, hurried).knots(), strict=True):
+        parts = _standing(task, stride) or _Run(task, run, hurried).knots()
+        for part, (own_times, own_knots) in zip(run, parts, strict=True):
             times.append(times[-1][-1] + own_times)
             knots.append(own_knots)
             segments[part.phase + 1] += len(own_times)
         run = []
     return Spline(np.concatenate(times), np.concatenate(knots), np.cumsum(segments))
+
+
+def _standing(task: Task, stride: Stride) -> list[tuple[Array, Array]]:
+    """What `_Run.knots` would give for a step that stands still. Nothing for any other."""
+    index = task.phases[stride.phase].step
+    if index is None or not task.steps[index].stands_still:
+        return []
+    times = np.array([0.5, 1.0]) * task.steps[index].duration
+    return [(times, np.repeat(_at_rest(stride.postures[-1]), len(times), axis=0))]
 
 
 def _at_rest(posture: Array) -> Array:

@@ -10,6 +10,8 @@ from riem_planner.solver.kernel.skyline import place
 
 LONGEST_STEP = 1.0
 """The most that one step moves a position, in rad or m. It keeps a solve near its seed."""
+_SHORT = 0.02
+"""A phase is very short if it takes less than this share of the mean."""
 
 
 @direct
@@ -26,11 +28,16 @@ def damp(
     τ is each phase's normalised time, and `gram` holds the integrals over a segment of the products
     of the basis's slopes. Unlike a norm of the accelerations, it leaves fine detail to Newton.
     T is each phase's duration. A norm of the waypoints' times would hold back a long job, in which
-    shortening one phase shifts all the later ones.
+    shortening one phase shifts all the later ones. Only a very short phase is held in place too,
+    since its stiffness drowns the cost of shifting it in rounding errors.
     """
     largest = 0.0
     for weight in weights:
         largest = max(largest, weight)
+    short = 0.0
+    for element in range(len(layout.phase)):
+        short += elements.length[element // LANES, 0, element % LANES]
+    short *= _SHORT / (len(layout.time_unknown) - 1)
     for element in range(len(layout.phase)):
         block, lane = divmod(element, LANES)
         for a in range(6):
@@ -43,13 +50,14 @@ def damp(
                     if row >= 0 and column >= 0:
                         matrix[place(offsets, row, column)] += weights[joint] * entry
         phase = layout.phase[element]
-        share = largest * layout.fraction[element] / elements.length[block, 1, lane] ** 2
+        duration = elements.length[block, 1, lane]
+        share = largest * layout.fraction[element] / duration**2
         begin, end = layout.time_unknown[phase], layout.time_unknown[phase + 1]
         for row in (begin, end):
             if row >= 0:
                 matrix[place(offsets, row, row)] += share
         if begin >= 0 and end >= 0:
-            matrix[place(offsets, end, begin)] -= share
+            matrix[place(offsets, end, begin)] -= share * min(duration / short, 1.0)
 
 
 @direct
