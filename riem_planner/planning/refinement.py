@@ -32,6 +32,8 @@ _NEGLIGIBLE = 0.05
 """The share of the accepted error by which a solve's cost may drift, and still count as level."""
 _USUAL_FINISH = 15
 """About how many steps it takes to carry a solution on to the last barrier."""
+_WELL_AHEAD = 0.005
+"""A solve that gave up is taken up again if it had gained this share of the cost."""
 _ROUGH = 0.01
 """Once this error is accepted, a sample of the segments will do for a first estimate of it."""
 
@@ -163,6 +165,7 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         finer = _solve(problem, seed, schedule, watch)
         while tighter := with_broken_limits(finer.program):
             finer = _solve(tighter, seed, schedule, watch)
+        finer = _carried_on(solution, finer, schedule, watch)
         if not finer.converged and problem.cushion is not None:  # it may leave no room
             bare = replace(problem, cushion=None, duration=solution.program.problem.duration)
             finer = _solve(bare, seed, schedule, watch)
@@ -282,4 +285,15 @@ def _finished(solution: Solution, watch: Watch) -> Solution:
             finished = _resume(finished, schedule, watch)
     if finished.converged or with_broken_limits(finished.program):
         return finished
-    return _solve(problem, solution.spline, _comparing(problem), watch)
+    again = _carried_on(solution, finished, _comparing(problem), watch)
+    return (
+        again if again.converged else _solve(problem, solution.spline, _comparing(problem), watch)
+    )
+
+
+def _carried_on(before: Solution, after: Solution, schedule: Schedule, watch: Watch) -> Solution:
+    """`after`, solved afresh from where it gave up, if it had got well ahead of `before`."""
+    gain = (before.cost - after.cost) / before.solver.size
+    if after.converged or gain < _WELL_AHEAD or not after.is_nearly_feasible:
+        return after
+    return _solve(after.program.problem, after.spline, schedule, watch)

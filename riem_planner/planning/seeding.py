@@ -170,7 +170,7 @@ class Seeding:
         solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
         solver, problem = solution.solver, solution.program.problem
         gave_up = solver.iterations < _ITERATIONS_AMONG_OBSTACLES
-        if gave_up and solver.violation > problem.settings.newton.nearly_feasible:
+        if gave_up and not solution.is_nearly_feasible:
             return solution
         if solution.converged and weight <= _MOST_SHARE * solver.size:
             return solution

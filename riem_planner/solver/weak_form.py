@@ -59,6 +59,11 @@ class Solution:
         """Whether the solver took any step from the seed."""
         return self.solver.point.x is not self.program.unknowns.initial
 
+    @property
+    def is_nearly_feasible(self) -> bool:
+        """Whether it keeps its constraints, or breaks them by so little that steps can mend it."""
+        return self.solver.violation <= self.program.problem.settings.newton.nearly_feasible
+
     def gains(self) -> Array:
         """[segment]: how much each contributed to the fall of the cost from the seed.
 
@@ -88,6 +93,8 @@ def solve(
     for _ in range(_RETRIES):
         clearance = problem.clearance
         if clearance is None or not solution.has_moved or clearance.keeps(solution.spline, watch):
+            return solution
+        if not solution.is_nearly_feasible:  # more samples would not help it to keep its limits
             return solution
         closer = replace(clearance, density=2.5 * clearance.density, weight=2 * clearance.weight)
         problem = replace(problem, clearance=closer)
