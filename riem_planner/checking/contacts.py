@@ -116,6 +116,7 @@ def _fault(world: World, breach: Encounter, same: Mask, positions: Array, times:
         excess = max(required - gap, 0.0)
     else:
         about = "up to " if first.mesh is not None or second.mesh is not None else ""
+        about = "one voxel " if second.voxels else about
         what = f"collide, {about}{-1e3 * gap:.3g} mm deep" if gap < 0 else "touch"
         excess = max(required - gap, 0.0)
     message = f"{first.link!r} and {second.link!r} {what} at t = {time:.3f} s"
@@ -128,6 +129,8 @@ def _fault(world: World, breach: Encounter, same: Mask, positions: Array, times:
 
 def _depth(posture: Posture, first: Solid, second: Solid) -> float:
     """How deep the convex hulls of two solids overlap, in metres."""
+    if cloud := posture.in_cloud(first, second):
+        return cloud[0].depth(cloud[1])
     here, there = (posture.pose(solid) for solid in (first, second))
     places = [coal.Transform3s(pose.rotation, pose.translation) for pose in (here, there)]
     request, result = coal.DistanceRequest(), coal.DistanceResult()

@@ -8,6 +8,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.collision.clouds.measuring import CloudGauge
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.tree import Tree
 
@@ -32,10 +33,14 @@ class Posture:
 
     def distance(self, first: Solid, second: Solid) -> float:
         """The distance between the true shapes; 0 or less if they meet."""
+        if cloud := self.in_cloud(first, second):
+            return cloud[0].distance(cloud[1])
         return self._distance(first.exact, first, second.exact, second)
 
     def nested(self, first: Solid, second: Solid) -> bool:
         """Whether part of one is inside the other's closed mesh, which `distance` cannot see."""
+        if cloud := self.in_cloud(first, second):
+            return cloud[0].encloses_a_cube(cloud[1])
         for inner, outer in ((first, second), (second, first)):
             if outer.mesh is not None:
                 pose = self.pose(outer).actInv(self.pose(inner))
@@ -46,10 +51,19 @@ class Posture:
 
     def gap(self, first: Solid, second: Solid, enough: float) -> float:
         """A lower bound on the distance, which is exact unless it exceeds `enough`."""
+        if cloud := self.in_cloud(first, second):
+            return cloud[0].distance(cloud[1], enough)
         bound = self.hull_distance(first, second)
         if bound > enough or (first.hull is first.exact and second.hull is second.exact):
             return bound
         return self.distance(first, second)
+
+    def in_cloud(self, first: Solid, second: Solid) -> tuple[CloudGauge, Array] | None:
+        """If one of two solids is a cloud: their gauge, and the other's pose as that takes it."""
+        solid, cloud = (second, first) if first.voxels else (first, second)
+        if cloud.voxels is None:
+            return None
+        return CloudGauge(solid, cloud), self.pose(cloud).actInv(self.pose(solid)).homogeneous
 
     def ways_out(self, first: Solid, second: Solid) -> list[Array]:
         """The direction in which the first's hull leaves the second's soonest, if there is one."""

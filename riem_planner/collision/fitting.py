@@ -8,6 +8,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.budget import checkpoint
+from riem_planner.collision.clouds.covers import Block
 from riem_planner.collision.distances import Posture
 from riem_planner.collision.pairs import checked_pairs, sample_positions
 from riem_planner.collision.proxies import Contacts, Covers, Proxies
@@ -93,7 +94,7 @@ class _Blame:
         for row, pair, gap in zip(near.sample, near.pair, near.distance, strict=True):
             index = proxies.parents[pair]
             wanted, solids = self._wanted[index], proxies.solids(index)
-            if gap >= wanted + _ROOM or not any(solid.mesh for solid in solids):
+            if gap >= wanted + _ROOM or not any(one.mesh or one.voxels for one in solids):
                 continue
             if (row, index) not in self._true:
                 checkpoint()
@@ -111,8 +112,10 @@ class _Blame:
         return blamed
 
 
-def _looseness(solid: Solid, patch: Patch | None) -> float:
+def _looseness(solid: Solid, patch: Patch | Block | None) -> float:
     """How far a piece may stand out from its solid, in metres; 0 for one that is exact."""
+    if isinstance(patch, Block):
+        return patch.looseness
     if solid.mesh is None or patch is None or len(patch.triangles) == 1:
         return 0.0
     return solid.mesh.looseness(patch)

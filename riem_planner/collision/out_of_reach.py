@@ -32,12 +32,14 @@ class OutOfReach(NamedTuple):
         gaps: [solid]: in metres, the least distance that anything can come to it, from below.
         moving: the solids that they would have been paired with: links and carried objects.
         ranges: for each planned joint that drives a slide, the positions that it stays between.
+        reach: the centre and radius of a ball, beyond which all is out of reach; None if unknown.
     """
 
     solids: list[Solid]
     gaps: Array
     moving: list[Solid]
     ranges: dict[int, tuple[float, float]]
+    reach: Array | None = None
 
 
 def out_of_reach(
@@ -70,9 +72,12 @@ def out_of_reach(
     apart = np.maximum(lows - centres.max(axis=0), centres.min(axis=0) - highs).clip(0)
     gaps = np.linalg.norm(apart, axis=1) - radii.max()
     far = [index for index in np.argsort(gaps) if gaps[index] > 2 * scene.clearance + _MARGIN]
+    middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
+    radius = (np.linalg.norm(centres - middle, axis=1) + radii).max()
+    reach = np.r_[middle, radius + 2 * scene.clearance + _MARGIN]
     if not far:
-        return nothing
-    return OutOfReach([fixed[index] for index in far], gaps[far], moving, ranges)
+        return nothing._replace(reach=reach)
+    return OutOfReach([fixed[index] for index in far], gaps[far], moving, ranges, reach)
 
 
 def _swept_balls(

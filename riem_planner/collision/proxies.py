@@ -1,7 +1,7 @@
 """The convex pieces of a set of solids, packed for the kernels."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.budget import checkpoint
+from riem_planner.collision.clouds.covers import Block
 from riem_planner.collision.kernel.gjk import Shapes
 from riem_planner.collision.kernel.queries import Chain, find_contacts
 from riem_planner.collision.shapes.pieces import Patch, primitive_piece
@@ -18,7 +19,8 @@ from riem_planner.errors import PlannerError
 from riem_planner.model.tree import Tree
 
 Indices = NDArray[np.int64]
-Covers = dict[Solid, list[Patch]]
+Covers = dict[Solid, list[Any]]
+"""The patches of each mesh, and the blocks of each cloud."""
 MAX_PAIRS = 200_000
 _TESTS_PER_CHECKPOINT = 5_000_000
 """Of one pair at one position."""
@@ -42,7 +44,7 @@ class Proxies:
 
     Attributes:
         owners: [piece]: its solid.
-        patches: [piece]: the part of a mesh that it encloses; None for a primitive.
+        patches: [piece]: the part of a mesh or a cloud that it encloses; None for a primitive.
         pairs: [pair, side]: pieces.
         parents: [pair]: the pair of solids.
     """
@@ -50,7 +52,7 @@ class Proxies:
     def __init__(self, tree: Tree, solids: list[Solid], covers: Covers, paired: Indices) -> None:
         self._tree, self._solids, self._paired, self.covers = tree, solids, paired, covers
         self._room = 1024
-        listed: list[list[Patch] | list[None]] = [covers.get(solid) or [None] for solid in solids]
+        listed: list[list[Patch | Block | None]] = [covers.get(one) or [None] for one in solids]
         counts = np.array([len(patches) for patches in listed], np.int64)
         self.patches = [patch for patches in listed for patch in patches]
         self.owners = np.repeat(np.arange(len(solids)), counts)
@@ -80,7 +82,9 @@ class Proxies:
         finer: Covers = {solid: [] for solid in self.covers}
         for piece, patch in enumerate(self.patches):
             solid = self._solids[self.owners[piece]]
-            if patch and solid.mesh:
+            if isinstance(patch, Block):
+                finer[solid] += patch.halves() if piece in pieces else [patch]
+            elif patch and solid.mesh:
                 finer[solid] += solid.mesh.split(patch) if piece in pieces else [patch]
         return Proxies(self._tree, self._solids, finer, self._paired)
 

@@ -83,7 +83,7 @@ def _grazing(plain: StandIns) -> Iterator[StandIns]:
         solid: Solid = getattr(plain, side)
         distance = max(float(solid.skins(_SKIN).min()) - _ROOM, CONTACT)
         depth = math.hypot(*solid.skins(_SKIN)) - distance
-        if solid.mesh is None or side == "carried":
+        if not (solid.mesh or solid.voxels) or side == "carried":
             yield _with(plain, side, _skinned(solid), depth)._replace(distance=distance)
 
 
@@ -152,9 +152,10 @@ def _shifts(pair: StandIns, end: Posture) -> Iterator[_Change]:
 def _squeezes(pair: StandIns) -> Iterator[_Change]:
     """The ways to shrink either stand-in, for an object that overlaps on opposite sides.
 
-    A support that is a mesh is left out, since it takes too long to remake.
+    A support that is a mesh is left out, since it takes too long to remake, and so is a cloud.
     """
-    for side in ("carried", "support") if pair.support.mesh is None else ("carried",):
+    is_primitive = not (pair.support.mesh or pair.support.voxels)
+    for side in ("carried", "support") if is_primitive else ("carried",):
         for shares in _SQUEEZES:
             yield partial(_squeezed, side, shares)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.budget import checkpoint
+from riem_planner.collision.clouds.covers import cloud_covers, cover_warnings
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.fitting import LOWERED, OBJECT_FIT, fit_ends, fitted, link_covers
 from riem_planner.collision.kernel.trees import SLOPE
@@ -83,7 +84,8 @@ class World:
         within_reach = tuple(solid for solid in self._scene.solids if solid not in far)
         self.pairing = pair_up(self.robot, replace(self._scene, solids=within_reach), postures)
         objects = self.pairing.solids[len(own.solids) :]
-        covers = link_covers(self.robot) | fitted(objects, OBJECT_FIT)
+        clouds = cloud_covers(objects, self.distant.reach)
+        covers = link_covers(self.robot) | fitted(objects, OBJECT_FIT) | clouds
         self.proxies = Proxies(self.robot.tree, self.pairing.solids, covers, self.pairing.pairs)
         for what, q in known:
             self.require_free(q, what)
@@ -100,7 +102,7 @@ class World:
         solids, pairs = self.pairing.solids, self.pairing.pairs
         self.spacing = Spacing(self.robot.tree, solids, pairs, wanted, zones)
         lowered = lowered_warnings(self.pairing, self.spacing, task.scene.clearance)
-        self.warnings = (*own.warnings, *self.pairing.warnings, *lowered)
+        self.warnings = (*own.warnings, *self.pairing.warnings, *lowered, *cover_warnings(clouds))
 
     @property
     def pair_count(self) -> int:

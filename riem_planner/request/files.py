@@ -66,18 +66,22 @@ def parse_options(text: str) -> dict[str, Any]:
 
 
 def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    """Copy a request's keywords, with `change` applied to each scene, mesh or CSV file name."""
+    """Copy a request's keywords, with `change` applied to the name of each file."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, list):
             return [visit(item) for item in value]
         if not isinstance(value, Mapping):
             return value
-        skipped = ("vertices", "triangles", "primitives", "primitive_poses")
-        return {
-            key: change(item) if key == "filename" else item if key in skipped else visit(item)
-            for key, item in value.items()
-        }
+        skipped = ("vertices", "triangles", "primitives", "primitive_poses", "points", "data")
+        mapped = dict(value)
+        for key, item in value.items():
+            is_cloud = key in ("points", "octomap")
+            if key == "filename" or (is_cloud and isinstance(item, (str, os.PathLike))):
+                mapped[key] = change(item)
+            elif key not in skipped:
+                mapped[key] = visit(item)
+        return mapped
 
     def of_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
         """Of a request or of a step."""

@@ -15,7 +15,7 @@ from riem_planner.collision.kernel.gjk import BOX, CELLS, CYLINDER, HULL, TABLE
 CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _VERTICES_PER_BLOCK = 5000
 """A larger hull is searched for a few directions at a time, which bounds the memory."""
-_NO_VERTICES, _NO_GRAPH = np.zeros((0, 3)), np.zeros(0, np.int64)
+NO_VERTICES, NO_GRAPH = np.zeros((0, 3)), np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ def primitive_piece(kind: str, size: tuple[float, ...]) -> Piece:
         half, padding = np.array([0.0, 0.0, length / 2]), radius
     ball = np.linalg.norm(half[1:] if kind == "cylinder" else half) + padding
     row = np.array([*np.eye(4, 3).flat, *half, padding, ball])
-    return Piece(CYLINDER if kind == "cylinder" else BOX, row, _NO_VERTICES, _NO_GRAPH)
+    return Piece(CYLINDER if kind == "cylinder" else BOX, row, NO_VERTICES, NO_GRAPH)
 
 
 def convex_hull(points: Array) -> ConvexHull:

@@ -13,6 +13,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.collision.clouds.voxels import Voxels
 from riem_planner.collision.shapes.mesh_files.reading import files_of
 from riem_planner.collision.shapes.meshes import Mesh, listed_mesh, read_mesh
 from riem_planner.collision.shapes.pieces import CORNERS
@@ -51,10 +52,12 @@ class Solid:
     size: tuple[float, ...] = ()
     """As in a URDF: a box's sides, or a radius and perhaps a length."""
     mesh: Mesh | None = None
+    voxels: Voxels | None = None
+    """A cloud's cubes, which are then its true shape. All else describes the box round them."""
 
     @cached_property
     def exact(self) -> Any:
-        """The true shape, as one of Coal's geometries."""
+        """The true shape, as one of Coal's geometries. A cloud's is in `clouds.measuring`."""
         return self.mesh.exact if self.mesh else _PRIMITIVES[self.kind](*self.size)
 
     @cached_property
@@ -173,6 +176,12 @@ class Solid:
         vertices = centre + (corners - centre) * (1 - 2 * skins / np.maximum(self._sides, _SPECK))
         faces = np.arange(len(corners), dtype=np.int64).reshape(-1, 3)
         return replace(self, mesh=listed_mesh(vertices, faces))
+
+
+def cloud_solid(name: str, frame: pin.SE3, voxels: Voxels) -> Solid:
+    """The obstacle that some voxels are. `frame` is the pose of their grid in the root frame."""
+    middle, sides = voxels.bounds.mean(axis=0), np.ptp(voxels.bounds, axis=0).tolist()
+    return Solid(name, 0, frame * pin.SE3(np.eye(3), middle), "box", tuple(sides), voxels=voxels)
 
 
 def size_warnings(solids: Iterable[Solid]) -> list[str]:

@@ -85,7 +85,11 @@ class Cell:
         link, solids = reader.grips[name].links[0], reader.objects[name]
         if not solids[0].body:
             raise PlannerError(f"no planned joint moves {link!r}. Name the link that grips.")
-        hand = reader.robot.model.frames[reader.robot.frame_id(link)].placement.translation
+        holder = reader.robot.model.frames[reader.robot.frame_id(link)].placement
+        if shapes and reader.has_clouds:  # their place is known only now
+            body = pose_of(link) * holder.inverse()
+            reader.take_out([(solid, body * solid.placement) for solid in solids])
+        hand = holder.translation
         gap = min(np.linalg.norm(solid.ball[0] - hand) - solid.ball[1] for solid in solids)
         if gap > _ARMS_LENGTH:
             reader.warnings.append(

@@ -19,6 +19,7 @@ from riem_planner.inputs.fields import (
     Number,
     Unread,
     as_given,
+    between,
     list_of,
     nested,
     number_form,
@@ -40,8 +41,11 @@ from riem_planner.inputs.values import (
 
 MAX_SHAPES = 2000
 MAX_TRIANGLES = 200_000
+_MOST_OCTOMAP_BYTES = 1 << 26
 FARTHEST = 1e4
 """No part of a scene is farther out than this, in m."""
+SELF_MARGIN = 0.02
+VOXEL = between(1e-3, 1.0)
 _NAME_FORM = {"type": ["string", "integer"]}
 
 
@@ -181,6 +185,32 @@ class ListedMesh:
     """The indices of three vertices each, from 0."""
 
 
+def _bytes(value: object, what: str) -> bytes:
+    """Read a message's int8[]. Bytes that were printed without a sign are taken too."""
+    if isinstance(value, (bytes, bytearray)):
+        return bytes(value)
+    data = np.array(sequence(value, what, _MOST_OCTOMAP_BYTES), object)
+    if not all(isinstance(item, (int, np.integer)) and -128 <= item < 256 for item in data):
+        raise PlannerError(
+            f"{what} must be a list of bytes. `ros2 topic echo` shortens it unless it is given "
+            "--full-length."
+        )
+    return data.astype(np.int16).astype(np.uint8).tobytes()
+
+
+@dataclass(frozen=True)
+class OctomapMessage:
+    """An octomap, as ROS sends it."""
+
+    resolution: Annotated[float, VOXEL, Unit("m")]
+    """The side of a cell."""
+    data: Annotated[bytes, Read(_bytes, {"type": "array", "items": {"type": "integer"}})]
+    binary: Annotated[bool, _TRUTH]
+    """Whether `data` says only what is occupied, and not how likely."""
+    id: Annotated[str, _AS_TEXT] = "OcTree"
+    header: Unread = None
+
+
 _Placements = Annotated[Sequence[Placement], list_of(nested(Placement), "pose", MAX_SHAPES)]
 _Unsupported = Annotated[Sequence[Any], Read(sequence, {"type": "array", "maxItems": 0})]
 
@@ -202,6 +232,14 @@ class CollisionObject:
     meshes: Annotated[Sequence[Any], unchecked_list(MeshFile | ListedMesh, MAX_SHAPES)] = ()
     mesh_poses: _Placements = ()
     """One for each mesh, relative to `pose`. A single mesh needs none."""
+    points: Annotated[Any, as_given({"type": ["string", "array"]}), Unit("m")] = None
+    """Rows of x, y, z relative to `pose`, or a PLY, PCD or NPY file of them."""
+    voxel: Annotated[float | None, VOXEL, Unit("m")] = None
+    """The side of the cubes. Each cube that holds one of `points` is solid."""
+    octomap: Annotated[Any, as_given(str | OctomapMessage)] = None
+    """A .bt or .ot file, or a message. Its occupied cells are solid."""
+    self_margin: Annotated[float | None, between(0.0, 0.5), Unit("m")] = None
+    """Points within this of the robot or its load at the start are skipped; 0.02 if not given."""
     planes: _Unsupported = ()
     plane_poses: _Unsupported = ()
     operation: Annotated[object, as_given(_NAME_FORM)] = 0
@@ -234,7 +272,7 @@ class WorldMessage:
 
     collision_objects: Annotated[Sequence[Any], unchecked_list(CollisionObject, MAX_SHAPES)] = ()
     octomap: Annotated[Mapping[str, Any], Read(mapping, dict)] = field(default_factory=dict)
-    """Only an empty one."""
+    """An octomap with its `origin`. It becomes the object `<octomap>`."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pinocchio as pin
 from riem_planner.arrays import Array
 from riem_planner.budget import checkpoint
 from riem_planner.collision.shapes.meshes import Mesh, listed_mesh
-from riem_planner.collision.shapes.solids import Solid, load_mesh
+from riem_planner.collision.shapes.solids import Solid, cloud_solid, load_mesh
 from riem_planner.collision.shapes.tally import Tally
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.schema import check_keys, keys_of, read_fields, read_record
@@ -25,6 +25,7 @@ from riem_planner.inputs.values import (
     quote,
     record,
 )
+from riem_planner.request.scene.clouds import read_voxels
 from riem_planner.request.scene.messages import (
     FARTHEST,
     CollisionObject,
@@ -73,6 +74,9 @@ def read_object(
         for shape, pose in _placed(item, "meshes", "mesh_poses"):
             solids.append(Solid(name, body, origin * pose, "mesh", mesh=_mesh(shape, folder)))
             tally.add(solids[-1].mesh)
+        if (voxels := read_voxels(item, folder)) is not None:
+            tally.add()
+            solids.append(cloud_solid(name, origin, voxels))
     return name, solids
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, read_text
 from riem_planner.inputs.schema import check_keys, read_fields
-from riem_planner.inputs.values import blaming, is_empty, mapping, quote, sequence
+from riem_planner.inputs.values import blaming, is_empty, mapping, quote, record, sequence
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.request.scene.messages import (
     MAX_SHAPES,
@@ -19,6 +19,9 @@ from riem_planner.request.scene.messages import (
     JointState,
     SceneMessage,
 )
+
+OCTOMAP = "<octomap>"
+"""MoveIt's name for a scene's octomap, as in its collision matrix."""
 
 
 @dataclass
@@ -84,7 +87,7 @@ def read_planning_scene(value: object) -> PlanningScene:
 def _read(scene: PlanningScene, value: object) -> None:
     message = read_fields(SceneMessage, check_keys(SceneMessage, value, "planning scene"))
     _refuse_unsupported(message)
-    scene.objects = list(message.world.collision_objects)
+    scene.objects = [*message.world.collision_objects, *_octomap_objects(message.world.octomap)]
     scene.attached = list(message.robot_state.attached_collision_objects)
     scene.is_diff, scene.robot_name = message.is_diff, message.robot_model_name
     scene.padding = max([0.0, *(link.padding for link in message.link_padding)])
@@ -101,10 +104,23 @@ def _read(scene: PlanningScene, value: object) -> None:
         _read_matrix(scene, message.allowed_collision_matrix)
 
 
+def _octomap_objects(given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A world's octomap as a collision object, unless it is empty. It may lack its `origin`."""
+    if "octomap" not in given:
+        given = {"octomap": given}
+    given = record(given, "octomap", (), ("header", "origin", "octomap"))
+    octomap = given.get("octomap") or {}
+    headers = [given.get("header")]
+    if not isinstance(octomap, (str, os.PathLike)):
+        if is_empty(mapping(octomap, "octomap").get("data")):
+            return []
+        headers.append(octomap.get("header"))
+    named = [one for one in headers if mapping(one or {}, "header").get("frame_id")]
+    placed = {"header": named[0] if named else None, "pose": given.get("origin")}
+    return [{"id": OCTOMAP, "octomap": octomap, **placed}]
+
+
 def _refuse_unsupported(message: SceneMessage) -> None:
-    octomap = message.world.octomap
-    if mapping(octomap.get("octomap") or octomap, "octomap").get("data"):
-        raise PlannerError("it has an octomap, which is not supported. Give boxes or meshes.")
     if not all(move.is_identity for move in message.robot_state.multi_dof_joint_state.transforms):
         raise PlannerError(
             "multi_dof_joint_state moves the robot's base, which is not supported. "

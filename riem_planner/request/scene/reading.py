@@ -1,7 +1,7 @@
 """Reading the keys `scene`, `attached`, `allowed_contacts` and `clearance` into a Scene."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.collision.distances import Posture
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid, size_warnings
 from riem_planner.collision.shapes.tally import Tally
@@ -19,6 +20,8 @@ from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, choice, in_degrees, quote, sequence
 from riem_planner.model.description import Link
 from riem_planner.model.robot import Robot
+from riem_planner.request.keys import SettingKeys
+from riem_planner.request.scene.clouds import cleared, cloud_warnings, placed_robot
 from riem_planner.request.scene.joint_state import planned_positions
 from riem_planner.request.scene.keys import SceneKeys, read_clearance
 from riem_planner.request.scene.messages import (
@@ -65,9 +68,9 @@ def attached_name(entry: object) -> str:
 
 
 def read_objects(
-    robot: Robot, start: Array, given: Mapping[str, Any], later: Iterable[str] = ()
+    robot: Robot, start: Array, given: Mapping[str, Any], later: Sequence[str] = ()
 ) -> "SceneReader":
-    """The same, as a reader that can go on. `later` names objects that a step will bring in."""
+    """The same, as a reader that can go on. `later` names the objects that steps will pick."""
     stated = whole_scene(given.get("scene", ()))
     keys: Mapping[str, Any] = read_fields(SceneKeys, given)
     reader = SceneReader(robot, stated, in_degrees(given.get("units")))
@@ -82,6 +85,8 @@ def read_objects(
     with blaming("attached"):
         for item in sequence(given.get("attached", ()), "attached", MAX_SHAPES):
             reader.attach(item, None, partial(robot.frame_pose, start))
+    if "collisions" not in read_fields(SettingKeys, given).get("ignore", ()):
+        reader.clear_clouds(start, later)
     names = [*reader.objects, *later, *robot.description.links]
     reader.allowed |= stated.allowed(names)
     with blaming("allowed_contacts"):
@@ -121,6 +126,11 @@ class SceneReader:
         held = {frozenset((name, link)) for name, grip in self.grips.items() for link in grip.links}
         return Scene(solids, frozenset(self.allowed | held), self.clearance)
 
+    @property
+    def has_clouds(self) -> bool:
+        """Whether any object is made of points."""
+        return any(solid.voxels for solids in self.objects.values() for solid in solids)
+
     def copy(self) -> "SceneReader":
         """A reader with the same objects and no warnings. Changing it leaves this one as it is."""
         other = copy.copy(self)
@@ -143,8 +153,32 @@ class SceneReader:
             other = "another object" if name in self.objects else "a link of the robot"
             raise PlannerError(f"the id {quote(name)} is also that of {other}. Rename it.")
         if not solids:
-            raise PlannerError(f"object {quote(name)} has no 'primitives' and no 'meshes'.")
-        self.objects[name] = solids
+            raise PlannerError(
+                f"object {quote(name)} has no 'primitives' and no 'meshes', and no 'points'."
+            )
+        self.objects[name] = [one for one in solids if not (one.voxels and one.voxels.is_empty)]
+        for solid in solids:
+            self.warnings += cloud_warnings(name, solid.voxels) if solid.voxels else ()
+
+    def clear_clouds(self, start: Array, picked: Sequence[str]) -> None:
+        """Skip the points on the robot and its load at the start, and on the objects in `picked`."""
+        if not self.has_clouds:
+            return
+        solids = self.scene().solids
+        posture = Posture(self.robot.tree, self.robot.coupling @ start + self.robot.offset)
+        load = [(one, posture.pose(one)) for one in solids if one.link in self.grips]
+        self.take_out([*placed_robot(self.robot, posture), *load], final_too=False)
+        standing = (one for one in solids if one.link in picked and one.link not in self.grips)
+        self.take_out([(one, one.placement) for one in standing if not one.voxels])
+
+    def take_out(self, known: list[tuple[Solid, pin.SE3]], final_too: bool = True) -> None:
+        """Skip the points on some solids, each with its pose in the root frame."""
+        for name, solids in self.objects.items():
+            if known and any(
+                one.voxels and (final_too or not one.voxels.is_final) for one in solids
+            ):
+                self.objects[name], warnings = cleared(self.robot, solids, known)
+                self.warnings += warnings
 
     def fixed_frame(self, name: str) -> tuple[int, pin.SE3]:
         frame = self._frame(name or self.robot.description.root)
@@ -172,7 +206,14 @@ class SceneReader:
             return holder.parentJoint, grasp() * pose_of(frame.name)
 
         name, solids = read_object(given["object"], held_frame, folder, self.degrees, self.tally)
-        if name in self.objects and name not in self.grips:
+        stands = name in self.objects and name not in self.grips
+        shapes = solids or self.objects.get(name, ())
+        if any(solid.voxels for solid in shapes) or (stands and not shapes):
+            raise PlannerError(
+                f"{name!r} is made of points, which cannot be carried. Give it as primitives or "
+                "meshes; the points on those are then skipped."
+            )
+        if stands:
             standing = self.objects.pop(name)
             if not solids and not read_pose(given["object"].get("pose") or {}).isIdentity(1e-9):
                 self.warnings.append(

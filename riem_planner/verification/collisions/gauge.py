@@ -1,4 +1,4 @@
-"""Distances between the true shapes at many positions, by Coal. It uses none of the kernels."""
+"""Distances between the true shapes at many positions, by Coal, and by no solver's kernel."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,6 +10,7 @@ import pinocchio as pin
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.collision.clouds.measuring import CloudGauge
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.robot import Robot
 from riem_planner.model.tree import Tree
@@ -59,6 +60,8 @@ class Gauge:
         self._radii = np.array([solid.ball[1] for solid in solids])
         self._centres = np.array([(*solid.ball[0], 1.0) for solid in solids])
         self._meshes = np.array([solid.mesh is not None for solid in solids])
+        self._clouds = np.array([solid.voxels is not None for solid in solids])
+        self._cloud_gauges: dict[int, CloudGauge] = {}
         self._by_size = np.take_along_axis(pairs, self._radii[pairs].argsort(axis=1), axis=1)
 
     def rough(self, poses: Array, rows: Indices, pairs: Indices) -> Array:
@@ -77,8 +80,30 @@ class Gauge:
         outside = np.maximum(outside, 0.0)
         return np.asarray(np.sqrt(np.einsum("ki,ki->k", outside, outside)) - self._radii[small])
 
-    def distances(self, poses: Array, rows: Indices, pairs: Indices, enough: Array) -> Array:
-        """The true distances; or, where meshes' hulls show more than `enough`, that bound."""
+    def distances(
+        self, poses: Array, rows: Indices, pairs: Indices, enough: Array, plenty: Any = 0.0
+    ) -> Array:
+        """The true distances; or, where hulls or cages show more than `enough`, that bound.
+
+        A cloud's bound is not worked out far beyond `enough` or `plenty`, whichever is more.
+        """
+        clouded = self._clouds[self._pairs[pairs, 1]]  # an obstacle is the second of its pair
+        if not clouded.any():
+            return self._by_coal(poses, rows, pairs, enough)
+        found = np.empty(len(pairs))
+        enough, plenty, _ = np.broadcast_arrays(enough, plenty, found)
+        found[~clouded] = self._by_coal(poses, rows[~clouded], pairs[~clouded], enough[~clouded])
+        for pair in np.unique(pairs[clouded]).tolist():
+            self._watch()
+            some, (solid, cloud) = pairs == pair, self._pairs[pair]
+            if pair not in self._cloud_gauges:
+                self._cloud_gauges[pair] = CloudGauge(self._solids[solid], self._solids[cloud])
+            placed = poses[rows[some], self._bodies[solid]] @ self._placements[solid]
+            placed = np.linalg.inv(self._placements[cloud]) @ placed
+            found[some] = self._cloud_gauges[pair].distances(placed, enough[some], plenty[some])
+        return found
+
+    def _by_coal(self, poses: Array, rows: Indices, pairs: Indices, enough: Array) -> Array:
         if not len(pairs):
             return np.zeros(0)
         sides = self._pairs[pairs]

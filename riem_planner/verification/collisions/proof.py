@@ -122,7 +122,8 @@ class Proof:
         gaps = self._gauge.rough(poses, rows, pairs)
         close = np.flatnonzero(~(gaps - required > np.clip(needed, 0.0, _ROUGH_ROOM)))
         enough = required[close] + np.clip(needed[close], 0.0, _HULL_ROOM)
-        gaps[close] = self._gauge.distances(poses, rows[close], pairs[close], enough)
+        plenty = (required + needed)[close]
+        gaps[close] = self._gauge.distances(poses, rows[close], pairs[close], enough, plenty)
         self._checks += len(close)
         rooms = gaps - required
         if (broken := np.flatnonzero(~(rooms >= -SLACK / 2))).size:

@@ -1,0 +1,1 @@
+"""The compiled loops over points and voxels. Only a scene with a cloud compiles them."""
