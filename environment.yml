@@ -20,6 +20,7 @@ dependencies:
       - numba==0.68.1
       - pin==4.1.0
       - pydantic==2.14.4
+      - pypcd4==1.5.1
       - pyyaml==6.0.5
       - scipy==1.17.1
       - tqdm==4.70.2
@@ -40,6 +41,7 @@ dependencies:
       - hypothesis==6.177.3
       - jsonschema==4.26.0
       - mypy==2.5.0
+      - octomap-python==1.10.0.0
       - pytest==9.2.0
       - ruff==0.17.8
       - types-pyyaml==6.0.12.20261223

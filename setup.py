@@ -36,6 +36,7 @@ setup(
         "pin>=3",
         "pycollada",
         "pydantic>=2.12",
+        "pypcd4>=1.3",
         "pyyaml",
         "rosbags>=0.11",
         "scipy>=1.11",

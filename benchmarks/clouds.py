@@ -97,15 +97,15 @@ def timed(robot, ends, scene, runs=3):
     return 1e3 * min(seconds), trajectory
 
 
-def least_gap(trajectory, points):
-    """The least distance of a moving link from a cube at 100 instants, up to 5 mm."""
+def least_gap(trajectory, points, instants=100):
+    """The least distance of a moving link from a cube at some instants, up to 5 mm."""
     urdf, judge, least = str(urdf_path("panda")), CubeJudge(points, VOXEL), 0.005
     model = pin.buildModelFromUrdf(urdf)
     shapes = pin.buildGeomFromUrdf(
         model, urdf, pin.COLLISION, package_dirs=[str(Path(urdf).parents[4])]
     )
     data, placed = model.createData(), shapes.createData()
-    for q in trajectory.sample(np.linspace(0, trajectory.duration, 100)).positions:
+    for q in trajectory.sample(np.linspace(0, trajectory.duration, instants)).positions:
         pin.updateGeometryPlacements(model, data, shapes, placed, np.r_[q, 0, 0])
         for shape, pose in zip(shapes.geometryObjects, placed.oMg, strict=True):
             if shape.parentJoint:

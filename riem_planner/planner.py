@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from riem_planner.budget import clock, watched_by
+from riem_planner.collision.clouds.tries import with_second_try
 from riem_planner.collision.warm_up import prepare
 from riem_planner.errors import PlannerError
 from riem_planner.goals.any_of import AnyOf
@@ -108,7 +109,7 @@ def _plan(
     began += clock() - loading
     watch.stage = "seeding"
     replanned = _replanned(task, warm_start, watch)
-    search = partial(with_lead_in, _searched)
+    search = partial(with_lead_in, _searched_twice)
     task, (result, branch, seed) = replanned or explaining_durations(search, task, watch)
     worlds, problem = branch.worlds, result.solution.program.problem
     result = _tidied(task, result, worlds, watch)
@@ -153,6 +154,12 @@ def _load(robot: Robot, task: Task) -> None:
         typical_inertias(task.robot)
     if task.check_collisions:
         prepare(task.robot)
+
+
+def _searched_twice(task: Task, watch: Watch) -> tuple[Task, Found]:
+    """As `_searched`, and again with closer boxes if those round a cloud leave no way."""
+    solids = (solid for phase in task.phases for solid in phase.scene.solids)
+    return with_second_try(solids, partial(_searched, task, watch), lambda: watch.stopped)
 
 
 def _searched(task: Task, watch: Watch) -> tuple[Task, Found]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.collision.clouds.tries import is_first_try
 from riem_planner.collision.kernel.trees import Forest, Space, grow
 from riem_planner.collision.withdrawals import TIGHT, ways_out
 from riem_planner.collision.world import World
@@ -68,7 +69,7 @@ def find_path(
     """
     search = PathSearch(world, np.asarray(start, float), np.atleast_2d(goals), watch, attempt)
     try:
-        path = search.connect(ROUNDS[:QUICK_ROUNDS] if quick else ROUNDS)
+        path = search.connect(ROUNDS[:QUICK_ROUNDS] if quick or is_first_try() else ROUNDS)
     except PlannerError as error:
         if error.status != Status.TIME_BUDGET_SPENT:
             raise

@@ -104,6 +104,14 @@ class World:
         lowered = lowered_warnings(self.pairing, self.spacing, task.scene.clearance)
         self.warnings = (*own.warnings, *self.pairing.warnings, *lowered, *cover_warnings(clouds))
 
+    def fit_clouds_along(self, positions: Array) -> None:
+        """Cut the boxes of clouds finer where they crowd some rows of positions, as at the ends.
+
+        That numbers the pairs of pieces anew, so it has to come before any search.
+        """
+        if any(solid.voxels for solid in self.pairing.solids):
+            self.proxies = fit_ends(self.robot, self.proxies, positions, self._wanted())[0]
+
     @property
     def pair_count(self) -> int:
         """The number of pairs of pieces."""

@@ -11,9 +11,11 @@ import pinocchio as pin
 from riem_planner.arrays import Array
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.control.fixed_scene import FixedScene, object_id
+from riem_planner.control.sensing import without_objects
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice, mapping, non_negative, record, sequence
 from riem_planner.model.robot import Robot
+from riem_planner.request.scene.clouds import read_once
 from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.objects import read_pose
 from riem_planner.request.scene.planning_scene import read_planning_scene
@@ -32,6 +34,7 @@ class Objects:
         carried: id → attached object, placed in the frame of the link that holds it.
         solids: their shapes, and those of the fixed scene.
         fixed: the part that no goal and no change can take away.
+        blind: why a sensor's part of the scene is not known; empty if it is, or there is no sensor.
     """
 
     standing: Mapping[str, Any] = field(default_factory=dict)
@@ -40,6 +43,7 @@ class Objects:
     solids: tuple[Solid, ...] = ()
     warnings: tuple[str, ...] = ()
     fixed: FixedScene = field(default_factory=FixedScene)
+    blind: str = ""
 
     def around(self, robot: Robot) -> "Objects":
         """A copy with the fixed scene placed for a robot that has just been loaded."""
@@ -65,6 +69,8 @@ class Objects:
         Refuses a request that would get round the fixed scene.
         """
         fixed = self.fixed
+        if self.blind:
+            raise PlannerError(self.blind)
         if not (self.standing or self.carried or fixed.objects or fixed.clearance):
             return dict(keywords)
         keywords = {key: value for key, value in keywords.items() if value is not None}
@@ -124,6 +130,7 @@ class Objects:
         stated = read_planning_scene(given.get("scene", ()))
         if stated.entries or stated.defaults or stated.aliases or stated.padding:
             raise PlannerError("give the scene's objects alone: no matrix, frames or padding.")
+        stated = replace(stated, objects=[read_once(one, stated.folder) for one in stated.objects])
         attached = [*stated.attached, *sequence(given.get("attached", ()), "attached")]
         fresh, picked = [object_id(item) for item in stated.objects], _ids_of(attached)
         self.fixed.check_kept(fresh, "replaced")
@@ -152,7 +159,16 @@ class Objects:
             else:
                 carried[name] = {**item, "object": _placed_in(link, stood, root, robot, q)}
         pairs = frozenset(tuple(map(object_name, pair)) for pair in allowed)
-        return Objects(standing, carried, pairs, scene.solids, tuple(warnings), self.fixed)
+        after = replace(self, standing=standing, carried=carried, allowed=pairs)
+        after = replace(after, solids=scene.solids, warnings=tuple(warnings))
+        return after.without_points_on(picked, robot, q)
+
+    def without_points_on(self, names: Sequence[str], robot: Robot, q: Array) -> "Objects":
+        """A copy whose clouds lack the points on these objects, with the robot at `q`."""
+        if not (names and any(solid.voxels for solid in self.solids)):
+            return self
+        standing = without_objects(self.standing, self.solids, names, robot, q)
+        return replace(self, standing=standing).changed(robot, q, (), (), {})
 
 
 def moves_load(

@@ -11,6 +11,7 @@ from riem_planner.collision.fitting import OBJECT_FIT
 from riem_planner.collision.shapes.pieces import CORNERS, convex_hull
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.robot import Robot
+from riem_planner.pages.voxel_faces import voxel_triangles
 
 MAX_TRIANGLES = 6000
 """A mesh with more is drawn as its convex pieces."""
@@ -86,6 +87,8 @@ def _bars(robot: Robot, shaped: set[int]) -> list[list[Any]]:
 
 
 def _triangles(solid: Solid) -> Array:
+    if solid.voxels is not None:
+        return voxel_triangles(solid.voxels)
     if solid.mesh is not None:
         if len(solid.mesh.triangles) <= MAX_TRIANGLES:
             return solid.mesh.triangles

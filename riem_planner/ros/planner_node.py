@@ -28,7 +28,7 @@ from riem_planner.ros.parameters import (
     declare,
     unknown_parameters,
 )
-from riem_planner.ros.planner import braking, execution
+from riem_planner.ros.planner import braking, cloud_topic, execution
 from riem_planner.ros.planner.displays import Diagnostics, Markers
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.jobs import JobRunner, SteppedJob
@@ -43,7 +43,7 @@ from riem_planner_interfaces.action import PlanTrajectory, RunJob
 from riem_planner_interfaces.srv import ChangeScene, ConfirmGrip, Plan
 
 SCENE = Parameter("scene", "", "A floor or a cell that all plans avoid: a file, or YAML text")
-PARAMETERS = (*ROBOT_SOURCES, *ROBOT_KEYS, SCENE, *execution.PARAMETERS)
+PARAMETERS = (*ROBOT_SOURCES, *ROBOT_KEYS, SCENE, *execution.PARAMETERS, *cloud_topic.PARAMETERS)
 MAX_JOBS = 64
 RESULT_TIMEOUT = 10
 """Seconds for which a result is kept. Every kept one slows each message about any goal."""
@@ -73,6 +73,10 @@ class PlannerNode(ClosableNode):
         warm_up()
         braking.warm_up()
         self._diagnostics = Diagnostics(self, live, self._execution)
+        self._diagnostics.blind = lambda: self._objects.blind
+        if values["cloud_topic"]:
+            scene = self._changing, lambda: self._objects, self._use, self._markers.show_objects
+            cloud_topic.CloudTopic(self, values, live, waiter, *scene)
         group = ReentrantCallbackGroup()
         self.create_service(Plan, "~/plan", self._serve_call, callback_group=group)
         self.create_service(ChangeScene, "~/change_scene", self._serve_change, callback_group=group)
@@ -102,6 +106,10 @@ class PlannerNode(ClosableNode):
         if objects.fixed.objects:
             self._markers.show_objects(robot, objects)
         return objects.fixed.positions
+
+    def _use(self, objects: Objects) -> None:
+        self._objects = replace(objects, fixed=self._objects.fixed)  # of the latest robot
+        self._waiter.wake()
 
     def _take_cancel(self, _handle: Any) -> Any:
         self._waiter.wake()

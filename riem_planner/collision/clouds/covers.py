@@ -9,13 +9,13 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.budget import checkpoint
 from riem_planner.collision.clouds.kernel.boxes import (
     HIGH,
@@ -27,15 +27,18 @@ from riem_planner.collision.clouds.kernel.boxes import (
     mark_cells,
     part,
 )
+from riem_planner.collision.clouds.tries import is_second_try
 from riem_planner.collision.clouds.voxels import Voxels
 from riem_planner.collision.kernel.gjk import BOX
 from riem_planner.collision.shapes.pieces import NO_GRAPH, NO_VERTICES, Piece
 from riem_planner.collision.shapes.solids import Solid
 
-CELL = 0.01
-"""Metres. A box stays within two cells of this size from a cube, and mostly within one."""
+CELL = 0.02
+"""Metres. A box stays within about two such cells of a cube, or two voxels if those are larger."""
+CLOSE_CELL = 0.005
+"""The same for a second try, after the first boxes have left no way."""
 MOST_BOXES = 2000
-_MOST_CELLS = 2e8
+_MOST_CELLS = 1e8
 """The cells are made larger if a cloud within reach would need more."""
 _PAD = 3
 _REACH_STEP = 0.125
@@ -52,6 +55,8 @@ class _Grid(NamedTuple):
 
     origin: Array
     side: float
+    highest: Array
+    """The greatest coordinates of the voxels' centres."""
 
 
 class Block:
@@ -73,7 +78,7 @@ class Block:
     @cached_property
     def piece(self) -> Piece:
         """Its box, in the form that the solver's kernels read."""
-        (origin, side), box = self._grid, self.box
+        (origin, side, _), box = self._grid, self.box
         half = side / 2 * self._sides
         centre = origin + side / 2 * (box[:, LOW] + box[:, HIGH]) @ box[:, :3]
         row = np.concatenate([box[:, :3].ravel(), centre, half, (0.0, (half @ half) ** 0.5)])
@@ -110,7 +115,7 @@ def cloud_covers(solids: Iterable[Solid], reach: Array | None) -> dict[Solid, li
     Args:
         reach: the centre and the radius of a ball in the root frame; None for everywhere.
     """
-    covers = {}
+    covers, closely = {}, is_second_try()
     for solid in solids:
         if solid.voxels is not None:
             ball = np.array([0.0, 0.0, 0.0, np.inf])
@@ -118,8 +123,8 @@ def cloud_covers(solids: Iterable[Solid], reach: Array | None) -> dict[Solid, li
                 ball[:3] = np.round(solid.placement.actInv(reach[:3]) / _REACH_STEP)
                 ball[3] = np.ceil(reach[3] / _REACH_STEP + 3**0.5 / 2)
             known = _COVERS.setdefault(solid.voxels, {})
-            if (blocks := known.get(key := (ball + 0.0).tobytes())) is None:
-                blocks = _cover(solid.voxels, _REACH_STEP * ball)
+            if (blocks := known.get(key := np.r_[ball + 0.0, closely].tobytes())) is None:
+                blocks = _cover(solid.voxels, _REACH_STEP * ball, closely)
                 if len(known) < _KEPT_COVERS:
                     known[key] = blocks
             covers[solid] = blocks
@@ -136,39 +141,44 @@ def cover_warnings(covers: dict[Solid, list[Block]]) -> list[str]:
     ]
 
 
-def _cover(voxels: Voxels, ball: Array) -> list[Block]:
+def _cover(voxels: Voxels, ball: Array, closely: bool) -> list[Block]:
     """`ball` is the reach, in the solid's frame."""
-    centres, grid = _within(voxels, ball)
-    extent = centres.max(axis=1) * grid.side
-    cell = max(CELL, (np.prod(extent + _PAD * CELL) / _MOST_CELLS) ** (1 / 3))
-    scale, centres = grid.side / cell, np.ascontiguousarray(centres.T)
-    x, y, z = ((extent + grid.side) / cell + _PAD).astype(int) + 1
-    bits, strays = np.zeros((x, y, z // 64 + 1), np.int64), np.empty(len(centres), bool)
-    mark_cells(centres, scale, bits)
-    find_strays(centres, scale, bits, strays)
-    close = _widened(bits)
-    near, reach = _widened(close), np.r_[ball[:3] - grid.origin, ball[3]] / cell
-    groups = [centres]
-    if 0 < np.count_nonzero(strays) < MOST_BOXES / 2:  # cutting them off would shred the rest
+    cell = max(CELL, voxels.side)
+    centres, grid = _within(voxels, ball, _PAD * cell)
+    nearness, groups = _Nearness(centres, grid, ball, cell), [centres]
+    if 0 < np.count_nonzero(strays := nearness.strays()) < MOST_BOXES / 2:
+        # Cutting them off one by one would shred the rest.
         groups = [centres.compress(~strays, axis=0), *centres[strays, None]]
-    snug, waiting = [], deque(Block(some, grid, _GRID_AXES[0]) for some in groups if len(some))
+    blocks = [Block(some, grid, _GRID_AXES[0]) for some in groups if len(some)]
+    blocks, loose = _made_snug(blocks, nearness)
+    for block in loose:
+        block.is_loose = True
+    if closely:
+        nearness = _Nearness(centres, grid, ball, min(CLOSE_CELL, voxels.side))
+        blocks, _ = _made_snug(blocks, nearness)
+    return blocks
+
+
+def _made_snug(blocks: list[Block], nearness: "_Nearness") -> tuple[list[Block], list[Block]]:
+    """The blocks, cut until they are snug or too many; and those of them that are not snug."""
+    done, loose, waiting = list[Block](), [], deque(blocks)
     while waiting:
         checkpoint()
         block = waiting.popleft()
-        if block.count == 1 or is_snug(block.box, scale, close, near, reach):
-            snug.append(block)
-        elif len(snug) + len(waiting) + 2 > MOST_BOXES:
-            block.is_loose = True
-            snug.append(block)
+        if block.count == 1 or nearness.is_snug(block):
+            done.append(block)
+        elif len(done) + len(waiting) + 2 > MOST_BOXES:
+            done.append(block)
+            loose.append(block)
         else:
             waiting += block.cut(evenly=False)
-    return snug
+    return done, loose
 
 
-def _within(voxels: Voxels, ball: Array) -> tuple[NDArray[np.float32], _Grid]:
-    """[coordinate, voxel]: the centres of the cubes in a ball, or else of the nearest one.
+def _within(voxels: Voxels, ball: Array, room: float) -> tuple[NDArray[np.float32], _Grid]:
+    """[voxel, coordinate]: the centres of the cubes in a ball, or else of the nearest one.
 
-    They are in units of a cube's side, and shifted so that there is room below the lowest.
+    They are in units of a cube's side, and shifted to leave `room` metres below the lowest.
     """
     side, middle = voxels.side, voxels.bounds.mean(axis=0)
     centres = voxels.cells.T.astype(np.float32, order="C")
@@ -176,19 +186,45 @@ def _within(voxels: Voxels, ball: Array) -> tuple[NDArray[np.float32], _Grid]:
     squares = np.einsum("iv,iv->v", offsets, offsets)
     if not (inside := squares <= max((ball[3] / side + 1) ** 2, squares.min())).all():
         centres = centres.compress(inside, axis=1)
-    lowest = centres.min(axis=1) - np.ceil(_PAD * CELL / side)
+    lowest = centres.min(axis=1) - np.ceil(room / side)
     centres -= (lowest - 0.5).astype(np.float32)[:, None]
-    return centres, _Grid(side * lowest.astype(float) - middle, side)
+    grid = _Grid(side * lowest.astype(float) - middle, side, centres.max(axis=1).astype(float))
+    return np.ascontiguousarray(centres.T), grid
+
+
+class _Nearness:
+    """Which cells of a regular grid are near a cube. `cell` is their side, in metres."""
+
+    def __init__(self, centres: NDArray[np.float32], grid: _Grid, ball: Array, cell: float) -> None:
+        extent = (grid.highest + 1) * grid.side
+        cell = max(cell, (extent.prod() / _MOST_CELLS) ** (1 / 3))
+        x, y, z = (extent / cell).astype(int) + _PAD + 1
+        self._centres, self._scale = centres, float(grid.side / cell)
+        self._bits = np.zeros((x, y, z // 64 + 1), np.int64)
+        mark_cells(centres, self._scale, self._bits)
+        self._close = _widened(self._bits)
+        self._near = _widened(self._close)
+        self._reach = np.r_[ball[:3] - grid.origin, ball[3]] / cell
+
+    def strays(self) -> Mask:
+        """[voxel]: whether it stands alone."""
+        strays = np.empty(len(self._centres), bool)
+        find_strays(self._centres, self._scale, self._bits, strays)
+        return strays
+
+    def is_snug(self, block: Block) -> bool:
+        """Whether a block's box stays within two cells of the cubes, and mostly within one."""
+        return is_snug(block.box, self._scale, self._close, self._near, self._reach)
 
 
 def _widened(bits: NDArray[np.int64]) -> NDArray[np.int64]:
     """A copy in which the 26 neighbours of each set bit are set too. The border has to be empty."""
     before, (_, y, words) = bits.view(np.uint64).ravel(), bits.shape
-    wide = before | before << 1 | before >> 1
+    wide: Any = before | before << 1 | before >> 1
     wide[1:] |= before[:-1] >> 63
     wide[:-1] |= before[1:] << 63
     for step in (words, y * words):
         before = wide.copy()
         wide[step:] |= before[:-step]
         wide[:-step] |= before[step:]
-    return wide.view(np.int64).reshape(bits.shape)
+    return np.asarray(wide.view(np.int64).reshape(bits.shape))

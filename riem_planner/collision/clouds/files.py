@@ -86,8 +86,8 @@ def _read_pcd(content: bytes) -> Any:
     count = _announced(_PCD_COUNT, content, "PCD")
     if _PCD_TEXT.search(content[:4096]):  # pypcd4 takes only single spaces
         content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
-    table = np.atleast_1d(PointCloud.from_fileobj(io.BytesIO(content)).pc_data)
-    return _complete(table, count)
+    stream: Any = io.BytesIO(content)
+    return _complete(np.atleast_1d(PointCloud.from_fileobj(stream).pc_data), count)
 
 
 def _read_npy(content: bytes) -> Any:

@@ -1,6 +1,7 @@
 """A cloud of points, and the solid cubes that hold them."""
 
 import copy
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +27,7 @@ class Voxels:
         kept: [point]: whether it counts.
         skipped: the number of points that are not finite.
         is_final: whether the robot is known not to be among the points that count.
+        warnings: about the points that were taken out before it became final.
         bounds: the lowest and the highest corner of a box round the cubes of all finite points.
     """
 
@@ -34,6 +36,7 @@ class Voxels:
         self.points: Array = np.array(points, float, order="C").reshape(-1, 3)
         self.side, self.margin = float(side), float(margin)
         self.is_final = False
+        self.warnings: tuple[str, ...] = ()
         self.kept: Mask = np.empty(len(self.points), bool)
         extremes = np.repeat([[np.inf], [-np.inf]], 3, axis=1)
         survey(self.points, self.kept, extremes)
@@ -58,10 +61,10 @@ class Voxels:
         vars(other).pop("tree", None)
         return other
 
-    def as_final(self) -> "Voxels":
-        """The same voxels, from which no request takes the robot out."""
-        other = self if self.is_final else copy.copy(self)
-        other.is_final = True
+    def as_final(self, warnings: Sequence[str] = ()) -> "Voxels":
+        """The same voxels with more warnings. No request takes the robot out of them."""
+        other = self if self.is_final and not warnings else copy.copy(self)
+        other.is_final, other.warnings = True, (*self.warnings, *warnings)
         return other
 
     @cached_property

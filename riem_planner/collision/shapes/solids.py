@@ -136,6 +136,12 @@ class Solid:
         width, length = 2 * self.size[0], (*self.size, 0.0)[1]
         return np.array([width, width, length if self.kind == "cylinder" else length + width])
 
+    @property
+    def grid_frame(self) -> pin.SE3:
+        """Of a cloud: the pose of the frame that its points are given in."""
+        assert self.voxels is not None
+        return self.placement * pin.SE3(np.eye(3), -self.voxels.bounds.mean(axis=0))
+
     def skins(self, skin: float | Array) -> Array:
         """What `shrunk` takes off each side, along its own axes: less where it is thin."""
         skins = np.minimum(skin, _THICKEST_SKIN * self._sides)

@@ -69,6 +69,7 @@ def _check_clear(expansion: Expansion) -> None:
         world = branch.worlds.of(phase)
         if not world.pair_count:
             continue
+        world.fit_clouds_along(leg.postures)
         near = world.rooms(leg.postures, 0.0)
         if len(hits := np.flatnonzero(near.distance <= 0)):
             first = hits[near.sample[hits].argmin()]

@@ -78,6 +78,8 @@ def read_once(item: Any, folder: Path | None) -> Any:
     """
     if not isinstance(item, Mapping) or (item.get("points") is None and not item.get("octomap")):
         return item
+    if isinstance(item.get("points"), Voxels):
+        return item
     with blaming(f"object {quote(item.get('id'))}"):
         given = check_keys(CollisionObject, item, "collision object")
         voxels = read_voxels(read_fields(CollisionObject, given, False), folder)
@@ -87,6 +89,7 @@ def read_once(item: Any, folder: Path | None) -> Any:
 
 def cloud_warnings(name: str, voxels: Voxels) -> Iterator[str]:
     """What a user has to know about a cloud as it was given."""
+    yield from voxels.warnings
     if not len(voxels.points):
         yield f"{name!r} has no points or occupied cells, so it is no obstacle."
     if voxels.skipped:
@@ -103,7 +106,7 @@ def placed_robot(robot: Robot, posture: Posture) -> list[tuple[Solid, pin.SE3]]:
     return [(solid, posture.pose(solid)) for solid in checked_pairs(robot).solids]
 
 
-def cleared(
+def without_known(
     robot: Robot, solids: Iterable[Solid], known: list[tuple[Solid, pin.SE3]]
 ) -> tuple[list[Solid], list[str]]:
     """The solids, with the points on known things taken out of those that are clouds; and warnings.
@@ -116,7 +119,7 @@ def cleared(
         if solid.voxels is None:
             left.append(solid)
             continue
-        frame = solid.placement * pin.SE3(np.eye(3), -solid.voxels.bounds.mean(axis=0))
+        frame = solid.grid_frame
         placed = [(one, frame.actInv(pose)) for one, pose in known]
         voxels, taken = without_points_on(solid.voxels, placed, link_covers(robot))
         if not voxels.is_empty:

@@ -21,7 +21,7 @@ from riem_planner.inputs.values import blaming, choice, in_degrees, quote, seque
 from riem_planner.model.description import Link
 from riem_planner.model.robot import Robot
 from riem_planner.request.keys import SettingKeys
-from riem_planner.request.scene.clouds import cleared, cloud_warnings, placed_robot
+from riem_planner.request.scene.clouds import cloud_warnings, placed_robot, without_known
 from riem_planner.request.scene.joint_state import planned_positions
 from riem_planner.request.scene.keys import SceneKeys, read_clearance
 from riem_planner.request.scene.messages import (
@@ -85,7 +85,9 @@ def read_objects(
     with blaming("attached"):
         for item in sequence(given.get("attached", ()), "attached", MAX_SHAPES):
             reader.attach(item, None, partial(robot.frame_pose, start))
-    if "collisions" not in read_fields(SettingKeys, given).get("ignore", ()):
+    if reader.has_clouds and "collisions" not in (
+        read_fields(SettingKeys, given).get("ignore") or ()
+    ):
         reader.clear_clouds(start, later)
     names = [*reader.objects, *later, *robot.description.links]
     reader.allowed |= stated.allowed(names)
@@ -161,9 +163,7 @@ class SceneReader:
             self.warnings += cloud_warnings(name, solid.voxels) if solid.voxels else ()
 
     def clear_clouds(self, start: Array, picked: Sequence[str]) -> None:
-        """Skip the points on the robot and its load at the start, and on the objects in `picked`."""
-        if not self.has_clouds:
-            return
+        """Skip the points on the robot and its load at the start, and on the `picked` objects."""
         solids = self.scene().solids
         posture = Posture(self.robot.tree, self.robot.coupling @ start + self.robot.offset)
         load = [(one, posture.pose(one)) for one in solids if one.link in self.grips]
@@ -177,7 +177,7 @@ class SceneReader:
             if known and any(
                 one.voxels and (final_too or not one.voxels.is_final) for one in solids
             ):
-                self.objects[name], warnings = cleared(self.robot, solids, known)
+                self.objects[name], warnings = without_known(self.robot, solids, known)
                 self.warnings += warnings
 
     def fixed_frame(self, name: str) -> tuple[int, pin.SE3]:
@@ -207,7 +207,7 @@ class SceneReader:
 
         name, solids = read_object(given["object"], held_frame, folder, self.degrees, self.tally)
         stands = name in self.objects and name not in self.grips
-        shapes = solids or self.objects.get(name, ())
+        shapes = solids or self.objects.get(name, [])
         if any(solid.voxels for solid in shapes) or (stands and not shapes):
             raise PlannerError(
                 f"{name!r} is made of points, which cannot be carried. Give it as primitives or "

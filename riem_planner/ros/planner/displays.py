@@ -24,6 +24,7 @@ from riem_planner.ros.running import ClosableNode
 _PATH_POINTS = 60
 _SHAPE_WORK, _MOST_WORK = 15, 1000
 """The work for one shape and for a small message, in triangles. 100 take about a millisecond."""
+_MOST_CUBES = 2000
 _RETRY = 0.5
 _PATH = ColorRGBA(r=0.1, g=0.5, b=0.9, a=1.0)
 _STANDING = ColorRGBA(r=0.3, g=0.7, b=0.4, a=0.8)
@@ -66,6 +67,7 @@ class Markers:
         robot, objects = self._due
         solids = [*objects.solids, *(solid for _, solid in self._own)]
         work = sum(_SHAPE_WORK + (len(s.mesh.triangles) if s.mesh else 0) for s in solids)
+        work += sum(_MOST_CUBES for solid in solids if solid.voxels)
         if work > _MOST_WORK and self.is_moving():
             return
         self._due = None
@@ -99,6 +101,10 @@ def _shape(robot: Robot, solid: Solid, group: str, index: int) -> Marker:
     if solid.mesh:
         marker.type, size = Marker.TRIANGLE_LIST, [1.0] * 3
         marker.points = _points(solid.mesh.triangles.reshape(-1, 3))
+    elif solid.voxels:
+        cells, side = solid.voxels.coarser(_MOST_CUBES)
+        marker.type, size = Marker.CUBE_LIST, [side] * 3
+        marker.points = _points((cells + 0.5) * side - solid.voxels.bounds.mean(axis=0))
     elif solid.kind == "box":
         marker.type, size = Marker.CUBE, list(solid.size)
     elif solid.kind == "sphere":
@@ -115,6 +121,7 @@ class Diagnostics:
     def __init__(self, node: ClosableNode, live: LiveRobot, execution: Execution) -> None:
         self._node, self._live, self._execution = node, live, execution
         self.last_result = ""
+        self.blind: Callable[[], str] = lambda: ""
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         node.every(1.0, self._publish)
 
@@ -133,7 +140,7 @@ class Diagnostics:
                 commander.check_agrees(robot, live.state().positions)
         except PlannerError as error:
             return str(error)
-        return ""
+        return self.blind()
 
     def _publish(self) -> None:
         trouble = self._trouble()  # this may load the robot anew

@@ -85,10 +85,13 @@ def make_job(
     whole = as_planned(trajectory, robot, keywords, objects, task)
     legs: list[JobLeg] = []
     first, solved = 0, trajectory._task
+    handled = [attached_name(step.pick) for step in solved.steps if step.pick]
+    objects = objects.without_points_on(handled, robot, solved.start)
+    handled += [step.place for step in solved.steps if step.place]
     for number, (step, phases) in enumerate(solved.step_phases(), 1):
         if step.wait or step.pick or step.place or number == len(solved.steps):
             planned = _part(whole, trajectory, range(first, phases.stop), step.wait, objects)
-            legs.append(JobLeg(planned, number, step))
+            legs.append(JobLeg(replace(planned, handled=frozenset(handled)), number, step))
             first, objects = phases.stop, legs[-1].after(objects)
     return PlannedJob(**vars(whole), legs=tuple(legs), steps=trajectory.steps)
 

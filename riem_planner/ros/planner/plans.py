@@ -17,6 +17,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.goals.joints import JointGoal
 from riem_planner.model.robot import Robot
 from riem_planner.request.keywords import make_task
+from riem_planner.request.scene.clouds import without_known
 from riem_planner.request.scene.reading import read_scene
 from riem_planner.results.trajectory import Trajectory
 from riem_planner.task import Phase, Task
@@ -37,6 +38,7 @@ class Planned:
         keywords: the goal's, without the node's objects.
         warnings: the plan's own, and the node's about its goal and its start.
         leeway: what the plan's ends allowed it, which holds for any part of it too.
+        handled: the objects that its job picks or places. A cloud's points on them are skipped.
     """
 
     robot: Robot
@@ -48,6 +50,7 @@ class Planned:
     certificate: str
     warnings: tuple[str, ...]
     leeway: Leeway | None = None
+    handled: frozenset[str] = frozenset()
 
     def warned(self, *warnings: str) -> "Planned":
         """The same plan, with these warnings before its own, and none twice."""
@@ -79,6 +82,8 @@ class Planned:
             cleared: objects that the curve is known to avoid, so that only newer ones are checked.
             clearance: in place of the plan's.
         """
+        if objects.blind and clearance is None:  # a reason to brake, but none to give a stop up
+            return objects.blind.partition(". ")[0]
         if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
             return None
         curve = reference.shifted(-reference.times[0])
@@ -111,6 +116,10 @@ class Planned:
         kept = [s for s in task.scene.solids if s.body or not (cleared or s.link in outdated)]
         added = [item for name, item in newer.items() if name not in carried]
         solids = read_scene(self.robot, task.start, {"scene": added})[1].solids
+        if handled := [
+            (s, s.placement) for s in task.scene.solids if s.link in self.handled - carried
+        ]:
+            solids = tuple(without_known(self.robot, solids, handled)[0])
         allowed = task.scene.allowed - set(map(frozenset, then.allowed - objects.allowed))
         allowed |= set(map(frozenset, objects.allowed))
         return task.with_scene(replace(task.scene, solids=(*kept, *solids), allowed=allowed))
