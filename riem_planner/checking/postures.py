@@ -15,6 +15,8 @@ from riem_planner.inputs.values import mapping, record
 from riem_planner.model.robot import Robot
 from riem_planner.planning.options import MOST_GUESSES, OptionFinder
 from riem_planner.request.keywords import make_task
+from riem_planner.request.scene.clouds import with_clouds_read
+from riem_planner.request.scene.reading import whole_scene
 
 _SCENE_KEYS = ("scene", "attached", "allowed_contacts", "clearance", "units")
 
@@ -27,6 +29,7 @@ def postures_for(robot: Robot, pose: object, near: object, request: Mapping[str,
         middle = (np.where(bounded, lower, 0.0) + np.where(bounded, upper, 0.0)) / 2
         near = stated_in_si(robot, middle.clip(lower, upper))
     given = record(request, "inverse_kinematics", (), (*_SCENE_KEYS, "keep", "ignore"))
+    given = _with_whole_clouds(given)
     task = make_task(robot, near, mapping(pose, "the pose"), **given)
     # With a free final velocity, the arm need not be able to hold the posture.
     task = replace(task, goal_velocity=np.full(len(task.start), np.nan))
@@ -38,7 +41,9 @@ def postures_for(robot: Robot, pose: object, near: object, request: Mapping[str,
 
 def collisions_at(robot: Robot, q: object, request: Mapping[str, Any]) -> list[tuple[str, str]]:
     """See `Robot.collisions`. It measures the true shapes, by Coal."""
-    task = make_task(robot, q, q, **record(request, "collisions", (), _SCENE_KEYS))
+    task = make_task(
+        robot, q, q, **_with_whole_clouds(record(request, "collisions", (), _SCENE_KEYS))
+    )
     robot, reach = task.robot, task.scene.clearance + CONTACT
     posture = Posture(robot.tree, robot.coupling @ task.start + robot.offset)
     pairing, found = pair_up(robot, task.scene, [posture]), set()
@@ -47,3 +52,10 @@ def collisions_at(robot: Robot, q: object, request: Mapping[str, Any]) -> list[t
         if posture.gap(first, second, reach) <= reach or posture.nested(first, second):
             found.add((first.link, second.link))
     return sorted(found)
+
+
+def _with_whole_clouds(given: dict[str, Any]) -> dict[str, Any]:
+    """A posture that is only asked about is not where the sensor saw the robot: skip no point."""
+    if "scene" not in given:
+        return given
+    return given | {"scene": with_clouds_read(whole_scene(given["scene"]))}

@@ -13,7 +13,7 @@ from riem_planner.inputs.values import blaming, mapping, non_negative, record, s
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.robot import Robot
 from riem_planner.request.files import map_files
-from riem_planner.request.scene.clouds import read_once
+from riem_planner.request.scene.clouds import with_clouds_read
 from riem_planner.request.scene.joint_state import posed_by_scene
 from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.planning_scene import PlanningScene
@@ -112,8 +112,8 @@ def read_fixed_scene(text: str) -> FixedScene:
                 "it has attached objects, which are not fixed. Put a tool into the URDF, or "
                 "attach it by change_scene."
             )
-        located = _located(stated.objects, stated.folder or folder)
-        stated = replace(stated, objects=[read_once(item, None) for item in located])
+        stated = replace(stated, objects=_located(stated.objects, stated.folder or folder))
+        stated = with_clouds_read(stated)
         contacts = sequence(given.get("allowed_contacts", ()), "allowed_contacts")
         clearance = non_negative(given.get("clearance", stated.padding), "clearance")
     return FixedScene(stated, contacts, clearance)

@@ -15,7 +15,7 @@ from riem_planner.control.sensing import without_objects
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice, mapping, non_negative, record, sequence
 from riem_planner.model.robot import Robot
-from riem_planner.request.scene.clouds import read_once
+from riem_planner.request.scene.clouds import with_clouds_read
 from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.objects import read_pose
 from riem_planner.request.scene.planning_scene import read_planning_scene
@@ -130,7 +130,7 @@ class Objects:
         stated = read_planning_scene(given.get("scene", ()))
         if stated.entries or stated.defaults or stated.aliases or stated.padding:
             raise PlannerError("give the scene's objects alone: no matrix, frames or padding.")
-        stated = replace(stated, objects=[read_once(one, stated.folder) for one in stated.objects])
+        stated = with_clouds_read(stated)
         attached = [*stated.attached, *sequence(given.get("attached", ()), "attached")]
         fresh, picked = [object_id(item) for item in stated.objects], _ids_of(attached)
         self.fixed.check_kept(fresh, "replaced")

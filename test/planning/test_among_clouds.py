@@ -108,9 +108,12 @@ def test_check_and_the_questions_about_a_posture_see_the_cubes():
     (fault,) = check(BALL, plan(BALL, *ACROSS), scene=scene).faults
     assert "'z_carriage' and 'scan' collide" in fault.message
     assert check(BALL, plan(BALL, *ACROSS, scene=scene), scene=scene).safe
-    bare = [cloud(WALL, self_margin=0.0)]
-    assert BALL.collisions([-0.052, 0, 0], scene=bare) == []
-    assert BALL.collisions([-0.049, 0, 0], scene=bare) == [("z_carriage", "scan")]
+    robot = lifter()  # no point is taken for a part of it here
+    assert robot.collisions([-0.011, 0, 0], scene=scene) == []
+    assert robot.collisions([-0.009, 0, 0], scene=scene) == [("hand", "scan")]
+    pose = {"frame": "hand", "position": [0, 0, 0]}
+    with refused("'scan'", status=Status.GOAL_IN_COLLISION):
+        robot.inverse_kinematics(pose, scene=scene)
 
 
 def test_a_batch_takes_arrays_and_files(tmp_path):

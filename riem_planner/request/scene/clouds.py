@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from riem_planner.request.scene.messages import (
     CollisionObject,
     OctomapMessage,
 )
+from riem_planner.request.scene.planning_scene import PlanningScene
 
 _WIDEST = 100.0
 """Metres. A cloud that reaches farther may be in millimetres."""
@@ -71,12 +73,19 @@ def from_points(points: Any, side: float, margin: float) -> Voxels:
     return voxels
 
 
-def read_once(item: Any, folder: Path | None) -> Any:
-    """A collision object whose cloud, if it has one, is read now and then taken as it is.
+def with_clouds_read(scene: PlanningScene) -> PlanningScene:
+    """A copy whose clouds are read now, and from then on taken as they are.
 
     That is for a scene which outlasts a request: the robot is no longer where the sensor saw it.
     """
-    if not isinstance(item, Mapping) or (item.get("points") is None and not item.get("octomap")):
+    with blaming(scene.source):
+        return replace(scene, objects=[_read_now(item, scene.folder) for item in scene.objects])
+
+
+def _read_now(item: Any, folder: Path | None) -> Any:
+    if not isinstance(item, Mapping) or (
+        item.get("points") is None and item.get("octomap") is None
+    ):
         return item
     if isinstance(item.get("points"), Voxels):
         return item
