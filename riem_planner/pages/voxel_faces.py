@@ -30,4 +30,4 @@ def voxel_triangles(voxels: Voxels) -> Array:
         rows[..., 1] += _SQUARE[:, 0]
         rows[..., 2] += _SQUARE[:, 1] * np.diff(firsts, append=len(faces))[:, None]
         corners.append(np.roll(rows, axis, axis=2).reshape(-1, 3, 3))
-    return np.asarray(side * np.concatenate(corners) - voxels.bounds.mean(axis=0))
+    return np.asarray(side * np.concatenate(corners) - voxels.middle)

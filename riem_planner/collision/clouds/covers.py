@@ -5,6 +5,7 @@ smooth to slide along. Boxes are cut until none spans much free space. `collisio
 further, down to single cubes, where an end of the motion needs the room.
 """
 
+import math
 import threading
 from collections import deque
 from collections.abc import Iterable
@@ -78,16 +79,16 @@ class Block:
     @cached_property
     def piece(self) -> Piece:
         """Its box, in the form that the solver's kernels read."""
-        (origin, side, _), box = self._grid, self.box
-        half = side / 2 * self._sides
-        centre = origin + side / 2 * (box[:, LOW] + box[:, HIGH]) @ box[:, :3]
-        row = np.concatenate([box[:, :3].ravel(), centre, half, (0.0, (half @ half) ** 0.5)])
+        (origin, side, _), axes = self._grid, self.box[:, :3]
+        half = [side / 2 * length for length in self._sides]
+        centre = origin + side / 2 * (self.box[:, LOW] + self.box[:, HIGH]) @ axes
+        row = np.array([*axes.ravel().tolist(), *centre.tolist(), *half, 0.0, math.hypot(*half)])
         return Piece(BOX, row, NO_VERTICES, NO_GRAPH)
 
     @property
     def looseness(self) -> float:
         """About how far the box may stand out from its cubes, in metres; 0 if they fill it."""
-        return 0.0 if self._sides.prod() < self.count + 1e-3 else 2 * CELL
+        return 0.0 if math.prod(self._sides) < self.count + 1e-3 else 2 * CELL
 
     def halves(self) -> list["Block"]:
         """Two blocks that cover the same cubes more closely. It has to have at least two."""
@@ -105,8 +106,9 @@ class Block:
         return [Block(some, self._grid, self.box) for some in parts]
 
     @cached_property
-    def _sides(self) -> Array:
-        return np.asarray(self.box[:, HIGH] - self.box[:, LOW] + abs(self.box[:, :3]).sum(axis=1))
+    def _sides(self) -> list[float]:
+        """In voxels: the extent of the centres, and that of one cube."""
+        return [high - low + abs(x) + abs(y) + abs(z) for x, y, z, low, high in self.box.tolist()]
 
 
 def cloud_covers(solids: Iterable[Solid], reach: Array | None) -> dict[Solid, list[Block]]:
@@ -180,7 +182,7 @@ def _within(voxels: Voxels, ball: Array, room: float) -> tuple[NDArray[np.float3
 
     They are in units of a cube's side, and shifted to leave `room` metres below the lowest.
     """
-    side, middle = voxels.side, voxels.bounds.mean(axis=0)
+    side, middle = voxels.side, voxels.middle
     centres = voxels.cells.T.astype(np.float32, order="C")
     offsets = centres - ((middle + ball[:3]) / side - 0.5).astype(np.float32)[:, None]
     squares = np.einsum("iv,iv->v", offsets, offsets)

@@ -4,6 +4,9 @@ The solid's cage rules out all but the nearest cubes, and Coal measures those on
 here knows of the boxes by which the solver steers.
 """
 
+from functools import cached_property
+from typing import Any
+
 import coal
 import numpy as np
 
@@ -29,11 +32,7 @@ class CloudGauge:
     def __init__(self, solid: Solid, cloud: Solid) -> None:
         assert cloud.voxels is not None
         self._solid, self._voxels, self._cage = solid, cloud.voxels, cage_of(solid)
-        self._middle = cloud.voxels.bounds.mean(axis=0)
         self._room = np.empty_like(self._cage), np.empty((STACK, 2))
-        self._cube = coal.Box(*[cloud.voxels.side] * 3)
-        self._request, self._result = coal.DistanceRequest(), coal.DistanceResult()
-        self._request.enable_signed_distance = False
 
     def distances(self, poses: Array, enough: Array, plenty: Array) -> Array:
         """For each pose, a lower bound on the distance, which is exact up to `enough`.
@@ -58,7 +57,9 @@ class CloudGauge:
         if self._solid.mesh is None:
             return False
         pose = self._in_grid(pose[None])[0]
-        centres = self._centres(self._near(pose, 0.0)[:, 1])
+        if not len(near := self._near(pose, 0.0)):
+            return False
+        centres = self._centres(near[:, 1])
         return self._solid.mesh.contains_any((centres - pose[:3, 3]) @ pose[:3, :3])
 
     def depth(self, pose: Array) -> float:
@@ -71,15 +72,21 @@ class CloudGauge:
             depth = max(depth, -gap)
         return depth
 
+    @cached_property
+    def _cube(self) -> Any:
+        return coal.Box(*[self._voxels.side] * 3)
+
     def _exact(self, pose: Array, nearest: int, enough: float) -> float:
         """The distance, or a little more than `enough` if that is less. `nearest` is a guess."""
         solid, here = self._solid, coal.Transform3s(pose[:3, :3].copy(), pose[:3, 3].copy())
+        request, result = coal.DistanceRequest(), coal.DistanceResult()
+        request.enable_signed_distance = False
 
         def measure(centre: Array, least: float) -> float:
             there = coal.Transform3s(centre)
             for shape in (solid.hull, solid.exact) if solid.mesh else (solid.exact,):
-                self._result.clear()
-                gap = coal.distance(shape, here, self._cube, there, self._request, self._result)
+                result.clear()
+                gap = coal.distance(shape, here, self._cube, there, request, result)
                 if gap >= least:
                     return least
             return float(gap)
@@ -109,5 +116,5 @@ class CloudGauge:
 
     def _in_grid(self, poses: Array) -> Array:
         poses = np.array(poses, float, order="C")
-        poses[:, :3, 3] += self._middle
+        poses[:, :3, 3] += self._voxels.middle
         return poses

@@ -29,6 +29,7 @@ class Voxels:
         is_final: whether the robot is known not to be among the points that count.
         warnings: about the points that were taken out before it became final.
         bounds: the lowest and the highest corner of a box round the cubes of all finite points.
+        middle: of that box.
     """
 
     def __init__(self, points: Any, side: float, margin: float = 0.0) -> None:
@@ -48,6 +49,7 @@ class Voxels:
                 "voxels. Give the points in metres, and crop them to the arm's surroundings."
             )
         self.bounds: Array = side * np.array([cells[0], cells[1] + 1])
+        self.middle: Array = self.bounds.mean(axis=0)
 
     @property
     def is_empty(self) -> bool:

@@ -140,7 +140,7 @@ class Solid:
     def grid_frame(self) -> pin.SE3:
         """Of a cloud: the pose of the frame that its points are given in."""
         assert self.voxels is not None
-        return self.placement * pin.SE3(np.eye(3), -self.voxels.bounds.mean(axis=0))
+        return self.placement * pin.SE3(np.eye(3), -self.voxels.middle)
 
     def skins(self, skin: float | Array) -> Array:
         """What `shrunk` takes off each side, along its own axes: less where it is thin."""
@@ -186,7 +186,7 @@ class Solid:
 
 def cloud_solid(name: str, frame: pin.SE3, voxels: Voxels) -> Solid:
     """The obstacle that some voxels are. `frame` is the pose of their grid in the root frame."""
-    middle, sides = voxels.bounds.mean(axis=0), np.ptp(voxels.bounds, axis=0).tolist()
+    middle, sides = voxels.middle, np.ptp(voxels.bounds, axis=0).tolist()
     return Solid(name, 0, frame * pin.SE3(np.eye(3), middle), "box", tuple(sides), voxels=voxels)
 
 

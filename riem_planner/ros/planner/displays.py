@@ -104,7 +104,7 @@ def _shape(robot: Robot, solid: Solid, group: str, index: int) -> Marker:
     elif solid.voxels:
         cells, side = solid.voxels.coarser(_MOST_CUBES)
         marker.type, size = Marker.CUBE_LIST, [side] * 3
-        marker.points = _points((cells + 0.5) * side - solid.voxels.bounds.mean(axis=0))
+        marker.points = _points((cells + 0.5) * side - solid.voxels.middle)
     elif solid.kind == "box":
         marker.type, size = Marker.CUBE, list(solid.size)
     elif solid.kind == "sphere":

@@ -14,7 +14,7 @@ from riem_planner.compiler import borrowing, direct, inline
 LOW, HIGH = 3, 4
 SLICES = 128
 """A cut is sought between this many slices along each axis."""
-_AXES_SAMPLE, _CUT_SAMPLE = 100, 2000
+_AXES_SAMPLE, _CUT_SAMPLE = 64, 1200
 """About this many of the voxels are looked at to choose the axes, and to choose a cut."""
 _TURNS = 8
 _ROOM = 40
@@ -72,6 +72,9 @@ def fit_box(centres: Any, boxes: Array) -> int:
     principal axes, and the better of the two is turned on for as long as that shrinks it.
     """
     stride = 1 + len(centres) // _AXES_SAMPLE
+    if len(centres) == 1:
+        _measure(centres, stride, boxes[0])
+        return 0
     for sweep in range(6):
         _turn(boxes[2], sweep % 3, _principal_angle(centres, stride, boxes[2], sweep % 3))
     best = 1 + int(_measure(centres, stride, boxes[2]) < _measure(centres, stride, boxes[1]))
