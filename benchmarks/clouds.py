@@ -2,7 +2,8 @@
 
 A Panda moves between postures that are close to the obstacles, with its straight way blocked. The
 time is the CPU time of `plan`, from the array of points to the verified motion, and the least of
-three runs. With --judge, each motion is also measured against every cube near it, by Coal.
+three runs. The aim is 3 times that among primitives, plus 50 ms. Among the primitives, each stray
+point is a small box. With --judge, each motion is also measured against every cube near it, by Coal.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pinocchio as pin
 from arms import ARMS, joint_names, urdf_path
-from cloud_scenes import CELLS, CubeJudge, as_primitives, surface_points
+from cloud_scenes import CELLS, CubeJudge, as_primitives, shape, surface_points
 
 from riem_planner import Robot, plan
 from riem_planner.collision.world import World
@@ -107,9 +108,9 @@ def least_gap(trajectory, points, instants=100):
     data, placed = model.createData(), shapes.createData()
     for q in trajectory.sample(np.linspace(0, trajectory.duration, instants)).positions:
         pin.updateGeometryPlacements(model, data, shapes, placed, np.r_[q, 0, 0])
-        for shape, pose in zip(shapes.geometryObjects, placed.oMg, strict=True):
-            if shape.parentJoint:
-                least = judge.distance(shape.geometry, pose, least)
+        for link, pose in zip(shapes.geometryObjects, placed.oMg, strict=True):
+            if link.parentJoint:
+                least = judge.distance(link.geometry, pose, least)
     return least
 
 
@@ -127,39 +128,42 @@ def extra_megabytes(cell):
     return peak() - before
 
 
+def compare(robot, shapes, sensor, ends):
+    """Milliseconds among primitives and among points, the ratio of durations, and that plan."""
+    points = sensed(shapes, sensor, POINTS, robot, ends)
+    cubes = (np.floor(points[: SENSORS[sensor][1]] / VOXEL) + 0.5) * VOXEL
+    strays = [shape("box", [VOXEL] * 3, centre) for centre in cubes]
+    before, reference = timed(robot, ends, as_primitives([*shapes, *strays]))
+    after, trajectory = timed(robot, ends, as_cloud(points))
+    return before, after, trajectory.duration / reference.duration, (trajectory, points)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=8, help="for each cell and sensor")
     parser.add_argument("--cells", nargs="+", default=list(CELLS), choices=CELLS)
     parser.add_argument("--judge", action="store_true")
-    arguments, robot = parser.parse_args(), panda()
-    print(
-        "| Cell | Noise | Primitives, ms | Points, ms | Share of 3 × + 50 ms | Within it ", end=""
-    )
-    print("| Ten times the points | Duration |\n" + "| --- " * 8 + "|")
-    gaps = []
+    arguments, robot, gaps = parser.parse_args(), panda(), []
+    columns = "Cell", "Noise", "Primitives, ms", "Points, ms", "Within the aim", "Duration"
+    print(f"| {' | '.join(columns)} | Ten times the points |\n" + "| --- " * 7 + "|")
     for cell in arguments.cells:
         shapes = CELLS[cell]
         cases = problems(robot, shapes, arguments.problems)
-        plain = [timed(robot, ends, as_primitives(shapes)) for ends in cases]
         for sensor in SENSORS:
-            rows = []
-            for ends, (before, reference) in zip(cases, plain, strict=True):
-                points = sensed(shapes, sensor, POINTS, robot, ends)
-                after, trajectory = timed(robot, ends, as_cloud(points))
-                longer = trajectory.duration / reference.duration
-                rows.append((before, after, after / (3 * before + 50), longer))
-                if arguments.judge:
-                    gaps.append(least_gap(trajectory, points))
-            dense = sensed(shapes, sensor, 10 * POINTS, robot, cases[0])
-            growth = timed(robot, cases[0], as_cloud(dense), 1)[0] / rows[0][1]
-            before, after, share, longer = np.median(rows, axis=0)
-            within = f"{sum(row[2] <= 1 for row in rows)} of {len(rows)}"
-            print(
-                f"| {cell} | {sensor} | {before:.0f} | {after:.0f} | {share:.2f} | {within} ",
-                end="",
+            *figures, plans = zip(
+                *(compare(robot, shapes, sensor, one) for one in cases), strict=True
             )
-            print(f"| {growth:.1f} × | {longer:.2f} × |", flush=True)
+            before, after, longer = np.array(figures)
+            dense = sensed(shapes, sensor, 10 * POINTS, robot, cases[0])
+            row = (
+                f"{np.median(before):.0f}",
+                f"{np.median(after):.0f}",
+                f"{np.count_nonzero(after <= 3 * before + 50)} of {len(cases)}",
+                f"{np.median(longer):.2f} ×",
+                f"{timed(robot, cases[0], as_cloud(dense), 2)[0] / after[0]:.1f} ×",
+            )
+            print(f"| {cell} | {sensor} | {' | '.join(row)} |", flush=True)
+            gaps += [least_gap(*one) for one in plans if arguments.judge]
     if gaps:
         print(f"Least distance from a cube in {len(gaps)} motions: {1e3 * min(gaps):.2f} mm")
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:

@@ -93,14 +93,24 @@ class Gauge:
         found = np.empty(len(pairs))
         enough, plenty, _ = np.broadcast_arrays(enough, plenty, found)
         found[~clouded] = self._by_coal(poses, rows[~clouded], pairs[~clouded], enough[~clouded])
-        for pair in np.unique(pairs[clouded]).tolist():
+        some = rows[clouded], pairs[clouded], enough[clouded], plenty[clouded]
+        found[clouded] = self._from_clouds(poses, *some)
+        return found
+
+    def _from_clouds(
+        self, poses: Array, rows: Indices, pairs: Indices, enough: Array, plenty: Array
+    ) -> Array:
+        solids, clouds = self._pairs[pairs].T
+        placed = poses[rows, self._bodies[solids]] @ self._placements[solids]
+        placed[:, :3, 3] -= self._placements[clouds, :3, 3]
+        placed[:, :3] = self._placements[clouds, :3, :3].swapaxes(1, 2) @ placed[:, :3]
+        found = np.empty(len(pairs))
+        for pair in set(pairs.tolist()):
             self._watch()
-            some, (solid, cloud) = pairs == pair, self._pairs[pair]
             if pair not in self._cloud_gauges:
-                self._cloud_gauges[pair] = CloudGauge(self._solids[solid], self._solids[cloud])
-            placed = poses[rows[some], self._bodies[solid]] @ self._placements[solid]
-            placed = np.linalg.inv(self._placements[cloud]) @ placed
-            found[some] = self._cloud_gauges[pair].distances(placed, enough[some], plenty[some])
+                self._cloud_gauges[pair] = CloudGauge(*(self._solids[i] for i in self._pairs[pair]))
+            own = np.flatnonzero(pairs == pair)
+            found[own] = self._cloud_gauges[pair].distances(placed[own], enough[own], plenty[own])
         return found
 
     def _by_coal(self, poses: Array, rows: Indices, pairs: Indices, enough: Array) -> Array:

@@ -13,9 +13,7 @@ from riem_planner.compiler import borrowing, direct
 
 STACK = 64
 """Places for the nodes that wait: three for each level of the deepest tree, and some to spare."""
-_SMALL, _FIRST_PLANES = 1.0, 7
-"""A node whose half side is over so many voxels is tried on so many rows of a cage alone."""
-_SHARE = 0.6
+_SHARE = 0.5
 """A bound that is only used to pass over a stretch of time may be this share of the best one."""
 
 
@@ -45,8 +43,7 @@ def _gap(cage: Array, tree: Any, node: int, side: float, plenty: float) -> float
     v = max(abs(cage[0, 1] - y) - b, 0.0)
     w = max(abs(cage[0, 2] - z) - c, 0.0)
     gap = math.sqrt(u * u + v * v + w * w) - cage[0, 3]
-    is_small = max(a, b, c) <= _SMALL * side
-    for plane in range(1, len(cage) if is_small else min(len(cage), _FIRST_PLANES)):
+    for plane in range(1, len(cage)):
         if gap > plenty:
             break
         u, v, w = cage[plane, 0], cage[plane, 1], cage[plane, 2]
