@@ -2,8 +2,8 @@
 
 A Panda moves between postures that are close to the obstacles, with its straight way blocked. The
 time is the CPU time of `plan`, from the array of points to the verified motion, and the least of
-three runs. The aim is 3 times that among primitives, plus 50 ms. Among the primitives, each stray
-point is a small box. With --judge, each motion is also measured against every cube near it, by Coal.
+two runs. The aim is 3 times that among primitives, plus 50 ms. Among the primitives, each stray
+point is a small box. With --judge, Coal also measures each motion against every cube near it.
 """
 
 import argparse
@@ -88,7 +88,7 @@ def as_cloud(points):
     return [{"id": "cell", "points": points, "voxel": VOXEL}]
 
 
-def timed(robot, ends, scene, runs=3):
+def timed(robot, ends, scene, runs=2):
     """Milliseconds, and the plan."""
     seconds = []
     for _ in range(runs):
@@ -160,7 +160,7 @@ def main():
                 f"{np.median(after):.0f}",
                 f"{np.count_nonzero(after <= 3 * before + 50)} of {len(cases)}",
                 f"{np.median(longer):.2f} ×",
-                f"{timed(robot, cases[0], as_cloud(dense), 2)[0] / after[0]:.1f} ×",
+                f"{timed(robot, cases[0], as_cloud(dense))[0] / after[0]:.1f} ×",
             )
             print(f"| {cell} | {sensor} | {' | '.join(row)} |", flush=True)
             gaps += [least_gap(*one) for one in plans if arguments.judge]

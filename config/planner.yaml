@@ -8,5 +8,6 @@
     # srdf: package://my_moveit_config/config/my_arm.srdf
     # xacro_args: {name: ur5e}
     # scene: package://my_cell/config/cell.yaml
+    # cloud_topic: /camera/depth/points
     # max_velocity_scaling: 0.1
     # payload: {frame: tool0, mass: 0.9, com: [0.0, 0.0, 0.06]}

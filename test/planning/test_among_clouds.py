@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 from cloud_scenes import CELLS, surface_points
@@ -12,9 +14,11 @@ from lifting import BELOW, lifter, part_corners
 from points import along, cloud, cube_distances, filled
 from refusals import refused, warned
 from robots import collision, two_link
-from scenes import box, gantry
+from scenes import box, gantry, hull_triangles, mesh, primitive
 
 from riem_planner import Status, check, plan, plan_batch
+from riem_planner.collision.clouds.warm_up import warm_up_clouds
+from riem_planner.compiler import Kernel
 from riem_planner.pages.plan import plan_page
 
 BALL = gantry()
@@ -139,3 +143,23 @@ def test_the_page_draws_the_outside_of_the_cubes():
     assert area.sum() / 2 == pytest.approx(2 * (0.4 * 0.4 + 0.1 * 0.4 + 0.01 * 0.49))
     assert faces.min(axis=(0, 1)) == pytest.approx([0.003, -0.2, -0.2])
     assert "Clearance (mm)" in page
+
+
+def test_every_call_of_a_kernel_passes_the_types_of_its_first(monkeypatch):
+    seen = defaultdict(set)
+
+    def typed(kernel, *arguments):
+        if ".clouds." in kernel.typed.__module__:
+            seen[kernel].add(tuple(map(numba.typeof, arguments)))
+        return kernel.run(*arguments)
+
+    monkeypatch.setattr(Kernel, "__call__", typed)
+    warm_up_clouds()
+    warmed = set(seen)
+    frozen = np.asfortranarray(np.vstack([WALL, [[-0.5, 0, 0], [0.5, 0.5, 0.5]]]), np.float32)
+    frozen.flags.writeable = False
+    faces = hull_triangles(np.random.default_rng(0).normal(0, 0.03, (9, 3)))
+    for part in (mesh("part", faces), primitive("part", "cylinder", [0.1, 0.02])):
+        held = [{"link_name": "z_carriage", "object": part, "mass": 1}]
+        plan(BALL, *ACROSS, scene=[cloud(frozen)], attached=held)
+    assert [len(seen[kernel]) for kernel in warmed] == [1] * len(seen) == [1] * 12

@@ -40,6 +40,8 @@ class CloudGauge:
         It is at most 0 if they meet. Little work is spent on raising it above `plenty`.
         """
         voxels, poses = self._voxels, self._in_grid(poses)
+        if not np.isfinite(poses).all():
+            return np.full(len(poses), np.nan)
         wanted, found = np.empty((2, len(poses), 2))
         wanted[:, 0], wanted[:, 1] = enough, np.maximum(enough, plenty)
         bound_distances(voxels.tree, voxels.side, self._cage, poses, wanted, *self._room, found)

@@ -9,8 +9,8 @@ from riem_planner.collision.clouds.measuring import CloudGauge
 from riem_planner.collision.clouds.voxels import Voxels
 from riem_planner.collision.shapes.solids import Solid, cloud_solid
 
-_POINTS = np.repeat(0.2 * np.eye(3), 2, axis=0) + np.tile([[0.0], [0.01]], (3, 1))
-"""Three small clumps, which need a box each."""
+_POINTS = np.repeat(0.2 * np.eye(3), 2, axis=0) + np.tile([[0.0], [0.03]], (3, 1))
+"""Three pairs, which have to be cut apart."""
 
 
 def warm_up_clouds() -> None:

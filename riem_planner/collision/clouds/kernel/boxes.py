@@ -193,26 +193,18 @@ def _is_set(bits: Any, i: int, j: int, k: int) -> bool:
 
 @direct
 def find_strays(centres: Any, scale: float, bits: Any, strays: Any) -> None:
-    """Mark each voxel that has no other within a cell or two, by the bits of `mark_cells`."""
-    own = int(scale / 2 + 0.499)
-    far = own + 2
+    """Mark each voxel whose cell is the only one within two cells that `mark_cells` has set."""
     for row in range(len(centres)):
         x, y, z = _centre(centres, row)
         i, j, k = int(scale * x), int(scale * y), int(scale * z)
-        strays[row] = True
-        for turn in range(3 * 2 * 2):  # most have a neighbour along an axis
-            step = (own + 1 + turn // 6) * (1 - 2 * (turn & 1))
-            axis = turn // 2 % 3
-            if _is_set(
-                bits, i + step * (axis == 0), j + step * (axis == 1), k + step * (axis == 2)
-            ):
-                strays[row] = False
+        # Most have a neighbour along an axis, which is quick to see.
+        alone = not (_is_set(bits, i + 1, j, k) or _is_set(bits, i, j + 1, k))
+        for step in range(5**3 if alone else 0):
+            a, b, c = step // 25 - 2, step // 5 % 5 - 2, step % 5 - 2
+            if (a or b or c) and _is_set(bits, i + a, j + b, k + c):
+                alone = False
                 break
-        for a in range(-far, far + 1 if strays[row] else -far):
-            for b in range(-far, far + 1):
-                for c in range(-far, far + 1):
-                    if max(abs(a), abs(b), abs(c)) > own and _is_set(bits, i + a, j + b, k + c):
-                        strays[row] = False
+        strays[row] = alone
 
 
 @direct
