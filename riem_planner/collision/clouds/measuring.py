@@ -39,19 +39,18 @@ class CloudGauge:
 
         It is at most 0 if they meet. Little work is spent on raising it above `plenty`.
         """
-        voxels, poses = self._voxels, self._in_grid(poses)
-        if not np.isfinite(poses).all():
-            return np.full(len(poses), np.nan)
-        wanted, found = np.empty((2, len(poses), 2))
-        wanted[:, 0], wanted[:, 1] = enough, np.maximum(enough, plenty)
-        bound_distances(voxels.tree, voxels.side, self._cage, poses, wanted, *self._room, found)
-        bounds, nearest = found.T
+        poses = self._in_grid(poses)
+        bounds, nearest = self._search(poses, enough, np.maximum(enough, plenty))
         for row in np.flatnonzero((bounds <= enough) & (nearest >= 0)).tolist():
-            bounds[row] = self._exact(poses[row], int(nearest[row]), wanted[row, 0])
+            bounds[row] = self._exact(poses[row], int(nearest[row]), enough[row])
         return bounds
 
+    def bounds(self, poses: Array, reach: float) -> Array:
+        """For each pose, the cage's lower bound alone. Beyond `reach`, it is a rough one."""
+        return np.asarray(self._search(self._in_grid(poses), reach, reach)[0])
+
     def distance(self, pose: Array, enough: float = np.inf) -> float:
-        """The same for one pose."""
+        """`distances` for one pose."""
         return float(self.distances(pose[None], np.array([enough]), np.array([enough]))[0])
 
     def encloses_a_cube(self, pose: Array) -> bool:
@@ -77,6 +76,14 @@ class CloudGauge:
     @cached_property
     def _cube(self) -> Any:
         return coal.Box(*[self._voxels.side] * 3)
+
+    def _search(self, poses: Array, enough: Any, plenty: Any) -> Array:
+        """[2, pose]: the bounds, and the nodes of the nearest cubes. See `bound_distances`."""
+        voxels, (wanted, found) = self._voxels, np.full((2, len(poses), 2), np.nan)
+        wanted[:, 0], wanted[:, 1] = enough, plenty
+        if np.isfinite(poses).all():
+            bound_distances(voxels.tree, voxels.side, self._cage, poses, wanted, *self._room, found)
+        return np.asarray(found.T)
 
     def _exact(self, pose: Array, nearest: int, enough: float) -> float:
         """The distance, or a little more than `enough` if that is less. `nearest` is a guess."""

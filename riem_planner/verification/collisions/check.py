@@ -11,6 +11,7 @@ from riem_planner.collision.distances import CONTACT
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.verification.collisions.closest import least_distance
+from riem_planner.verification.collisions.closest_cubes import least_cube_distance
 from riem_planner.verification.collisions.distant import nearest_distant, require_out_of_reach
 from riem_planner.verification.collisions.proof import Encounter, Proof
 
@@ -86,6 +87,8 @@ def check_motion(
 
 def _separation(world: World, curve: "PPoly", grid: Array, least: float | None) -> Separation:
     """The result, from the least distance within the pairs. Obstacles out of reach count too."""
+    if least is not None:
+        least = least_cube_distance(world, curve, grid, least)
     if world.distant.solids:
         grid = np.union1d(grid, np.linspace(0, grid[-1], _FAR_SAMPLES))
         least = nearest_distant(world, curve(grid), np.inf if least is None else least)
