@@ -112,6 +112,7 @@ class Courses:
         course = self.of(phase, start)
         if not (isinstance(course.survey.track, ToolTrack) and world.pair_count):
             return False
+        world.fit_clouds_along(course.postures)
         postures = steered(course.postures, self._settle(course.survey, course.places), world)
         if postures is None or postures is course.postures:
             return False
