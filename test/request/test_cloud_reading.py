@@ -151,8 +151,11 @@ def test_an_octomap_as_a_file_and_in_a_planning_scene(octree, name, tmp_path):
         (cloud(POINTS, octomap="map.bt"), "its own cells"),
         (box("crate", (0, 0, 0), (1, 1, 1)) | {"voxel": 0.01}, "apply to 'points'"),
         ({"id": "map", "octomap": __file__}, "no octomap's header"),
-        ({"id": "map", "octomap": {"binary": 1, "resolution": 1, "data": [2, 0]}}, "at most"),
-        ({"id": "map", "octomap": {"binary": 1, "resolution": 1, "data": [3, 0] * 20}}, "deeper"),
+        ({"id": "map", "octomap": {"binary": True, "resolution": 1, "data": [2, 0]}}, "at most"),
+        (
+            {"id": "map", "octomap": {"binary": True, "resolution": 1, "data": [3, 0] * 20}},
+            "deeper",
+        ),
     ],
 )
 def test_bad_clouds_are_refused(item, words):

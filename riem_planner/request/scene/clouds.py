@@ -24,12 +24,8 @@ from riem_planner.inputs.schema import check_keys, read_fields, read_record
 from riem_planner.inputs.sources import version
 from riem_planner.inputs.values import blaming, components, quote, sequence
 from riem_planner.model.robot import Robot
-from riem_planner.request.scene.messages import (
-    SELF_MARGIN,
-    VOXEL,
-    CollisionObject,
-    OctomapMessage,
-)
+from riem_planner.request.scene.cloud_keys import SELF_MARGIN, VOXEL, OctomapMessage
+from riem_planner.request.scene.messages import CollisionObject
 from riem_planner.request.scene.planning_scene import PlanningScene
 
 _WIDEST = 100.0

@@ -38,14 +38,12 @@ from riem_planner.inputs.values import (
     record,
     sequence,
 )
+from riem_planner.request.scene.cloud_keys import VOXEL, OctomapMessage
 
 MAX_SHAPES = 2000
 MAX_TRIANGLES = 200_000
-_MOST_OCTOMAP_BYTES = 1 << 26
 FARTHEST = 1e4
 """No part of a scene is farther out than this, in m."""
-SELF_MARGIN = 0.02
-VOXEL = between(1e-3, 1.0)
 _NAME_FORM = {"type": ["string", "integer"]}
 
 
@@ -183,32 +181,6 @@ class ListedMesh:
     vertices: Annotated[list[Any], unchecked_list(vector_form("xyz"), 3 * MAX_TRIANGLES), Unit("m")]
     triangles: Annotated[list[Any], unchecked_list({"type": ["array", "object"]}, MAX_TRIANGLES)]
     """The indices of three vertices each, from 0."""
-
-
-def _bytes(value: object, what: str) -> bytes:
-    """Read a message's int8[]. Bytes that were printed without a sign are taken too."""
-    if isinstance(value, (bytes, bytearray)):
-        return bytes(value)
-    data = np.array(sequence(value, what, _MOST_OCTOMAP_BYTES), object)
-    if not all(isinstance(item, (int, np.integer)) and -128 <= item < 256 for item in data):
-        raise PlannerError(
-            f"{what} must be a list of bytes. `ros2 topic echo` shortens it unless it is given "
-            "--full-length."
-        )
-    return data.astype(np.int16).astype(np.uint8).tobytes()
-
-
-@dataclass(frozen=True)
-class OctomapMessage:
-    """An octomap, as ROS sends it."""
-
-    resolution: Annotated[float, VOXEL, Unit("m")]
-    """The side of a cell."""
-    data: Annotated[bytes, Read(_bytes, {"type": "array", "items": {"type": "integer"}})]
-    binary: Annotated[bool, _TRUTH]
-    """Whether `data` says only what is occupied, and not how likely."""
-    id: Annotated[str, _AS_TEXT] = "OcTree"
-    header: Unread = None
 
 
 _Placements = Annotated[Sequence[Placement], list_of(nested(Placement), "pose", MAX_SHAPES)]

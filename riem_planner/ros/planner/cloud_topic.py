@@ -17,7 +17,7 @@ from riem_planner.control.objects import Objects
 from riem_planner.control.sensing import CLOUD, JointHistory, sensed_object
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
-from riem_planner.request.scene.messages import SELF_MARGIN
+from riem_planner.request.scene.cloud_keys import SELF_MARGIN
 from riem_planner.ros.messages import seconds
 from riem_planner.ros.parameters import Parameter
 from riem_planner.ros.planner.inbox import Inbox
