@@ -21,6 +21,7 @@ from riem_planner.planning.seeding import WEAK_BARRIER, Seeding
 from riem_planner.planning.seeds import catalogue
 from riem_planner.planning.seeds.detour import find_routes
 from riem_planner.planning.seeds.seed import Seed
+from riem_planner.planning.shared_optimum import SharedOptimum
 from riem_planner.planning.watch import Watch
 from riem_planner.solver.weak_form import Solution
 from riem_planner.task import Task
@@ -39,6 +40,8 @@ _RUNNERS_UP = 2
 """How many solutions are refined although they cost more on their first grid than the best did."""
 _DETOURS = 3
 """How many blocked branches are optimised, once one has a plan."""
+_ROUTES = 2
+"""With this many routes in hand, the shortest is optimised before another is searched for."""
 _LONGER_ROUTE = 1.3
 """A blocked branch is passed over if its estimates are this multiple of the best motion's."""
 _RESCUES_WITH_A_PLAN = 3
@@ -51,6 +54,7 @@ class Search:
     """The search for one objective and one duration.
 
     1. Each branch is solved without obstacles, on a coarse grid. That bounds its cost from below.
+       Once two branches have slid to the same optimum, those that would do so too are put off.
     2. In that order, the branches that could still win get their first seeds. Of those that are
        blocked, the ones with the shortest routes are optimised.
     3. A branch that could win, but has failed, gets the rescues.
@@ -79,6 +83,7 @@ class Search:
         self._splines: dict[tuple[Seeding, Seed], Iterator[Spline]] = {}
         self._attempts: set[Hashable] = set()
         self._bounds: dict[Seeding, float] = {}
+        self._shared = SharedOptimum(task)
         self._failed: list[Seeding] = []
         self._ended: set[Seeding] = set()
         self._refined: list[float] = []
@@ -113,7 +118,7 @@ class Search:
         untried = self._compare(self._seedings[:BRANCHES]) + self._seedings[BRANCHES:]
         if self._best is None and self._offered is not None:
             self._try_offered(*self._offered)
-        while untried := [one for one in untried if self._is_short(one.branch.lines, 1.0)]:
+        while untried := [one for one in untried if self._is_promising(one)]:
             if (self._best or self._offered) and self._watch.is_heavy:
                 break
             untried = self._compare(untried[:BRANCHES]) + untried[BRANCHES:]
@@ -122,6 +127,13 @@ class Search:
             if self._rivals:
                 self._try_rivals()
             self._try_more_starts()
+
+    def _is_promising(self, seeding: Seeding) -> bool:
+        """Whether a branch that has not been solved could give a better motion than the best."""
+        bound = self._shared.cost
+        if self._best_cost <= bound + _WORTH_A_TRY * abs(bound) and self._shared.covers(seeding):
+            return False
+        return self._is_short(seeding.branch.lines, 1.0)
 
     def _try_offered(self, seeding: Seeding, spline: Spline) -> None:
         """It keeps the limits in this very duration, which no motion on a first grid may do."""
@@ -139,11 +151,12 @@ class Search:
             self._try_first_seeds(seedings[0])
             return []
         direct: dict[Seeding, Solution] = {}
+        first = not self._bounds
         put_off = []
         for seeding in seedings:
             if seeding.too_hurried:
                 self._failed.append(seeding)
-            elif direct and self._watch.is_heavy:
+            elif direct and (self._watch.is_heavy or (first and self._shared.covers(seeding))):
                 put_off.append(seeding)
             else:
                 direct[seeding] = self._solve_direct(seeding)
@@ -177,6 +190,7 @@ class Search:
         self._in_hand.add_seed(seeding, catalogue.DIRECT.name, spline)
         solution = catalogue.DIRECT.solve(seeding, spline)
         self._bounds[seeding] = solution.cost
+        self._shared.add(seeding, solution)
         self._in_hand.add_solution(seeding, catalogue.DIRECT.name, solution)
         return solution
 
@@ -190,7 +204,8 @@ class Search:
         routes: dict[Seeding, list[Array]] = {}
         optimised = 0
         while ranks and (not self._has_plan or optimised < _DETOURS - self._watch.is_heavy):
-            seeding = min(ranks, key=ranks.__getitem__)
+            routed = [one for one in ranks if one in routes]
+            seeding = min(routed if len(routed) >= _ROUTES else ranks, key=ranks.__getitem__)
             rank = ranks.pop(seeding)
             lines = seeding.branch.lines
             if not (self._could_win(seeding) and self._is_short(routes.get(seeding, lines))):

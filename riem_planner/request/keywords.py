@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,8 +44,8 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     if "friction" in ignored:
         robot = robot.without_friction()
     robot = with_frames(robot, settings.get("frames", {}), settings["units"] == "degrees")
-    reader = JointReader(robot.with_payload(given.get("payload")), settings["units"] == "degrees")
-    origin, cell = _start_and_cell(reader, start, given)
+    reader = JointReader(_loaded(robot, given.get("payload")), settings["units"] == "degrees")
+    origin, cell = _start_and_cell(reader, start, goal, given)
     scene = Scene() if cell is None else cell.scene(None)
     if "collisions" in ignored:
         scene = _without_obstacles(reader, scene)
@@ -75,10 +76,28 @@ def make_task(robot: Robot, start: object, goal: object = None, **keywords: Any)
     )
     if "steps" in motion:
         return Staging.first(with_steps(task, reader, motion), cell).as_far_as_known()
-    task = replace(task, phases=tuple(with_path(one, motion.get("path")) for one in task.phases))
+    if "path" in motion or constraints:
+        phases = tuple(with_path(one, motion.get("path")) for one in task.phases)
+        task = replace(task, phases=phases)
     if any(phase.path or isinstance(phase.goal, ShiftGoal) for phase in task.phases):
         return Staging.first(task, None).as_far_as_known()
     return task
+
+
+def _loaded(robot: Robot, payload: Any) -> Robot:
+    """The robot with a payload. Equal loads give one robot, so that it is set up only once."""
+    if payload is None:
+        return robot
+    loaded = robot.with_payload(payload)
+    load = loaded.payloads[-1]
+    key = load.name, load.mass, load.centre.tobytes(), load.tensor.tobytes()
+    return _robots_with(robot, key).setdefault("robot", loaded)
+
+
+@lru_cache(maxsize=8)
+def _robots_with(robot: Robot, load: tuple[Any, ...]) -> dict[str, Robot]:
+    """A place for the robot that carries this load."""
+    return {}
 
 
 def _check_arguments(robot: object, start: object, goal: object, keywords: dict[str, Any]) -> None:
@@ -98,7 +117,7 @@ def _check_arguments(robot: object, start: object, goal: object, keywords: dict[
 
 
 def _start_and_cell(
-    reader: JointReader, start: object, given: dict[str, Any]
+    reader: JointReader, start: object, goal: object, given: dict[str, Any]
 ) -> tuple[Array, "Cell | None"]:
     """Read both, and give the reader the robot as the scene poses and loads it.
 
@@ -108,6 +127,8 @@ def _start_and_cell(
     if _SCENE_KEYS.isdisjoint(given) and not changes_scene(given.get("steps")):
         return reader.positions(start, "start"), None
     # Coal and Numba are slow to import.
+    from riem_planner.request.scene.frames import SceneFrames
+    from riem_planner.request.scene.goal_frames import with_scene_frames
     from riem_planner.request.scene.handling import Cell
     from riem_planner.request.scene.joint_state import posed_by_scene
     from riem_planner.request.scene.reading import attached_name, read_objects, whole_scene
@@ -116,13 +137,17 @@ def _start_and_cell(
         given = given | {"scene": whole_scene(given["scene"])}
         reader.robot, reader.warnings = posed_by_scene(reader.robot, given["scene"])
     origin = reader.positions(start, "start")
+    frames = SceneFrames(
+        reader.robot, whole_scene(given.get("scene", ())), given.get("attached", ()), origin
+    )
+    reader.robot = with_scene_frames(reader.robot, frames, given | {"goal": goal})
     later = []
     for entry in picks_of(given.get("steps")):
         with suppress(PlannerError):  # it is refused where its step is read
             later.append(attached_name(entry))
     cell = Cell(read_objects(reader.robot, origin, given, later))
     reader.robot = cell.robot
-    reader.warnings += cell.warnings
+    reader.warnings += dict.fromkeys([*frames.warnings, *cell.warnings])
     return origin, cell
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from riem_planner.costs import COSTS
 from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.optimum import VerifiedOptimum
@@ -34,20 +35,43 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
     if terms is not None and terms.custom and not (task.duration or terms.time):
         yield "with no 'duration' and no weight on 'time', the duration is the default motion's."
     yield from choice_warnings(task, optimum.spline)
+    yield from _of_estimates(task, optimum.spline)
     yield from _of_acceleration(task, optimum.spline)
     yield from _of_soft_limits(task, optimum.spline)
     yield from rounding_warnings(task, optimum.spline)
     q, v, _ = optimum.spline.knots[-1].T
-    if v.any():
+    if np.count_nonzero(v):
         room = np.where(v > 0, limits.upper - q, q - limits.lower)
         needed = np.maximum(v**2 / (2 * limits.acceleration), _REACTION_TIME * abs(v))
         if names := joint_names(task.robot, (v != 0) & (room < needed)):
             yield f"the motion ends with {names} too fast to stop within its range."
 
 
+def _of_estimates(task: Task, spline: Spline) -> Iterator[str]:
+    """For an arm with no real masses: costs that are its torques, and accelerations left free."""
+    robot = task.robot
+    if not robot.estimated.any():
+        return
+    kinds = {type(cost) for cost in task.objective.costs} if task.objective else set()
+    for name in ("torque", "covariant", "covariant_power"):
+        if COSTS[name] in kinds:
+            yield (
+                f"the cost {name!r} needs the arm's real masses. The plan is the optimum for "
+                "estimated ones, and its cost is not the real arm's."
+            )
+    if (free := np.isinf(task.limits.acceleration) & robot.estimated).any():
+        peaks = abs(spline.divided(_SAMPLES).knots[..., 2]).max(axis=0) * free
+        peak = amount(round(peaks.max(), 1), "acceleration", robot, joint := int(peaks.argmax()))
+        yield (
+            f"no acceleration limit is given for {joint_names(robot, free)}, and torque is "
+            f"unchecked too: {robot.joint_names[joint]!r} reaches {peak}. Before a real arm runs "
+            "it, give max_acceleration in a limits file."
+        )
+
+
 def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
     robot = task.robot
-    if task.objective is None:
+    if task.objective is None or task.objective.bounded:
         return
     unbounded = np.isinf(task.limits.acceleration) & ~task.objective.bounds_acceleration
     if unbounded.any():
@@ -63,11 +87,14 @@ def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
 
 def _of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:
     """A <safety_controller>'s gain is no limit of a plan, since most drivers do not apply it."""
+    if not task.check_limits:
+        return
     joints = [task.robot.description.joints[name] for name in task.robot.joint_names]
-    if task.check_limits and any(joint.soft_gain > 0 for joint in joints):
+    if any(joint.soft_gain > 0 for joint in joints):
         gain, lower, upper = np.array([(j.soft_gain, j.soft_lower, j.soft_upper) for j in joints]).T
-        q, v, _ = spline.divided(_SAMPLES).knots.transpose(2, 0, 1)
-        room = np.where(v > 0, upper - q, q - lower).clip(0)
+        times = spline.times[:-1, None] + spline.lengths[:, None] * _SAMPLES
+        q, v = spline.states(times.ravel(), 2).transpose(2, 0, 1)
+        room = np.maximum(np.where(v > 0, upper - q, q - lower), 0.0)
         fast = (abs(v) - _CREEP > np.where(gain > 0, gain, 1.0) * room).any(axis=0) & (gain > 0)
         if fast.any():
             yield (

@@ -13,6 +13,7 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.solver.interior_point import Duals, InteriorPoint, Schedule
+from riem_planner.solver.kernel import summaries
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
 
@@ -53,16 +54,20 @@ class Solution:
         """The problem on this grid."""
         return self.solver.program
 
+    @property
+    def has_moved(self) -> bool:
+        """Whether the solver took any step from the seed."""
+        return self.solver.point.x is not self.program.unknowns.initial
+
     def gains(self) -> Array:
         """[segment]: how much each contributed to the fall of the cost from the seed.
 
         A segment also gets cheaper when its ends move, but at its neighbours' expense. That part
         is left out.
         """
-        elements, (costs, y, lengths) = self.program.elements, self.seed
-        moved = (elements.gradient * (y - elements.channels[:, : y.shape[1]])).sum(axis=(1, 2))
-        moved += elements.gradient_h[:, 0] * (lengths - elements.length[:, 0])
-        return np.asarray(costs - self.costs - moved.reshape(-1)[: len(costs)])
+        gained = np.empty(len(self.costs))
+        summaries.gains(self.program.elements, *self.seed, gained)
+        return gained
 
 
 def solve(
@@ -82,7 +87,7 @@ def solve(
     solution = _descend(problem, seed, schedule, watch, duals)
     for _ in range(_RETRIES):
         clearance = problem.clearance
-        if clearance is None or clearance.keeps(solution.spline, watch):
+        if clearance is None or not solution.has_moved or clearance.keeps(solution.spline, watch):
             return solution
         closer = replace(clearance, density=2.5 * clearance.density, weight=2 * clearance.weight)
         problem = replace(problem, clearance=closer)
@@ -126,4 +131,4 @@ def _run(solver: InteriorPoint, seed: SeedValues, watch: Callable[..., None]) ->
 
 
 def _costs(program: Program) -> Array:
-    return program.elements.cost.flatten()[: program.count]
+    return program.elements.cost.ravel()[: program.count].copy()
