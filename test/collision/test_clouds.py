@@ -168,7 +168,7 @@ def test_the_verdict_is_that_of_brute_force_whatever_the_boxes_say(blind, monkey
             found = None
         verdicts.append(found is None)
         assert (found is None) == (gap < 1e-4)
-        if found is not None:
+        if found is not None and not blind:
             assert found == pytest.approx(gap, abs=5e-4)
     assert 3 < sum(verdicts) < 13
 

@@ -26,9 +26,12 @@ def least_distance(world: World, curve: "PPoly", grid: Array) -> float | None:
     if not counted.any():
         return None
     gaps, times = world.proxies.closest_approaches(polynomials(curve), grid, counted, _WINDOW)
-    least = np.inf
+    least, seen_a_cloud = np.inf, False
     for pair in gaps.argsort()[:_RIVALS].tolist():
         if not gaps[pair] < 0.99 * least:
             break
-        least = min(least, world.posture(curve(times[pair])).distance(*world.solids(pair)))
+        first, second = world.solids(pair)
+        if not (second.voxels and seen_a_cloud):  # `closest_cubes` goes on from the first
+            least = min(least, world.posture(curve(times[pair])).distance(first, second))
+            seen_a_cloud |= second.voxels is not None
     return float(least)

@@ -1,6 +1,6 @@
 """The closest approach to the clouds, for a certificate. No verdict rests on it.
 
-The solver's boxes stand too far out from the cubes to tell when that is.
+The solver's boxes stand too far out from the cubes to tell when that is. They only rule times out.
 """
 
 from typing import TYPE_CHECKING
@@ -16,10 +16,10 @@ from riem_planner.verification.collisions.gauge import body_poses
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
 
-_RIVALS = 3
+_RIVALS = 2
 _WINDOW = 0.005
 """Metres by which a pair may be farther than the closest at the times of the grid, and yet win."""
-_TRIALS = np.linspace(-1, 1, 17)
+_TRIALS = np.linspace(-1, 1, 13)
 
 
 def least_cube_distance(world: World, curve: "PPoly", grid: Array, least: float) -> float:
@@ -27,13 +27,17 @@ def least_cube_distance(world: World, curve: "PPoly", grid: Array, least: float)
     pairing = world.pairing
     if not any(solid.voxels for solid in pairing.solids):
         return least
-    poses, rivals, reach = body_poses(world.robot, curve(grid)), [], least + _WINDOW
-    for pair in np.flatnonzero(pairing.skins == 0).tolist()[::-1]:  # the hand is often closest
+    positions, rivals, reach = curve(grid), [], least + _WINDOW
+    poses, near = body_poses(world.robot, positions), world.contacts(positions, reach)
+    parents = world.proxies.parents[near.pair]
+    for pair in np.unique(parents).tolist()[::-1]:  # the hand is often closest
         solid, cloud = pairing.solids_of(pair)
-        if cloud.voxels is not None:
-            bounds = CloudGauge(solid, cloud).bounds(_in_cloud(poses, solid, cloud), reach)
+        if cloud.voxels is None or pairing.skins[pair]:
+            continue
+        if len(rows := np.unique(near.sample[(parents == pair) & (near.distance < reach)])):
+            bounds = CloudGauge(solid, cloud).bounds(_in_cloud(poses[rows], solid, cloud), reach)
             if (gap := bounds.min()) < reach:
-                rivals.append((gap, int(bounds.argmin()), pair))
+                rivals.append((gap, int(rows[bounds.argmin()]), pair))
                 reach = min(reach, gap + _WINDOW)
     for gap, row, pair in sorted(rivals)[:_RIVALS]:
         if gap < least + _WINDOW:
