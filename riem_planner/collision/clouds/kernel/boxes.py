@@ -19,10 +19,8 @@ _AXES_SAMPLE, _CUT_SAMPLE = 64, 1200
 _TURNS = 8
 _ROOM = 40
 """Cells. A robot may be inside a closed box whose sides are all longer."""
-_LEAST_GAIN = 0.1
+_LEAST_GAIN = 0.03
 """A cut that raises the mean log density by less would only peel off a sliver."""
-_THICKENING = 2.0
-"""Added to each side of a box when cuts are compared, so that slivers do not look dense."""
 
 
 @inline
@@ -165,7 +163,7 @@ def _likelihood(slices: Array, side: int, row: int) -> float:
     """n log(n / volume), of the voxels on one side of a cut."""
     number, volume = slices[side, row, 6], 1.0
     for axis in range(3):
-        volume *= slices[side, row, axis] + slices[side, row, 3 + axis] + _THICKENING
+        volume *= slices[side, row, axis] + slices[side, row, 3 + axis] + 1
     return float(number * math.log(number / volume)) if number else -math.inf
 
 
