@@ -12,6 +12,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.collision.clouds.voxels import Voxels
 from riem_planner.collision.shapes.mesh_files.reading import files_of
 from riem_planner.collision.shapes.meshes import Mesh, listed_mesh, read_mesh
 from riem_planner.collision.shapes.pieces import CORNERS
@@ -49,10 +50,12 @@ class Solid:
     size: tuple[float, ...] = ()
     """As in a URDF: a box's sides, or a radius and perhaps a length."""
     mesh: Mesh | None = None
+    voxels: Voxels | None = None
+    """A cloud's cubes, which are then its true shape. All else describes the box round them."""
 
     @cached_property
     def exact(self) -> Any:
-        """The true shape, as one of Coal's geometries."""
+        """The true shape, as one of Coal's geometries. A cloud's is in `clouds.measuring`."""
         return self.mesh.exact if self.mesh else _PRIMITIVES[self.kind](*self.size)
 
     @cached_property
@@ -136,6 +139,12 @@ class Solid:
         width, length = 2 * self.size[0], (*self.size, 0.0)[1]
         return np.array([width, width, length if self.kind == "cylinder" else length + width])
 
+    @property
+    def grid_frame(self) -> pin.SE3:
+        """Of a cloud: the pose of the frame that its points are given in."""
+        assert self.voxels is not None
+        return self.placement * pin.SE3(np.eye(3), -self.voxels.middle)
+
     def skins(self, skin: float | Array) -> Array:
         """What `shrunk` takes off each side, along its own axes: less where it is thin."""
         skins = np.minimum(skin, _THICKEST_SKIN * self._sides)
@@ -176,6 +185,12 @@ class Solid:
         vertices = centre + (corners - centre) * (1 - 2 * skins / np.maximum(self._sides, _SPECK))
         faces = np.arange(len(corners), dtype=np.int64).reshape(-1, 3)
         return replace(self, mesh=listed_mesh(vertices, faces))
+
+
+def cloud_solid(name: str, frame: pin.SE3, voxels: Voxels) -> Solid:
+    """The obstacle that some voxels are. `frame` is the pose of their grid in the root frame."""
+    middle, sides = voxels.middle, np.ptp(voxels.bounds, axis=0).tolist()
+    return Solid(name, 0, frame * pin.SE3(np.eye(3), middle), "box", tuple(sides), voxels=voxels)
 
 
 def size_warnings(solids: Iterable[Solid]) -> list[str]:

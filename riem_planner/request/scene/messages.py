@@ -19,6 +19,7 @@ from riem_planner.inputs.fields import (
     Number,
     Unread,
     as_given,
+    between,
     list_of,
     nested,
     number_form,
@@ -37,6 +38,7 @@ from riem_planner.inputs.values import (
     record,
     sequence,
 )
+from riem_planner.request.scene.cloud_keys import VOXEL, OctomapMessage
 
 MAX_SHAPES = 2000
 MAX_TRIANGLES = 200_000
@@ -213,6 +215,14 @@ class CollisionObject:
     ] = ()
     mesh_poses: _Placements = ()
     """One for each mesh, relative to `pose`. A single mesh needs none."""
+    points: Annotated[Any, as_given({"type": ["string", "array"]}), Unit("m")] = None
+    """Rows of x, y, z relative to `pose`, or a PLY, PCD or NPY file of them."""
+    voxel: Annotated[float | None, VOXEL, Unit("m")] = None
+    """The side of the cubes. Each cube that holds one of `points` is solid."""
+    octomap: Annotated[Any, as_given(str | OctomapMessage)] = None
+    """A .bt or .ot file, or a message. Its occupied cells are solid."""
+    self_margin: Annotated[float | None, between(0.0, 0.5), Unit("m")] = None
+    """Points within this of the robot or its load at the start are skipped; 0.02 if not given."""
     planes: _Unsupported = ()
     plane_poses: _Unsupported = ()
     operation: Annotated[object, as_given(_NAME_FORM)] = 0
@@ -247,7 +257,7 @@ class WorldMessage:
 
     collision_objects: Annotated[Sequence[Any], unchecked_list(CollisionObject, MAX_SHAPES)] = ()
     octomap: Annotated[Mapping[str, Any], Read(mapping, dict)] = field(default_factory=dict)
-    """Only an empty one."""
+    """An octomap with its `origin`. It becomes the object `<octomap>`."""
 
 
 @dataclass(frozen=True)
