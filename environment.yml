@@ -41,7 +41,6 @@ dependencies:
       - hypothesis==6.177.3
       - jsonschema==4.26.0
       - mypy==2.5.0
-      - octomap-python==1.10.0.0
       - pytest==9.2.0
       - ruff==0.17.8
       - types-pyyaml==6.0.12.20261223

@@ -255,8 +255,8 @@ def _estimate_errors(
     quadrature = abs(np.bincount(parents, finer.seed.costs) - coarse.costs)
     gains = abs(np.bincount(parents, finer.gains())) + quadrature
     gain = abs(coarse.cost - finer.cost) + quadrature.sum() + finer.solver.decrement / 2
-    # Segments that have never been halved are taken to be like those that now are.
-    errors = np.where(np.isinf(errors), (1 + remainder) * gain / marked.sum(), errors)
+    # Segments that have never been halved would gain as much as those that now are.
+    errors = np.where(np.isinf(errors), gain / marked.sum(), errors)
     error = float(remainder * gain + errors[~marked].sum())
     return error, np.where(marked, remainder * gains * 0.25, errors)[parents]
 

@@ -1,9 +1,9 @@
 """Points and octomaps in all their forms give the same cubes, or one clear error."""
 
 import json
+import subprocess
 
 import numpy as np
-import octomap
 import pytest
 import trimesh
 import yaml
@@ -100,15 +100,16 @@ def test_the_grid_lies_in_the_frame_of_the_object():
 @pytest.fixture(scope="module")
 def octree(tmp_path_factory):
     """A folder with OctoMap's own files of one tree, and the centres of its occupied cells."""
-    folder, tree = tmp_path_factory.mktemp("maps"), octomap.OcTree(0.05)
+    folder = tmp_path_factory.mktemp("maps")
     occupied = np.vstack([filled((0, -0.2, 0.2), (0.2, 0, 0.4), 0.05), [[-0.325, 0.425, -0.025]]])
-    for point in occupied:
-        tree.updateNode(point, True)
-    for point in filled((0.2, 0, 0), (0.3, 0.1, 0.15), 0.05):
-        tree.updateNode(point, False)
-    assert tree.getNumLeafNodes() < len(occupied)  # the block has become one leaf
-    tree.write(bytes(folder / "map.ot"))
-    tree.writeBinary(bytes(folder / "map.bt"))
+    # One scan from the origin: the rays leave free cells, and the block becomes a single leaf.
+    np.savetxt(folder / "scan.log", occupied, header="NODE 0 0 0 0 0 0", comments="")
+    for command in (
+        "log2graph scan.log scan.graph",
+        "graph2tree -i scan.graph -o map.bt -res 0.05",
+    ):
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    (folder / "map.bt.ot").rename(folder / "map.ot")
     return folder, occupied
 
 

@@ -12,7 +12,7 @@ from riem_planner.costs.objective import Objective
 from riem_planner.costs.time import Time
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
-from riem_planner.planning import diagnosis
+from riem_planner.planning import diagnosis, effort
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.following.courses import Courses
@@ -143,6 +143,8 @@ def _solved(
                 result = _optimised(seeding, spline, barrier, blocked, in_hand)
             if result.usable:
                 return Found(result, branch, SEED)
+            if result.verdict.safe and effort.is_exhausted(watch):
+                break
             closest = closest or result.verdict
     except PlannerError:
         if watch.cancelled or not watch.spent or not (found := in_hand.best_verified()):
