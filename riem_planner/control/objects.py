@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.collision.shapes.solids import Solid
@@ -14,10 +13,12 @@ from riem_planner.control.fixed_scene import FixedScene, object_id
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice, mapping, non_negative, record, sequence
 from riem_planner.model.robot import Robot
+from riem_planner.request.scene.frames import SceneFrames, pose_keys
 from riem_planner.request.scene.messages import object_name
 from riem_planner.request.scene.objects import read_pose
 from riem_planner.request.scene.planning_scene import read_planning_scene
 from riem_planner.request.scene.reading import read_scene, whole_scene
+from riem_planner.request.steps import unread_steps
 from riem_planner.task import Task
 
 _KEYS = ("scene", "attached", "allowed_contacts")
@@ -69,7 +70,7 @@ class Objects:
             return dict(keywords)
         keywords = {key: value for key, value in keywords.items() if value is not None}
         own = whole_scene(keywords.get("scene", ()))
-        if own.entries or own.defaults or own.aliases:
+        if own.entries or own.defaults or own.transforms:
             raise PlannerError(
                 "a planning scene with a collision matrix or frames of its own cannot be joined to "
                 "the node's objects. List its objects, and give allowed_contacts."
@@ -80,6 +81,11 @@ class Objects:
         fixed.check_contacts(robot, allowed)
         clearance = non_negative(keywords.get("clearance", own.padding), "clearance")
         objects = [*fixed.objects.values(), *self.standing.values(), *own.objects]
+        if isinstance(steps := keywords.get("steps"), list) and fixed.clearance:
+            keywords["steps"] = [
+                {**step, "clearance": fixed.clearance} if self._asks_too_little(step) else step
+                for step in steps
+            ]
         return {
             **keywords,
             "scene": replace(own, objects=objects, measured_elsewhere=True),
@@ -100,17 +106,22 @@ class Objects:
         """Warnings about what a request asks for and does not get, or gives up."""
         if not task.check_collisions:
             return ["collisions are ignored, also with objects that are added during the motion."]
-        asked, least = keywords.get("clearance"), self.fixed.clearance
-        if asked is not None and non_negative(asked, "clearance") < least:
-            return [f"clearance is raised to the fixed scene's {least:g} m."]
+        if any(map(self._asks_too_little, (keywords, *unread_steps(keywords.get("steps"))))):
+            return [f"clearance is raised to the fixed scene's {self.fixed.clearance:g} m."]
         return []
+
+    def _asks_too_little(self, keys: object) -> bool:
+        """Whether a request or a step has a clearance of its own, below the fixed scene's."""
+        asked = keys.get("clearance") if isinstance(keys, Mapping) else None
+        return asked is not None and non_negative(asked, "clearance") < self.fixed.clearance
 
     def changed(
         self, robot: Robot, q: Array, remove: Sequence[str], detach: Sequence[str], add: object
     ) -> "Objects":
         """A copy with objects removed, put down and added.
 
-        The robot is at `q`, which matters only for what is picked up or put down.
+        The robot is at `q`, which matters only for what is picked up or put down. It may have
+        frames that only one request names, so the objects are kept in the frames of its links.
         """
         standing, carried, root = dict(self.standing), dict(self.carried), robot.description.root
         self.fixed.check_kept(remove, "removed")
@@ -122,7 +133,7 @@ class Objects:
             standing[name] = _placed_in(root, held["object"], root, robot, q)
         given = record(add, "add", (), _KEYS)
         stated = read_planning_scene(given.get("scene", ()))
-        if stated.entries or stated.defaults or stated.aliases or stated.padding:
+        if stated.entries or stated.defaults or stated.transforms or stated.padding:
             raise PlannerError("give the scene's objects alone: no matrix, frames or padding.")
         attached = [*stated.attached, *sequence(given.get("attached", ()), "attached")]
         fresh, picked = [object_id(item) for item in stated.objects], _ids_of(attached)
@@ -136,7 +147,7 @@ class Objects:
         allowed = [*kept, *sequence(given.get("allowed_contacts", ()), "allowed_contacts")]
         self.fixed.check_contacts(robot, allowed)
         everything = [*self.fixed.objects.values(), *standing.values(), *stated.objects]
-        request = {
+        request: dict[str, Any] = {
             "scene": replace(stated, objects=everything, attached=[], is_diff=False),
             "attached": [*(item for n, item in carried.items() if n not in picked), *attached],
             "allowed_contacts": allowed,
@@ -144,13 +155,17 @@ class Objects:
         _, scene, warnings = read_scene(robot, q, request)
         if stated.positions:
             warnings.append("the scene's joint_state is not used: the robot's own comes first.")
-        standing |= zip(fresh, stated.objects, strict=True)
+        frames = SceneFrames(robot, request["scene"], request["attached"], q)
+        standing |= zip(fresh, map(frames.restated, stated.objects), strict=True)
         for name, item in zip(picked, attached, strict=True):
-            link, shape, stood = item["link_name"], item["object"], standing.pop(name, None)
+            holder, shape, stood = item["link_name"], item["object"], standing.pop(name, None)
+            link = robot.description.link_of(holder).link
             if shape.get("primitives") or shape.get("meshes"):
-                carried[name] = {**item, "object": _placed_in(link, shape, link, robot, q)}
+                shape = frames.restated(shape)
+                held = _placed_in(link, shape, holder, robot, q)
             else:
-                carried[name] = {**item, "object": _placed_in(link, stood, root, robot, q)}
+                held = _placed_in(link, stood, root, robot, q)
+            carried[name] = {**item, "link_name": link, "object": held}
         pairs = frozenset(tuple(map(object_name, pair)) for pair in allowed)
         return Objects(standing, carried, pairs, scene.solids, tuple(warnings), self.fixed)
 
@@ -173,6 +188,5 @@ def _placed_in(frame: str, item: Any, default: str, robot: Robot, q: Array) -> d
     with blaming(f"object {item['id']!r}"):
         old = old if old in robot.tree.frames else old.removeprefix("/")
         pose = robot.frame_pose(q, old) * read_pose(item.get("pose") or {})
-    numbers = pin.SE3ToXYZQUAT(robot.frame_pose(q, frame).actInv(pose)).tolist()
-    placed = {"position": numbers[:3], "orientation": numbers[3:]}
+    placed = pose_keys(robot.frame_pose(q, frame).actInv(pose))
     return {**item, "header": {"frame_id": frame}, "pose": placed}
