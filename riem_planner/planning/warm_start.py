@@ -26,6 +26,10 @@ from riem_planner.worlds import Worlds
 MOST_DRIFT = 0.2
 """How far the motion may change in all, by `_distance`, before the grid is made anew."""
 _ITERATIONS = 25
+_BARRIER_SHARE = 4e-3
+"""The most weight of the clearance barrier, as a share of the cost. More delays the arrival."""
+_DECREMENT = 5e-4
+"""A looser tolerance than this would let errors add up over many replans."""
 _LEAST_SEGMENTS = 4
 _GRID = np.linspace(0, 1, 64)
 _UNITS = np.array([1.0, 0.1])
@@ -88,7 +92,8 @@ def replan(
     if problem.rows is not earlier.rows:
         return None
     if earlier.clearance is not None and worlds is not None:
-        weight = earlier.clearance.weight * abs(cost_of(problem, seed)) / memory.size + 1e-14
+        share = min(earlier.clearance.weight / memory.size, _BARRIER_SHARE)
+        weight = share * abs(cost_of(problem, seed)) + 1e-14
         problem = replace(
             problem, clearance=replace(earlier.clearance, worlds=worlds, weight=weight)
         )
@@ -96,7 +101,8 @@ def replan(
             return None
     watch.stage = "solving"
     wanted = accuracy(problem)
-    schedule = Schedule(wanted.barrier, wanted.barrier, wanted.decrement, _ITERATIONS)
+    tolerance = min(wanted.decrement, _DECREMENT)
+    schedule = Schedule(wanted.barrier, wanted.barrier, tolerance, _ITERATIONS)
     solution = weak_form.solve(problem, seed, schedule, watch, memory.duals)
     drift = memory.drift + _distance(rest, solution.spline)
     if not (solution.converged and drift <= MOST_DRIFT):

@@ -170,7 +170,7 @@ def test_a_verified_motion_is_returned_when_it_cannot_be_refined(monkeypatch):
 
     def only_coarse(problem, seed, *rest):
         solution = solve(problem, seed, *rest)
-        return replace(solution, converged=solution.converged and len(seed.lengths) <= 16)
+        return replace(solution, converged=solution.converged and len(seed.lengths) <= 12)
 
     monkeypatch.setattr(weak_form, "solve", only_coarse)
     part, table = part_corners(0.2), np.array([(-0.3, -0.3, -0.04), (0.3, 0.3, 0)])
