@@ -60,8 +60,8 @@ def find_path(
 
     Along the straight edges between rows, every pair keeps more than its required distance. The
     same arguments give the same path, and each `attempt` another, unless a single edge will do.
-    A `quick` search gives up after a twelfth of the samples, and shortens its path only
-    roughly: the optimum next to a shorter path is seldom any better.
+    A `quick` search gives up after a twelfth of the samples, and only skips and merges
+    corners: the optimum next to a shorter path is seldom any better.
 
     Raises:
         PlannerError: NO_ROUTE, when the samples or the time budget run out first.
@@ -150,15 +150,14 @@ class PathSearch:
 
     def shorten(self, path: Array, quick: bool) -> Array:
         """A path with the same ends that is no longer, or hardly so and with fewer corners."""
-        for _ in range(1 if quick else _PASSES):
+        for _ in range(0 if quick else _PASSES):
             path = self._skip_corners(path)
             if len(path) == 2:
                 return path
-            for trial in range(0 if quick else _SHORTCUTS):
+            for trial in range(_SHORTCUTS):
                 self._watch()
                 path = self._shortcut(path, whole=trial % 2 == 0)
-            if not quick:
-                path = self._tighten(self._merge_corners(self._skip_corners(path)))
+            path = self._tighten(self._merge_corners(self._skip_corners(path)))
         return self._merge_corners(self._skip_corners(path))
 
     def _withdraw(self, tree: int, root: int) -> None:

@@ -26,10 +26,10 @@ from riem_planner.worlds import Stretch, Worlds
 
 REACH = 0.025
 """How far above its required distance a pair begins to feel the barrier, in metres."""
-_SPACING = 0.06
+_SPACING = 0.045
 """The most that a link moves between samples, roughly, in metres."""
 _FINEST_SPACING = 2e-3
-_LEAST_SAMPLES = 48
+_LEAST_SAMPLES = 64
 _MOST_SAMPLES = 20_000
 _PRECISION, _ROUGH_PRECISION = 3e-4, 1e-2
 """Of the barrier's distances, and of those by which its samples are spaced, as fractions."""
