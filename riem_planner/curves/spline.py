@@ -10,6 +10,7 @@ from numpy.polynomial import legendre, polynomial
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.budget import off_the_clock
 from riem_planner.curves.kernel import quintics
 
 if TYPE_CHECKING:
@@ -145,8 +146,8 @@ class Spline:
 
     def polynomial(self) -> "PPoly":
         """The same curve as one of SciPy's."""
-        from scipy.interpolate import PPoly  # slow to import, and only collision checks need it
-
+        with off_the_clock():
+            from scipy.interpolate import PPoly  # slow to import, and only collisions need it
         coefficients = self.segments @ HERMITE.T / self.lengths[:, None, None] ** np.arange(6)
         coefficients[..., 0] = self.knots[:-1, :, 0]
         return PPoly.construct_fast(

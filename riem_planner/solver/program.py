@@ -8,6 +8,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline, basis, lobatto
+from riem_planner.model.robot import Robot
 from riem_planner.solver.clearance import Barrier
 from riem_planner.solver.conditions import goal_formulas
 from riem_planner.solver.kernel import assembly, elements, knots, newton, signals, skyline, steps
@@ -239,8 +240,7 @@ class Program:
         matrix = self._factor if damping else self._matrix
         if damping:
             matrix[:] = self._matrix
-            inertias = typical_inertias(self.problem.robot)
-            weights = damping * np.maximum(inertias / inertias.max(), 1e-3)
+            weights = damping * _damping_weights(self.problem.robot)
             steps.damp(self._layout, self.elements, _GRAM, weights, self._offsets, matrix)
         return skyline.factorise(self._first, self._offsets, self.size, matrix, self._factor)
 
@@ -293,6 +293,12 @@ def _kernel_of(problem: Problem, phase_of_segment: Indices) -> tuple[PackedTree,
         for by_phase in (loads, problem.parameters)
     )
     return tree._replace(inertias=inertias), tape._replace(parameters=parameters)
+
+
+@lru_cache(maxsize=8)
+def _damping_weights(robot: Robot) -> Array:
+    inertias = typical_inertias(robot)
+    return np.asarray(np.maximum(inertias / inertias.max(), 1e-3))
 
 
 class _Sizes(NamedTuple):

@@ -58,6 +58,8 @@ def verify(task: Task, spline: Spline, worlds: Worlds | None, watch: Callable[[]
         return verdict
     clearances = []
     for world, part, first in worlds.along(spline):
+        if not (world.pair_count or world.distant.solids):
+            continue
         try:
             found = check_motion(
                 world, part.polynomial(), part.duration, watch, began=spline.times[first]

@@ -16,6 +16,7 @@ from riem_planner.goals.goal import Goal
 from riem_planner.goals.pose import PoseGoal
 from riem_planner.goals.rounded import RoundedGoal
 from riem_planner.planning.postures import find_branches
+from riem_planner.planning.shared_optimum import SharedOptimum
 from riem_planner.request.keywords import make_task
 from riem_planner.signals.bound import Bound
 
@@ -272,3 +273,14 @@ def test_a_pose_whose_postures_all_break_a_constraint_is_refused():
     goal = {"frame": "panda_hand", "position": [0.4, 0.2, 0.4], "rpy": ["170 deg", 0, 0]}
     with refused("breaks the upright limit of 'panda_hand'", status=Status.GOAL_OUT_OF_REACH):
         plan(real_arm("panda"), READY, goal, keep=keep)
+
+
+@pytest.mark.parametrize("cost", [None, "time"])
+def test_branches_that_slide_to_one_optimum_are_not_all_solved(monkeypatch, cost):
+    panda = real_arm("panda")
+    goal = pose_of(panda, [1.2, 0.3, 0.2, -1.8, 0.3, 2.0, 1.0], "panda_hand")
+    quick = plan(panda, READY, goal, cost=cost)
+    monkeypatch.setattr(SharedOptimum, "covers", lambda *_: False)
+    thorough = plan(panda, READY, goal, cost=cost)
+    assert quick.cost == pytest.approx(thorough.cost, rel=2e-3)
+    assert quick.certificate["iterations"] < 0.8 * thorough.certificate["iterations"]
