@@ -104,6 +104,15 @@ def test_a_step_with_a_duration_and_nowhere_to_go_stands_still():
     assert during(trajectory, 2) == pytest.approx(1, abs=1e-6)
 
 
+@pytest.mark.parametrize("still", [0, 1, 2])
+def test_a_step_may_stand_still_among_steps_that_all_have_durations(still):
+    places = [[0, 0, 0], [0.5, 0, 0], [0, 0, 0]]
+    steps = [{"goal": place, "duration": 1.5} for place in places[1:]]
+    steps.insert(still, {"goal": places[still], "duration": 2})
+    trajectory = plan(gantry(), places[0], steps=steps)
+    assert ends(trajectory) == pytest.approx(np.cumsum([s["duration"] for s in steps]), abs=1e-6)
+
+
 def test_all_steps_may_have_durations_which_have_to_fit_the_whole():
     steps = [{"goal": [1], "duration": 2, "wait": 1}, {"goal": [0], "duration": 3}]
     assert ends(plan(slide(), [0], steps=steps, cost="torque")) == pytest.approx([3, 6], abs=1e-6)

@@ -32,7 +32,10 @@ def quintics(problem: Problem, postures: Array, speeds: Array, grid: Array) -> S
         return _through(problem, postures, np.array([problem.duration]), grid)
     phases = move_times(problem, postures, speeds)
     shapes = [(partial(_halting, problem, postures, phases / phases.sum(), grid), phases.sum())]
-    if len(postures) > 2 and (problem.objective.jerk is not None or len(postures) > _MANY_POINTS):
+    curve = problem.objective.jerk is not None or len(postures) > _MANY_POINTS
+    # A flowing motion gives no time to a step that stands still, and the solver cannot add any.
+    stands = any(span.seconds < _SHORTEST_PHASE for span in problem.spans)
+    if len(postures) > 2 and curve and not stands:
         travel = abs(np.diff(postures, axis=0)).sum(axis=0)
         in_one_go = move_times(problem, np.array([0 * travel, travel]), speeds)[0]
         shapes.append((partial(_flowing, problem, postures, speeds, grid), in_one_go))
