@@ -58,6 +58,7 @@ class Step:
         wait: the seconds for which the arm then stays, at the end of the step's last phase.
         pick, place, clearance: as the request gives them.
         stands_still: whether it ends where it begins.
+        stands_for: the seconds that the request gives such a step, if any. See `dwell`.
         assumed: frame → the pose at this step's end on which later loads, scenes or goals rest.
         robot_after: with the load that it holds once the step is done.
     """
@@ -69,8 +70,14 @@ class Step:
     place: str | None = None
     clearance: float | None = None
     stands_still: bool = False
+    stands_for: float | None = None
     assumed: Mapping[str, pin.SE3] = field(default_factory=dict)
     robot_after: Robot | None = None
+
+    @property
+    def dwell(self) -> float:
+        """The seconds of `stands_for` that were moved into `wait`. The gripper acts after them."""
+        return self.stands_for - self.duration if self.stands_for and self.duration else 0.0
 
 
 @dataclass(frozen=True)

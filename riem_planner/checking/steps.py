@@ -46,7 +46,7 @@ def timing_faults(task: Task, motion: Interpretation, passages: list[Passage]) -
         yield from _duration("the motion", task.duration, passages[0], passages[-1])
     for index, (step, (begin, end)) in enumerate(zip(task.steps, pairwise(passages), strict=False)):
         name = f"step {index + 1}"
-        if step.duration is not None and not step.stands_still:
+        if step.duration is not None and (step.stands_for or not step.stands_still):
             yield from _duration(name, step.duration + step.wait, begin, end)
         if task.phases[index].rest and index + 1 < len(task.steps):  # `end_faults` has the last
             yield from _rest(task, index, motion, end)

@@ -235,12 +235,10 @@ def _standing_still(task: Task, index: int) -> Task:
         task = _with_phase(task, one, replace(task.phases[one], rest=True))
     task = _with_phase(task, index, replace(task.phases[index], path=None))
     step = task.steps[index]
-    seconds = step.duration or STANDSTILL
-    if seconds > STANDSTILL and (step.pick, step.place) == (None, None):
-        # As a wait it is exactly still. A solver would drift, where the cost does not mind.
-        step, seconds = replace(step, wait=step.wait + seconds - STANDSTILL), STANDSTILL
-    step = replace(step, duration=seconds, stands_still=True)
-    return _with_step(task, index, step)
+    seconds = min(step.duration or STANDSTILL, STANDSTILL)
+    step = replace(step, duration=seconds, stands_still=True, stands_for=step.duration)
+    # As a wait it is exactly still. A solver would move the arm to wherever it costs least.
+    return _with_step(task, index, replace(step, wait=step.wait + step.dwell))
 
 
 def _as_chosen(robot: Robot, goal: Goal, posture: Array, frames: list[str]) -> Goal:

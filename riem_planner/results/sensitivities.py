@@ -163,7 +163,12 @@ def _of_spans(task: Task, solution: Solution) -> Iterator[_Entry]:
     spans = solution.program.problem.spans
     for span, multiplier in zip(spans[::-1], solution.solver.y[::-1], strict=False):
         if (step := task.phases[span.first].step) is not None:
-            yield f"step_{step + 1}_duration", "", span.seconds, -multiplier
+            yield (
+                f"step_{step + 1}_duration",
+                "",
+                span.seconds + task.steps[step].dwell,
+                -multiplier,
+            )
 
 
 def _of_limits(task: Task, gradient: Gradient) -> Iterator[_Entry]:

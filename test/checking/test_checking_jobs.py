@@ -98,6 +98,24 @@ def test_the_last_step_holds_what_it_picks_within_its_own_limits():
     assert (fault.kind, fault.excess) == ("effort", pytest.approx(13 * 9.81 - 100))
 
 
+@pytest.mark.parametrize("cost", [None, "time", "torque"])
+def test_a_timed_step_that_stands_and_picks_is_still_and_on_time(cost):
+    def job(**keys):
+        steps = [{"goal": [0.5, 0, 0]}, {"goal": [0.5, 0, 0], "pick": PICK, **keys}]
+        return JOB | {"steps": [*steps, {"goal": [0, 0.3, 0]}], "cost": cost}
+
+    motion = plan(ROBOT, **job(duration=2))
+    begin, end = (step.end_time for step in motion.steps[:2])
+    assert end - begin == pytest.approx(2)
+    assert abs(motion.sample(np.linspace(begin, end)).positions - [0.5, 0, 0]).max() < 1e-4
+    assert check(ROBOT, motion, **job(duration=2)).safe
+    assert check(ROBOT, motion, **job()).safe
+    for other in (1, 3):
+        assert "duration" in [
+            one.kind for one in check(ROBOT, motion, **job(duration=other)).faults
+        ]
+
+
 def test_steps_in_an_array_lose_nothing(folder):
     part = {"link_name": "z_carriage", "object": box("part", (0, 0, 0), (0.1, 0.1, 0.1))}
     steps = np.array([{"goal": [0.5, 0, 0], "pick": part | {"mass": 50}}, {"goal": [0, 0, 0]}])

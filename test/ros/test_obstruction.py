@@ -136,3 +136,19 @@ def test_each_leg_of_a_job_is_watched_with_its_own_load_and_contacts():
         for cleared in (planned.objects, None):
             assert planned.obstruction(plan.after(0.3 * plan.end), beside, cleared) is None
             assert bool(planned.obstruction(plan, blocked, cleared)) == (leg.number == 3)
+
+
+def test_the_gripper_acts_only_after_the_duration_of_a_step_that_stands_still():
+    robot, part = gantry(), box("part", (0.45, -0.05, -0.16), (0.55, 0.05, -0.06))
+    objects = Objects().changed(robot, np.zeros(3), (), (), {"scene": [part]})
+    pick = {"link_name": "z_carriage", "object": {"id": "part"}, "mass": 4}
+    steps = [
+        {"goal": [0.5, 0, 0], "duration": 1.5},
+        {"goal": [0.5, 0, 0], "duration": 2, "pick": pick, "wait": 0.2},
+        {"goal": [0.5, 0, 0], "duration": 1},
+        {"goal": [0, 0, 0], "duration": 1.5},
+    ]
+    keywords = {"start": [0, 0, 0], "steps": steps}
+    job = make_job(robot, keywords, objects, read_task(robot, keywords, objects)[1], lambda _: None)
+    legs = [(leg.number, leg.planned.reference.end, leg.step.wait) for leg in job.legs]
+    assert np.array(legs) == pytest.approx(np.array([(2, 3.5, 0.2), (4, 2.5, 0)]), abs=1e-6)

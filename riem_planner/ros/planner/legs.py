@@ -122,21 +122,22 @@ def make_job(
     objects = objects.without_points_on(handled, robot, solved.start)
     handled += [step.place for step in solved.steps if step.place]
     for number, (step, phases) in enumerate(solved.step_phases(), 1):
-        if step.wait or step.pick or step.place or number == len(solved.steps):
-            planned = _part(whole, trajectory, range(first, phases.stop), step.wait, objects)
-            legs.append(JobLeg(replace(planned, handled=frozenset(handled)), number, step))
+        asked = replace(step, wait=step.wait - step.dwell)
+        if asked.wait or step.pick or step.place or number == len(solved.steps):
+            planned = _part(whole, trajectory, range(first, phases.stop), step, objects)
+            legs.append(JobLeg(replace(planned, handled=frozenset(handled)), number, asked))
             first, objects = phases.stop, legs[-1].after(objects)
     return PlannedJob(**vars(whole), legs=tuple(legs), steps=trajectory.steps)
 
 
 def _part(
-    whole: Planned, trajectory: Trajectory, phases: range, wait: float, objects: Objects
+    whole: Planned, trajectory: Trajectory, phases: range, last: Step, objects: Objects
 ) -> Planned:
-    """Some phases without their last one's wait, as the plan of a request among these objects."""
+    """Some phases up to the `last` step's own wait, as the plan of a request among the objects."""
     spline, solved, robot = trajectory._spline, trajectory._task, whole.robot
     stops = spline.waypoints[phases.start : phases.stop + 1]
-    rows = slice(stops[0], stops[-1] + (not wait))
-    reference = _points(trajectory, spline.times[rows])
+    times = spline.times[stops[0] : stops[-1] + (not last.wait)]
+    reference = _points(trajectory, np.r_[times, times[-1] + last.dwell])
     ends = (stated_in_si(robot, q) for q in reference.positions[[0, -1]])
     keywords = {key: whole.keywords[key] for key in _SHARED if key in whole.keywords}
     keywords |= zip(("start", "goal"), ends, strict=True)
