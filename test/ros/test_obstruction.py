@@ -152,3 +152,15 @@ def test_the_gripper_acts_only_after_the_duration_of_a_step_that_stands_still():
     job = make_job(robot, keywords, objects, read_task(robot, keywords, objects)[1], lambda _: None)
     legs = [(leg.number, leg.planned.reference.end, leg.step.wait) for leg in job.legs]
     assert np.array(legs) == pytest.approx(np.array([(2, 3.5, 0.2), (4, 2.5, 0)]), abs=1e-6)
+
+
+def test_a_steps_own_clearance_is_watched_in_a_scene_with_paddings():
+    robot, objects = gantry(), Objects()
+    scene = {"link_padding": [{"link_name": "z_carriage", "padding": 0.005}]}
+    steps = [{"goal": [-0.4, 0, 0]}, {"goal": [0.5, 0, 0], "clearance": 0.05}]
+    keywords = {"start": [-0.5, 0, 0], "steps": steps, "scene": scene}
+    plan = make_plan(robot, keywords, objects, read_task(robot, keywords, objects)[1], lambda _: 0)
+    for x, blocks in ((0.0, True), (-0.52, False)):
+        beside = box("crate", (x, 0.07, -0.1), (x + 0.01, 0.2, 0.1))
+        newer = objects.changed(robot, np.zeros(3), (), (), {"scene": [beside]})
+        assert bool(plan.obstruction(plan.reference, newer)) == blocks

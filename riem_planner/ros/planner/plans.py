@@ -28,6 +28,8 @@ EFFORTS = ("none", "full", "without_gravity")
 EFFORT_SPACING, MAX_EFFORT_POINTS = 0.01, 10_000
 """Controllers interpolate effort linearly, so trajectories that carry it get close points."""
 KEPT_PLANS = 32
+Paddings = tuple[tuple[str, float], ...]
+"""As in `Scene`."""
 
 
 class StepClearance(NamedTuple):
@@ -35,6 +37,7 @@ class StepClearance(NamedTuple):
 
     before_end: float
     clearance: float
+    paddings: Paddings
     leeway: Leeway | None
 
 
@@ -100,8 +103,9 @@ class Planned:
             return None
         try:
             task, newcomers = self._among(objects, cleared), objects.newer_than(self.objects)
-            for part, kept, leeway in self._parts(reference, clearance):
-                curve, scene = part.shifted(-part.times[0]), replace(task.scene, clearance=kept)
+            for part, (_, kept, paddings, leeway) in self._parts(reference, clearance):
+                curve = part.shifted(-part.times[0])
+                scene = replace(task.scene, clearance=kept, paddings=paddings)
                 start, goal = curve.positions[[0, -1]]
                 phase = Phase(task.robot, JointGoal(goal), scene)
                 earlier = leeway and leeway._replace(newcomers=frozenset(newcomers))
@@ -113,17 +117,17 @@ class Planned:
 
     def _parts(
         self, reference: Reference, clearance: float | None
-    ) -> Iterator[tuple[Reference, float, Leeway | None]]:
+    ) -> Iterator[tuple[Reference, StepClearance]]:
         """A curve, cut where the clearance changes."""
         if clearance is not None or not self.clearances:
             kept = self.task.scene.clearance if clearance is None else clearance
-            yield reference, kept, self.leeway
+            yield reference, StepClearance(0.0, kept, self.task.scene.paddings, self.leeway)
             return
         begin = -math.inf
-        for before_end, kept, leeway in self.clearances:
-            if part := reference.between(begin, reference.end - before_end):
-                yield part, kept, leeway
-            begin = reference.end - before_end
+        for step in self.clearances:
+            if part := reference.between(begin, reference.end - step.before_end):
+                yield part, step
+            begin = reference.end - step.before_end
 
     def _among(self, objects: Objects, cleared: Objects | None) -> Task:
         """The plan's task, with the node's objects as they are now.
@@ -181,14 +185,17 @@ def with_clearances(planned: Planned, trajectory: Trajectory, phases: range) -> 
     stops = spline.waypoints[phases.start : phases.stop + 1]
     ends = spline.times[stops[0]] + planned.reference.end - spline.times[stops[1:]]
     ends[-1] = 0.0  # the last wait is no part of it
-    kept = [trajectory._task.phases[index].scene.clearance for index in phases]
+    scenes = (trajectory._task.phases[index].scene for index in phases)
+    kept = [(scene.clearance, scene.paddings) for scene in scenes]
     postures = spline.knots[stops[1:], :, 0]
     leeways = {
-        one: World(task.with_scene(replace(task.scene, clearance=one)), postures).leeway
-        for one in set(kept)
+        (most, own): World(
+            task.with_scene(replace(task.scene, clearance=most, paddings=own)), postures
+        ).leeway
+        for most, own in set(kept)
     }
     clearances = tuple(
-        StepClearance(float(end), one, leeways[one])
+        StepClearance(float(end), *one, leeways[one])
         for end, one, following in zip(ends, kept, [*kept[1:], None], strict=True)
         if one != following
     )
