@@ -12,6 +12,8 @@ from riem_planner.planning.seeds.seed import Seed
 from riem_planner.solver.weak_form import Solution
 
 _MOST_BRANCHES = 6
+_ROUNDING = 1e-7
+"""In seconds. Where all steps are timed, the fastest motion takes the duration but for this."""
 
 
 class Fastest(Seed):
@@ -33,7 +35,7 @@ class Fastest(Seed):
         fastest = seeding.search(
             untimed, seeding.branch, Objective(task.robot, (Time(),)), None
         ).solution
-        if fastest.spline.duration <= duration:
+        if fastest.spline.duration <= duration + _ROUNDING:
             yield fastest.spline.retimed(duration)
         elif fastest.converged:
             seeding.refusal = diagnosis.TooShort(task, duration, fastest)
