@@ -80,6 +80,7 @@ def test_it_vetoes_a_lost_clearance_and_a_start_within_a_mesh(monkeypatch):
 )
 def test_a_waypoint_that_the_solver_was_given_wrongly_is_noticed(monkeypatch, where, words):
     formulate = seeding.formulate
+    plan(gantry(), LEFT, RIGHT)  # a first plan warms up on a problem of its own
 
     def faulty(*given):
         problem = formulate(*given)
