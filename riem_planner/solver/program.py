@@ -26,6 +26,8 @@ from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
 
 _WORK_OVERHEAD, _WORK_PER_SAMPLE = 300, 20
+_PARAMETERS_PER_WORK = 3
+"""The formula of a path's tube takes about a step of the tape for each of its parameters."""
 _NONE = np.zeros(0)
 _NO_INDICES = np.zeros(0, np.int64)
 _SLOPES = basis(lobatto(NODES)[0], 1)
@@ -145,7 +147,9 @@ class Program:
     def work_per_step(self) -> int:
         """An estimate of what one Newton step costs, in units of very roughly a microsecond."""
         samples = self._barrier.sample_count if self._barrier else 0
-        return _WORK_OVERHEAD + self.count * self.problem.joints**2 + _WORK_PER_SAMPLE * samples
+        parameters = sum(part.stop - part.start for part in self.problem.terms.parameters.values())
+        per_segment = self.problem.joints**2 + parameters // _PARAMETERS_PER_WORK
+        return _WORK_OVERHEAD + self.count * per_segment + _WORK_PER_SAMPLE * samples
 
     def evaluate(self, x: Array) -> tuple[float, Array, Array]:
         """J, c and e."""
