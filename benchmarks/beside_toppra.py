@@ -1,19 +1,25 @@
-"""plan() beside RRT-Connect, shortcuts and TOPP-RA: python benchmarks/obstacles.py REQUESTS.jsonl
+"""plan() beside RRT-Connect, shortcuts and TOPP-RA: python benchmarks/beside_toppra.py
 
-The requests need joint goals, at rest. The peer takes the project's own path search, rounds the
-corners as widely as the collision check allows, and times the curve by TOPP-RA (pip install toppra)
-within the speed, acceleration and torque limits. Both times include the collision verdict.
+The requests are the Panda's of `furniture`, or MotionBenchMaker's. The peer takes the project's own
+path search, rounds the corners as widely as the collision check allows, and times the curve by
+TOPP-RA (pip install toppra) within the speed, acceleration and torque limits. Both times are CPU
+times, and include the collision verdict.
 
 With --ompl (pip install ompl), it compares the path search alone with OMPL's RRT-Connect instead.
 """
 
 import argparse
-import json
+import sys
 import time
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
+import furniture
 import numpy as np
+from case_files import split
+from motion_bench_maker import read_problems
+from results import print_table
 from scipy.interpolate import BSpline, PPoly
 from tqdm import tqdm
 
@@ -23,10 +29,10 @@ from riem_planner.collision.warm_up import prepare
 from riem_planner.collision.world import World
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.planning.watch import Watch
-from riem_planner.request.files import RequestSplitter
 from riem_planner.request.keywords import make_task
 from riem_planner.verification.collisions.check import TooClose, check_motion
 
+SCENES = 100
 GRID = 200
 SAMPLES = 1000
 OMPL_SECONDS = 10.0
@@ -42,9 +48,9 @@ def measures(robot, duration, q, v, a):
 
 
 def ours(robot, request):
-    began = time.perf_counter()
+    began = time.process_time()
     trajectory = plan(robot, **request)
-    seconds = time.perf_counter() - began
+    seconds = time.process_time() - began
     motion = trajectory.sample(np.linspace(0, trajectory.duration, SAMPLES))
     loaded = make_task(robot, **request).robot
     return seconds, measures(loaded, trajectory.duration, *motion[:3])
@@ -75,7 +81,7 @@ def peer(robot, request):
     import toppra
     from toppra import constraint
 
-    began = time.perf_counter()
+    began = time.process_time()
     task = make_task(robot, **request)
     world, limits = World(task), task.limits
     curve, pieces = rounded(
@@ -99,7 +105,7 @@ def peer(robot, request):
     solver = toppra.algorithm.TOPPRA(bounds, curve, grid, parametrizer="ParametrizeConstAccel")
     if (timed := solver.compute_trajectory(0, 0)) is None:
         raise PlannerError("TOPP-RA found no timing", Status.NOT_CONVERGED)
-    seconds, times = time.perf_counter() - began, np.linspace(0, timed.duration, SAMPLES)
+    seconds, times = time.process_time() - began, np.linspace(0, timed.duration, SAMPLES)
     return seconds, measures(task.robot, timed.duration, *(timed(times, k) for k in range(3)))
 
 
@@ -111,9 +117,9 @@ def path_measures(world, path):
 
 def our_path(robot, request):
     task = make_task(robot, **request)
-    world, began = World(task), time.perf_counter()
+    world, began = World(task), time.process_time()
     path = find_path(world, task.start, task.waypoints[-1], Watch(OMPL_SECONDS))
-    return time.perf_counter() - began, path_measures(world, path)
+    return time.process_time() - began, path_measures(world, path)
 
 
 def ompl_path(robot, request):
@@ -122,7 +128,7 @@ def ompl_path(robot, request):
 
     util.setLogLevel(util.LOG_ERROR)
     task = make_task(robot, **request)
-    world, count, began = World(task), len(task.start), time.perf_counter()
+    world, count, began = World(task), len(task.start), time.process_time()
     space, bounds = base.RealVectorStateSpace(count), base.RealVectorBounds(count)
     start, goal = space.allocState(), space.allocState()
     for joint, (low, high) in enumerate(zip(task.limits.lower, task.limits.upper, strict=True)):
@@ -138,32 +144,41 @@ def ompl_path(robot, request):
     setup.solve(OMPL_SECONDS)
     if not setup.haveExactSolutionPath():
         raise PlannerError("OMPL found no path", Status.NO_ROUTE)
-    connected = time.perf_counter() - began
+    connected = time.process_time() - began
     setup.simplifySolution()
     found = setup.getSolutionPath()
     path = np.array([found.getState(row)[0:count] for row in range(found.getStateCount())])
-    seconds = time.perf_counter() - began
+    seconds = time.process_time() - began
     return seconds, path_measures(world, path) | {"first path ms": 1e3 * connected}
 
 
+def figures(rows):
+    """One planner's figures by their titles, over the requests that it solved."""
+    solved = [row for row in rows if row]
+    cells = {"Solved": str(len(solved))}
+    if solved:
+        median, slow = 1e3 * np.percentile([seconds for seconds, _ in solved], [50, 95])
+        cells |= {"Median, ms": f"{median:.0f}", "95%, ms": f"{slow:.0f}"}
+        for key in solved[0][1]:
+            cells[f"Median {key}"] = f"{np.median([row[1][key] for row in solved]):.4g}"
+    return cells
+
+
 def report(results):
-    """One Markdown table for each planner. Figures are over the requests that it solved."""
-    for name, groups in results.items():
-        everything = [row for rows in groups.values() for row in rows]
-        keys = next((list(row[1]) for row in everything if row), [])
-        titles = [name, "solved", "median ms", "95% ms", *(f"median {key}" for key in keys)]
-        print(f"\n| {' | '.join(titles)} |\n|{' --- |' * len(titles)}")
-        for group, rows in {**groups, "all": everything}.items():
-            cells = [group, f"{sum(map(bool, rows))} of {len(rows)}"]
-            if solved := [row for row in rows if row]:
-                cells += [f"{1e3 * s:.0f}" for s in np.percentile([r[0] for r in solved], [50, 95])]
-                cells += [f"{np.median([row[1][key] for row in solved]):.4g}" for key in keys]
-            print(f"| {' | '.join(cells)} |")
+    """A table whose cells have our figure, then the peer's."""
+    planners = [groups | {"All": [*chain(*groups.values())]} for groups in results.values()]
+    titles = [*figures(planners[1]["All"])]
+    rows = []
+    for group, own in planners[0].items():
+        both = [figures(groups[group]) for groups in planners]
+        cells = (" / ".join(one.get(title, "-") for one in both) for title in titles)
+        rows.append((group, len(own), *cells))
+    print_table((" / ".join(results), "Problems", *titles), rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("requests", type=Path)
+    parser.add_argument("--motion-bench-maker", type=Path, help="the path of your copy")
     parser.add_argument("--every", type=int, default=1, help="take every nth request")
     parser.add_argument("--ompl", action="store_true")
     options = parser.parse_args()
@@ -174,20 +189,19 @@ def main():
         import toppra  # noqa: F401  (its import is not part of a plan)
 
         warm_up()
-    lines = [line for line in options.requests.read_text().splitlines() if line.strip()]
-    splitter = RequestSplitter(options.requests.parent)
+    copy = options.motion_bench_maker
+    requests = read_problems(copy) if copy else furniture.generated(furniture.panda(), SCENES)
     results = {name: defaultdict(list) for name in planners}
-    for line in tqdm(lines[:: options.every], disable=None):
-        given = json.loads(line)
-        robot, request = splitter.split(given)
+    for given in tqdm(requests[:: options.every], disable=None):
+        robot, request = split(given)
         prepare(robot)
         for name, planner in planners.items():
             try:
                 row = planner(robot, request)
             except PlannerError as error:
                 row = None
-                tqdm.write(f"{given.get('id')}, {name}: {error.status}")
-            results[name][given.get("notes", {}).get("group", "all")].append(row)
+                tqdm.write(f"{given['id']}, {name}: {error.status}", sys.stderr)
+            results[name][given["notes"]["group"]].append(row)
     report(results)
 
 
