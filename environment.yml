@@ -42,9 +42,13 @@ dependencies:
       - jsonschema==4.26.0
       - mypy==2.5.0
       - pytest==9.2.0
+      - pytest-xdist==3.9.0
       - ruff==0.17.8
       - types-pyyaml==6.0.12.20261223
       - urdf-parser-py==0.0.4
+      # The peers in the benchmarks.
+      - casadi==3.8.2
+      - toppra==0.6.10
       # ROS 2 Jazzy. Each wheel pins the ones it needs; unpinned, they would be Kilted's.
       - ros-rclpy[fastrtps]==7.1.6
       - ros-diagnostic-msgs==5.3.6

@@ -12,7 +12,7 @@ setup(
     description="Optimal motions for robot arms, from the Riemannian geometry of their dynamics",
     python_requires=">=3.11",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={"": ["*.html", "*.xml"]},
+    package_data={"": ["*.html", "*.xml", "py.typed"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

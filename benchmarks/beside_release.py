@@ -21,6 +21,7 @@ from results import print_table
 from tqdm import tqdm
 
 SOURCE = Path(__file__).resolve().parents[1]
+RELEASE = "ff5cbc2"
 REPEATS = 8
 SCENES = 100
 HEADER = (
@@ -121,7 +122,7 @@ def row(title, requests, workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(suites(None))}")
-    parser.add_argument("--commit", default="ff5cbc2")
+    parser.add_argument("--commit", default=RELEASE)
     parser.add_argument("--motion-bench-maker", type=Path, help="in place of the Panda's scenes")
     parser.add_argument("--every", type=int, default=1, help="take every nth request")
     arguments = parser.parse_args()

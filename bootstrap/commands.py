@@ -21,6 +21,10 @@ usage: ./run demo [--output DIR]   swing the double pendulum up in Gazebo, over 
 Each first installs what is missing, under ~/.cache/riem_planner (or $XDG_CACHE_HOME)."""
 
 CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"])
+SUITES = [
+    ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--ignore=test/ros"],
+    ["pytest", "test/ros"],  # these run several nodes against a clock, so they get every core
+]
 
 
 def main(arguments: list[str]) -> int:
@@ -45,7 +49,8 @@ def main(arguments: list[str]) -> int:
 def _test(pytest_arguments: list[str], variables: dict[str, str]) -> int:
     """Run every check, even after one has failed, so that one run shows all that is wrong."""
     failed = []
-    for command in (*CHECKS, ["pytest", *pytest_arguments]):
+    suites = [["pytest", *pytest_arguments]] if pytest_arguments else SUITES
+    for command in (*CHECKS, *suites):
         say(" ".join(command))
         if subprocess.call(command, cwd=SOURCE, env=variables):
             failed.append(" ".join(command))

@@ -25,6 +25,8 @@ def scripts(page):
 
 
 def requests(page):
+    if page.stem == "tutorial":  # it has a test of its own
+        return []
     whole = [block for block in blocks(page, "yaml") if re.search(r"^start:", block, re.MULTILINE)]
     return [block for block in whole if "urdf" in yaml.safe_load(block)]
 
@@ -84,3 +86,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_api_reference_is_current():
+    written = subprocess.check_output(
+        [sys.executable, ROOT / "docs" / "write_api.py", "-"], text=True
+    )
+    assert written == (ROOT / "docs" / "api.md").read_text(), "run python docs/write_api.py"

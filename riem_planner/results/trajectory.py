@@ -89,10 +89,12 @@ class Trajectory:
 
     @property
     def joint_names(self) -> list[str]:
+        """The planned joints, in the order of every vector."""
         return self._task.robot.joint_names
 
     @property
     def duration(self) -> float:
+        """How long the motion takes, in seconds."""
         return self._spline.duration
 
     @property
@@ -117,7 +119,14 @@ class Trajectory:
         return goal.chosen(self._task.robot, self._spline.knots[-1, :, 0])
 
     def sample(self, t: ArrayLike) -> Sample:
-        """The motion at a time or at several, from 0 to the duration."""
+        """Compute the joints' state at one time or at several.
+
+        Args:
+            t: In seconds, from 0 to the duration: a number, or an array of shape (T,).
+
+        Returns:
+            `positions`, `velocities`, `accelerations` and `effort`, each of shape (n,) or (T, n).
+        """
         times, shape = self._times(t)
         q, v, a = self._spline.states(times).transpose(2, 0, 1).copy()
         effort = np.empty_like(q)
@@ -126,7 +135,14 @@ class Trajectory:
         return Sample(*(rows.reshape(*shape, q.shape[1]) for rows in (q, v, a, effort)))
 
     def costates(self, t: ArrayLike) -> Costates:
-        """The costates and the Hamiltonian at a time or at several."""
+        """Compute the costates and the Hamiltonian, as docs/mathematics.md defines them.
+
+        Args:
+            t: As for `sample`.
+
+        Returns:
+            `rho` and `xi`, each of shape (n,) or (T, n), and `hamiltonian`.
+        """
         times, shape = self._times(t)
         task, terms = self._task, self._memory.problem.objective
         q, v, a, jerk = self._spline.states(times, 4).transpose(2, 0, 1).copy()
@@ -143,7 +159,11 @@ class Trajectory:
         return Costates(*vectors, hamiltonian.reshape(shape)[()])  # type: ignore[call-arg]
 
     def sensitivities(self) -> list[Sensitivity]:
-        """The derivatives of the optimal cost by the ends, duration, model and active limits."""
+        """Compute how the optimal cost changes with the ends, the duration, the model and limits.
+
+        Returns:
+            One item for each, with `parameter`, `subject`, `value`, `derivative` and `error`.
+        """
         return list(self._sensitivities)
 
     def advice(self) -> list[str]:

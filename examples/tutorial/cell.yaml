@@ -1,0 +1,6 @@
+- {id: floor, pose: {position: [0, 0, -0.51]}, primitives: [{type: box, dimensions: [2.6, 2.8, 0.02]}]}
+- {id: pedestal, pose: {position: [0, 0, -0.26]}, primitives: [{type: cylinder, dimensions: [0.48, 0.1]}]}
+- {id: conveyor, pose: {position: [0.5, -0.8, -0.3]}, primitives: [{type: box, dimensions: [1.2, 0.4, 0.4]}]}
+- {id: pallet, pose: {position: [0.55, 0.75, -0.43]}, primitives: [{type: box, dimensions: [0.8, 0.6, 0.14]}]}
+- {id: fence, pose: {position: [0.85, 0, -0.1]}, primitives: [{type: box, dimensions: [0.7, 0.04, 0.8]}]}
+- {id: carton, pose: {position: [0.6, -0.8, 0]}, primitives: [{type: box, dimensions: [0.3, 0.25, 0.2]}]}
