@@ -3,7 +3,6 @@
 Each line in is a request, and each line out its plan and CPU time. It uses public names alone.
 """
 
-import inspect
 import json
 import sys
 import time
@@ -13,7 +12,7 @@ import numpy as np
 
 from riem_planner import PlannerError, Robot, plan
 
-ROBOT_KEYS = {"urdf", *inspect.signature(Robot.from_urdf).parameters}
+ROBOT_KEYS = {"urdf", "srdf", "limits", "joints", "locked", "armature"}
 
 
 @cache
