@@ -35,12 +35,15 @@ dependencies:
       - mcap==1.6.0
       - rosbags==0.11.9
       - zstandard==0.26.0
+      - ruamel.yaml==0.19.1
+      - viser==1.1.1
       - distributed==2026.11.0 # the extra "dask"
       # Checks.
       - example-robot-data==6.0.0
       - hypothesis==6.177.3
       - jsonschema==4.26.0
       - mypy==2.5.0
+      - playwright==1.66.1
       - pytest==9.2.0
       - ruff==0.17.8
       - types-pyyaml==6.0.12.20261223

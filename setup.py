@@ -39,10 +39,12 @@ setup(
         "pypcd4>=1.3",
         "pyyaml",
         "rosbags>=0.11",
+        "ruamel.yaml>=0.17",
         "scipy>=1.11",
         "tqdm",
         "trimesh>=4.6",
         "typing-extensions",
+        "viser>=1.1,<1.2",  # pages/scenery/player.html speaks this release's messages
         "xacro",
         "zstandard",
     ],

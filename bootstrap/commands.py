@@ -15,6 +15,7 @@ from bootstrap.workspace import sourced_variables
 USAGE = """\
 usage: ./run demo [--output DIR]   swing the double pendulum up in Gazebo, over ROS 2
        ./run demo --arm            pick and place round an obstacle, with a 6-joint arm
+       ./run demo --view           see a palletising cell in a browser, and drag its goals
        ./run test [PYTEST ARGS]    run ruff, mypy and pytest
        ./run COMMAND [ARGS]        run any command, with the workspace built and sourced
 
@@ -31,6 +32,9 @@ def main(arguments: list[str]) -> int:
         variables = sourced_variables(environment())
         if arguments[0] == "test":
             return _test(arguments[1:], with_browser(variables))
+        if arguments[0] == "demo" and "--view" in arguments:
+            flags = [word for word in arguments[1:] if word != "--view"]
+            arguments = ["riem-planner", "view", str(SOURCE / "examples/palletising.yaml"), *flags]
         if arguments[0] == "demo":
             arguments = ["python", "-m", "riem_planner.ros.demo", *arguments[1:]]
         return _become(arguments, variables)

@@ -6,7 +6,7 @@ frames:
   nozzle: {parent: tool, position: [0, 0, 0.06]}
   lid_top: {parent: base_link, position: [0.45, 0, 0.12]}
 scene:
-- {id: lid, primitives: [{type: box, dimensions: [0.14, 0.2, 0.12]}], primitive_poses: [{position: [0.45, 0, 0.06]}]}
+- {id: lid, color: '#aab2bb', primitives: [{type: box, dimensions: [0.14, 0.2, 0.12]}], primitive_poses: [{position: [0.45, 0, 0.06]}]}
 start: &home [0, 0.1, 1.4, 0, 1.5, 0]
 steps:
 - goal: {frame: nozzle, relative_to: lid_top, position: [-0.06, 0, 0.05], rpy: &down [0, 180 deg, 0]}

@@ -7,6 +7,7 @@ frames:
   tray_top: {parent: base_link, position: [0.25, -0.45, 0.1]}
 scene:
 - id: lathe  # a front wall with an opening of 0.4 m by 0.4 m
+  color: [0.55, 0.68, 0.62, 0.35]
   primitives:
   - {type: box, dimensions: [0.02, 0.2, 0.9]}
   - {type: box, dimensions: [0.02, 0.2, 0.9]}
@@ -17,10 +18,10 @@ scene:
   - position: [0.62, -0.3, 0.45]
   - position: [0.62, 0, 0.125]
   - position: [0.62, 0, 0.775]
-- {id: chuck, primitives: [{type: box, dimensions: [0.06, 0.16, 0.16]}], primitive_poses: [{position: [0.83, 0, 0.45]}]}
-- {id: tray, primitives: [{type: box, dimensions: [0.3, 0.16, 0.1]}], primitive_poses: [{position: [0.25, -0.45, 0.05]}]}
-- {id: part, primitives: &billet [{type: cylinder, dimensions: [0.06, 0.025]}], primitive_poses: [{position: [0.77, 0, 0.45], rpy: [0, 90 deg, 0]}]}
-- {id: blank, primitives: *billet, primitive_poses: [{position: [0.17, -0.45, 0.13]}]}
+- {id: chuck, color: '#59636e', primitives: [{type: box, dimensions: [0.06, 0.16, 0.16]}], primitive_poses: [{position: [0.83, 0, 0.45]}]}
+- {id: tray, color: '#3b78b5', primitives: [{type: box, dimensions: [0.3, 0.16, 0.1]}], primitive_poses: [{position: [0.25, -0.45, 0.05]}]}
+- {id: part, color: '#d9b441', primitives: &billet [{type: cylinder, dimensions: [0.06, 0.025]}], primitive_poses: [{position: [0.77, 0, 0.45], rpy: [0, 90 deg, 0]}]}
+- {id: blank, color: '#aab2bb', primitives: *billet, primitive_poses: [{position: [0.17, -0.45, 0.13]}]}
 allowed_contacts: [[part, chuck], [part, tray], [blank, chuck], [blank, tray]]
 clearance: 0.01
 start: &home [0, -0.4, 1.6, 0, 0.9, 0]

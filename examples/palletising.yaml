@@ -6,11 +6,11 @@ frames:
   conveyor_top: {parent: base_link, position: [0.45, -0.3, 0.1]}
   pallet_top: {parent: base_link, position: [0.42, 0.33, 0.03]}
 scene:
-- {id: conveyor, primitives: [{type: box, dimensions: [0.5, 0.16, 0.1]}], primitive_poses: [{position: [0.45, -0.3, 0.05]}]}
-- {id: pallet, primitives: [{type: box, dimensions: [0.3, 0.3, 0.03]}], primitive_poses: [{position: [0.42, 0.33, 0.015]}]}
-- {id: carton1, primitives: &carton [{type: box, dimensions: [0.1, 0.12, 0.08]}], primitive_poses: [{position: [0.57, -0.3, 0.14]}]}
-- {id: carton2, primitives: *carton, primitive_poses: [{position: [0.45, -0.3, 0.14]}]}
-- {id: carton3, primitives: *carton, primitive_poses: [{position: [0.33, -0.3, 0.14]}]}
+- {id: conveyor, color: '#59636e', primitives: [{type: box, dimensions: [0.5, 0.16, 0.1]}], primitive_poses: [{position: [0.45, -0.3, 0.05]}]}
+- {id: pallet, color: '#3b78b5', primitives: [{type: box, dimensions: [0.3, 0.3, 0.03]}], primitive_poses: [{position: [0.42, 0.33, 0.015]}]}
+- {id: carton1, color: '#cfa36a', primitives: &carton [{type: box, dimensions: [0.1, 0.12, 0.08]}], primitive_poses: [{position: [0.57, -0.3, 0.14]}]}
+- {id: carton2, color: '#cfa36a', primitives: *carton, primitive_poses: [{position: [0.45, -0.3, 0.14]}]}
+- {id: carton3, color: '#cfa36a', primitives: *carton, primitive_poses: [{position: [0.33, -0.3, 0.14]}]}
 allowed_contacts:
 - [carton1, conveyor]
 - [carton2, conveyor]

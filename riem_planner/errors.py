@@ -1,6 +1,7 @@
 """The one exception, and the statuses that say why there is no plan."""
 
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 
 class Status(StrEnum):
@@ -22,21 +23,40 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
+class Evidence(NamedTuple):
+    """What a picture of a refusal shows.
+
+    Attributes:
+        posture: [joint]: the positions that collide, or that came nearest.
+        scene: the `Scene` at that moment.
+        names: the two links or objects that meet, if any do.
+        goal: the `Goal` that the posture misses, if it does.
+    """
+
+    posture: Any
+    scene: Any
+    names: tuple[str, ...] = ()
+    goal: Any = None
+
+
 class PlannerError(Exception):
     """The error for bad input, and for a request that has no plan.
 
     Args:
         message: Names the cause and the cure. `str(error)` gives it back.
         status: Which kind of failure it is.
+        evidence: For the viewer: the posture at fault, if there is one.
 
     Attributes:
         status: `Status.INVALID_INPUT` for bad input. Any other says why there is no plan:
             docs/costs-and-limits.md lists them.
     """
 
-    def __init__(self, message: str, status: Status = Status.INVALID_INPUT) -> None:
+    def __init__(
+        self, message: str, status: Status = Status.INVALID_INPUT, evidence: Evidence | None = None
+    ) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.evidence = status, evidence
 
     def __reduce__(self) -> tuple[type["PlannerError"], tuple[str, Status]]:
         return type(self), (str(self), self.status)

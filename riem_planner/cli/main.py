@@ -22,6 +22,7 @@ from riem_planner.cli.plan import plan
 from riem_planner.cli.replay import replay
 from riem_planner.cli.schema import schema
 from riem_planner.cli.simulate import simulate
+from riem_planner.cli.view import view
 from riem_planner.errors import PlannerError, Status
 
 INTERRUPTED = 130
@@ -62,6 +63,7 @@ def commands() -> None:
 
 for _command in (
     plan,
+    view,
     check,
     batch,
     inspect,

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -23,6 +24,7 @@ from riem_planner.inputs.sources import refuse_overwriting
 from riem_planner.results import records
 
 if TYPE_CHECKING:
+    from riem_planner.model.robot import Robot
     from riem_planner.results.trajectory import Trajectory
 
 _HIGHEST_RATE = 100_000
@@ -32,7 +34,7 @@ _HIGHEST_RATE = 100_000
 @click.argument("request_file", metavar="[REQUEST]", required=False)
 @click.option("-o", "--output", metavar="PLAN", default="-", help="Default: standard output.")
 @click.option("--rate", metavar="HZ", help="Write CSV, with this many samples a second.")
-@click.option("--html", metavar="PAGE", help="Also write a page with an animation and plots.")
+@click.option("--html", metavar="PAGE", help="Also write a page with a 3D view and plots.")
 @click.option("--sensitivities", is_flag=True, help="Add the cost's derivatives, and advice.")
 @click.option("--urdf", metavar="FILE", help="A URDF or xacro file, or a package:// URI.")
 @robot_flags
@@ -84,13 +86,13 @@ def plan(
     with open_output(output) as stream:
         warn(robot.warnings)
         try:
-            with nullcontext(sys.stdout) if html is None else open_output(html) as page:
+            with _page_file(html, robot, keywords) as page:
                 trajectory = riem_planner.plan(robot, **keywords)
                 record = trajectory.to_dict()
                 record["warnings"] += replaced_parts(stated, request)
                 if sensitivities:
                     _add_sensitivities(record, trajectory)
-                if html is not None:
+                if page is not None:
                     from riem_planner.pages.plan import plan_page
 
                     page.write(plan_page(trajectory, record))
@@ -114,6 +116,27 @@ def plan(
     )
     for line in record.get("advice", ()):
         click.echo(line, err=True)
+
+
+@contextmanager
+def _page_file(
+    name: str | None, robot: "Robot", keywords: dict[str, Any]
+) -> Iterator[TextIO | None]:
+    """Open the page, if one is wanted. If the block ends in a refusal, the page shows that."""
+    if name is None:
+        yield None
+        return
+    from riem_planner.pages.plan import refusal_page
+
+    with open_output(name) as page:
+        try:
+            yield page
+            return
+        except PlannerError as error:
+            if error.status is Status.INVALID_INPUT:
+                raise
+            page.write(refusal_page(robot, keywords, refusal := error))
+    raise refusal
 
 
 def _rate(text: str | None, output: str) -> float | None:

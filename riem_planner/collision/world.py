@@ -26,7 +26,7 @@ from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.spacing import Spacing, Zone
 from riem_planner.collision.supports import stand_ins
-from riem_planner.errors import PlannerError, Status
+from riem_planner.errors import Evidence, PlannerError, Status
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 
@@ -97,7 +97,7 @@ class World:
         self.proxies, near = fit_ends(self.robot, self.proxies, self.ends, wanted)
         if LOWERED * near.distance.min(initial=1.0) <= 0.6 * CONTACT:
             worst = near.distance.argmin()
-            self._refuse(self.names(near.pair[worst]), known[near.sample[worst]][0])
+            self._refuse(self.names(near.pair[worst]), *known[near.sample[worst]])
         lowering = Lowering(self.robot, self.limits, self.pairing, wanted)
         zones = lowering.zones(self.proxies, self.ends, near)
         if earlier:
@@ -235,7 +235,7 @@ class World:
     def require_free(self, q: Array, what: str) -> None:
         """Refuse a position in collision. `what` is "the start", "the goal" or a via point."""
         if names := self.touching(q):
-            self._refuse(names, what)
+            self._refuse(names, what, q)
 
     def cure(self, names: tuple[str, str]) -> str:
         """A sentence of advice, for a user who means these two bodies to touch."""
@@ -263,12 +263,13 @@ class World:
 
         return self.spacing.required(separations, rows, pairs)
 
-    def _refuse(self, names: tuple[str, str], what: str) -> None:
+    def _refuse(self, names: tuple[str, str], what: str, q: Array) -> None:
         start = what == "the start"
         raise PlannerError(
             f"{names[0]!r} and {names[1]!r} collide at {what}. "
             f"{'Move them apart first' if start else 'Choose another'}. {self.cure(names)}",
             Status.START_IN_COLLISION if start else Status.GOAL_IN_COLLISION,
+            Evidence(q, self._scene, names),
         )
 
     @cached_property

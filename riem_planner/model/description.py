@@ -16,13 +16,23 @@ GRAVITY = (0.0, 0.0, -9.81)
 
 @dataclass(frozen=True)
 class Shape:
-    """One piece of a link's collision geometry."""
+    """One piece of a link's geometry."""
 
     kind: str
     placement: pin.SE3
     size: tuple[float, ...] = ()
     """A box's sides, a radius and perhaps a length, or a mesh's scale."""
     uri: str = ""
+
+
+@dataclass(frozen=True)
+class Visual:
+    """One piece of a link's visual geometry. Only pictures use it."""
+
+    link: str
+    shape: Shape
+    colour: tuple[float, ...] | None
+    """Red, green, blue and opacity, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +135,7 @@ class Description:
     """Those of which the URDF knows nothing: the request's `frames`, and a virtual joint's."""
     gravity: tuple[float, ...] = GRAVITY
     """The acceleration of free fall along the root link's axes, in m/s²."""
+    visuals: tuple[Visual, ...] = field(default=(), compare=False, repr=False)
 
     def link_of(self, frame: str) -> NamedFrame:
         """Give the link to which a link, a joint or a named frame is fixed, and its pose there."""

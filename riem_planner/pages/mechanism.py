@@ -13,8 +13,9 @@ from riem_planner.mechanisms.mechanism import Mechanism
 from riem_planner.mechanisms.optimization import Optimum
 from riem_planner.mechanisms.simulation import Simulation
 from riem_planner.mechanisms.table import efforts, reactions
-from riem_planner.pages.mechanism_scene import stick_figure
 from riem_planner.pages.rendering import inline_svg, plot_style, render
+from riem_planner.pages.scenery.embedding import embedded
+from riem_planner.pages.scenery.mechanism import mechanism_drawing
 
 MAX_CURVES = 6
 _Curves = Mapping[str, Array]
@@ -40,7 +41,7 @@ def page(
         warnings=list(warnings),
         energy_change=abs(run.energy - run.energy[0]).max(),
         plots=plots,
-        animation=stick_figure(run._linkage, run.times, run.positions),
+        view=embedded(mechanism_drawing(run._linkage, run.times, run.positions)),
     )
 
 
@@ -60,7 +61,7 @@ def _panels(run: Simulation) -> dict[str, _Curves]:
 
 
 def _plots(run: Simulation, optimum: Optimum | None) -> str:
-    figure = Figure(figsize=(8, 5.6), layout="constrained")
+    figure = Figure(figsize=(6.6, 6), layout="constrained")
     grid = list(figure.subplots(2, 2).flat)
     earlier = {}
     if optimum is not None:

@@ -1,46 +1,86 @@
-"""Opening a page in headless Chromium."""
+"""Opening pages in headless Chromium."""
 
-import html
-import json
 import os
-import re
-import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+
+from playwright.sync_api import sync_playwright
 
 from bootstrap.browser import NAMES, find_browser
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --disable-dev-shm-usage --enable-logging=stderr "
-    "--window-size=1280,1000"
-)
+FLAGS = [
+    "--use-angle=swiftshader",  # WebGL with no graphics card
+    "--enable-unsafe-swiftshader",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+_DRIVER_NOTES = ("GL Driver Message", "THREE.", "deprecated")
+"""Warnings of the software renderer and of viser's own libraries. Errors always count."""
 
 
-def open_page(text, script="return null"):
-    """What `script`, a function's body, returns once the page has loaded; and the console's lines.
+@contextmanager
+def visit(address, width=900, height=600, scale=1):
+    """Yields Playwright's page at an address, and a list of complaints that grows.
 
-    The page is alone in its folder, and no host name resolves.
+    Those are the console's errors and warnings, and each request that leaves the address.
+    No host name resolves. Animations begin paused, since WebGL in software is slow.
     """
     browser = find_browser()
     assert browser, f"none of {', '.join(NAMES)} is on the PATH. Install one, or use ./run test."
-    probe = (
-        "<script>addEventListener('load', () => document.documentElement.dataset.answer = "
-        f"JSON.stringify((() => {{ {script} }})()))</script>"
-    )
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        page = Path(folder, "page.html")
-        page.write_text(text + probe, encoding="utf-8")
-        flags = [*FLAGS.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]
-        flags += [f"--user-data-dir={folder}/profile", *["--no-sandbox"] * (os.geteuid() == 0)]
-        done = subprocess.run(
-            [browser, *flags, "--dump-dom", page.as_uri()],
-            capture_output=True,
-            text=True,
-            timeout=120,
-            env={name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"},
+    variables = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"}
+    complaints = []
+
+    def on_message(message):
+        is_note = any(note in message.text for note in _DRIVER_NOTES)
+        if message.type == "error" or (message.type == "warning" and not is_note):
+            complaints.append(message.text)
+
+    def on_request(request):
+        if not request.url.startswith((address, "data:", "blob:")):
+            complaints.append(f"a request for {request.url}")
+
+    with sync_playwright() as driver:
+        chromium = driver.chromium.launch(executable_path=browser, args=FLAGS, env=variables)
+        page = chromium.new_page(
+            viewport={"width": width, "height": height},
+            device_scale_factor=scale,
+            reduced_motion="reduce",
+            offline=address.startswith("file:"),
         )
-    answer = re.search(r'data-answer="(.*?)"', done.stdout)
-    assert answer, done.stderr
-    console = [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
-    return json.loads(html.unescape(answer[1])), console
+        page.set_default_timeout(120_000)
+        page.on("console", on_message)
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", on_request)
+        page.goto(address)
+        yield page, complaints
+        chromium.close()
+
+
+@contextmanager
+def visit_text(text, **window):
+    """The same for a page's text. The page is alone in its folder, and the network is off."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "page.html")
+        path.write_text(text, encoding="utf-8")
+        with visit(path.as_uri(), **window) as visited:
+            yield visited
+
+
+def open_page(text, script="return null"):
+    """What `script`, a function's body, returns once the page has loaded; and the complaints."""
+    with visit_text(text, width=1280, height=1000) as (page, complaints):
+        return page.evaluate(f"() => {{ {script} }}"), complaints
+
+
+def wait_for_node(view, name):
+    """Wait until viser's client, in a page or a frame, has drawn a node."""
+    view.wait_for_function(
+        """(name) => window.__viserMutable?.nodeRefFromName[name] && !__viserMutable.messageQueue.length
+            && __viserTestpoints.rendererInfo.render.triangles > 0""",
+        arg=name,
+        polling=100,
+    )
+    view.evaluate(
+        """async () => { for (let i = 0; i < 2; i++) {
+            __viserMutable.requestRender(); await new Promise(requestAnimationFrame); } }"""
+    )

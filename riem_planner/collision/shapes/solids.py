@@ -52,6 +52,8 @@ class Solid:
     mesh: Mesh | None = None
     voxels: Voxels | None = None
     """A cloud's cubes, which are then its true shape. All else describes the box round them."""
+    colour: tuple[float, ...] | None = None
+    """For pictures: red, green, blue and opacity from 0 to 1, if the request gives them."""
 
     @cached_property
     def exact(self) -> Any:

@@ -21,6 +21,7 @@ from riem_planner.model.loading import xacro_files
 from riem_planner.model.loading.ros2_control import within_commands
 from riem_planner.model.loading.urdf_elements import read_joint, read_link
 from riem_planner.model.loading.urdf_warnings import stray_elements, unread_parts
+from riem_planner.model.loading.visuals import read_visuals
 
 MAX_LINKS = 1000
 _Part = TypeVar("_Part", Link, Joint)
@@ -92,7 +93,8 @@ def describe(root: Element, source: str, folder: Path | None) -> Description:
         warnings.append("the link 'world' is used but not declared; it is taken as the root.")
     base = _root_link(links, joints)
     ordered = {name: _follow_mimics(joints[name], joints) for name in _tree_order(base, joints)}
-    return Description(root.get("name", ""), source, folder, base, links, ordered, tuple(warnings))
+    name, visuals = root.get("name", ""), read_visuals(root)
+    return Description(name, source, folder, base, links, ordered, tuple(warnings), visuals=visuals)
 
 
 def _read_all(

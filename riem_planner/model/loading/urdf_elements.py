@@ -40,15 +40,10 @@ _SIZES = {
 def read_link(element: Element, warnings: list[str]) -> Link:
     """Read a <link>. Its warnings are added to the list."""
     name = attribute(element, "name")
-    for visual in element.findall("visual"):  # unused, but a bad number there is a bad file
+    for visual in element.findall("visual"):  # a bad number there is a bad file
         _placement(visual)
-        for solid in visual.findall("geometry/*"):
-            _size(solid)
-    shapes = tuple(
-        Shape(solid.tag, _placement(collision), _size(solid), solid.get("filename", "").strip())
-        for collision in element.findall("collision")
-        for solid in collision.findall("geometry/*")
-    )
+        read_shapes(visual)
+    shapes = tuple(shape for one in element.findall("collision") for shape in read_shapes(one))
     visible = element.find("visual/geometry") is not None
     if (inertial := child(element, "inertial")) is None:
         return Link(name, shapes=shapes, visible=visible)
@@ -66,6 +61,14 @@ def read_link(element: Element, warnings: list[str]) -> Link:
     frame = _placement(inertial)
     turned = frame.rotation @ tensor @ frame.rotation.T
     return Link(name, mass, np.array(frame.translation), turned, shapes, visible)
+
+
+def read_shapes(element: Element) -> list[Shape]:
+    """Read the geometry of a <collision> or a <visual>."""
+    return [
+        Shape(solid.tag, _placement(element), _size(solid), solid.get("filename", "").strip())
+        for solid in element.findall("geometry/*")
+    ]
 
 
 def inertia_tensor(entries: list[float]) -> Array:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from riem_planner.arrays import Array
 from riem_planner.collision.world import World
 from riem_planner.constraints.tool_speed import ToolSpeed
-from riem_planner.errors import PlannerError, Status
+from riem_planner.errors import Evidence, PlannerError, Status
 from riem_planner.goals.pose import PoseGoal
 from riem_planner.inputs.values import blaming
 from riem_planner.paths.pieces import PathPiece, cut, turn_between
@@ -135,17 +135,18 @@ class Courses:
             for start, trace in zip(rows, self._traces(phase, survey, np.array(rows)), strict=True):
                 trace.failure = trace.failure or self._finish(phase, survey, trace, options)
                 if trace.failure:
-                    failures.append((survey.station(trace.places[-1]), survey.track, trace.failure))
+                    failures.append((survey.station(trace.places[-1]), survey.track, trace))
                 else:
                     course = Course(survey, np.array(trace.places), np.array(trace.postures))
                     self._known[phase, start.tobytes()] = course
         parents = np.flatnonzero([(phase, start.tobytes()) in self._known for start in starts])
         if not len(parents):
-            station, track, cause = max(failures, key=lambda failure: failure[0])
+            station, track, trace = max(failures, key=lambda failure: failure[0])
             raise PlannerError(
                 f"on the way to {self._task.waypoint_name(phase + 1)}, {track.describe(station)}, "
-                f"the arm {cause}.",
+                f"the arm {trace.failure}.",
                 Status.GOAL_OUT_OF_REACH,
+                Evidence(trace.postures[-1], self._task.phases[phase].scene),
             )
         ends = np.array([self.of(phase, starts[row]).postures[-1] for row in parents])
         return parents, np.array([self._nearest(end, options)[0] for end in ends]), ends

@@ -39,6 +39,7 @@ from riem_planner.inputs.values import (
     sequence,
 )
 from riem_planner.request.scene.cloud_keys import VOXEL, OctomapMessage
+from riem_planner.request.scene.colours import COLOUR
 
 MAX_SHAPES = 2000
 MAX_TRIANGLES = 200_000
@@ -223,6 +224,8 @@ class CollisionObject:
     """A .bt or .ot file, or a message. Its occupied cells are solid."""
     self_margin: Annotated[float | None, between(0.0, 0.5), Unit("m")] = None
     """Points within this of the robot or its load at the start are skipped; 0.02 if not given."""
+    color: Annotated[tuple[float, ...] | None, COLOUR] = None
+    """For pictures: red, green, blue and perhaps opacity from 0 to 1, or text such as '#c8a165'."""
     planes: _Unsupported = ()
     plane_poses: _Unsupported = ()
     operation: Annotated[object, as_given(_NAME_FORM)] = 0

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def read_object(
         if (voxels := read_voxels(item, folder)) is not None:
             tally.add()
             solids.append(cloud_solid(name, origin, voxels))
-    return name, solids
+    return name, [replace(one, colour=item.color) for one in solids] if item.color else solids
 
 
 def read_pose(value: object) -> pin.SE3:

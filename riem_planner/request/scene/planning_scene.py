@@ -12,6 +12,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate
 from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, is_empty, mapping, quote, record, sequence
+from riem_planner.request.scene.colours import with_colours
 from riem_planner.request.scene.fixed_frames import StatedTransform
 from riem_planner.request.scene.messages import (
     MAX_SHAPES,
@@ -85,6 +86,7 @@ def _read(scene: PlanningScene, value: object) -> None:
     message = read_fields(SceneMessage, check_keys(SceneMessage, value, "planning scene"))
     _refuse_unsupported(message)
     scene.objects = [*message.world.collision_objects, *_octomap_objects(message.world.octomap)]
+    scene.objects = with_colours(scene.objects, message.object_colors)
     scene.attached = list(message.robot_state.attached_collision_objects)
     scene.is_diff, scene.robot_name = message.is_diff, message.robot_model_name
     scene.padding = max([0.0, *(link.padding for link in message.link_padding)])

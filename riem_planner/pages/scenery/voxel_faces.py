@@ -7,7 +7,7 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.collision.clouds.voxels import Voxels
 
-MAX_CUBES = 12_000
+MAX_CUBES = 60_000
 """A cloud with more is drawn with cubes of twice the side, or four times, and so on."""
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]])
 

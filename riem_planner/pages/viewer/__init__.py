@@ -1,0 +1,1 @@
+"""`riem-planner view`: a request that is edited by dragging, and planned again."""

@@ -1,0 +1,43 @@
+"""Keeping a request's file names valid when its text moves to another folder."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from riem_planner.errors import PlannerError
+from riem_planner.inputs.files import locate, locate_folder, locate_mesh
+from riem_planner.request.files import FILE_KEYS, map_files
+from riem_planner.request.scene.scene_text import read_scene_file
+
+
+def rebased(request: Mapping[str, Any], old: Path, new: Path) -> dict[str, Any]:
+    """Copy a request from the folder `old`, so that it names the same files from `new`."""
+
+    def renamed(name: Any) -> Any:
+        return _from_folder(new, name, locate_mesh(name, old), locate)
+
+    moved = map_files(request, renamed)
+    moved |= {key: renamed(moved[key]) for key in FILE_KEYS if isinstance(moved.get(key), str)}
+    if isinstance(config := moved.get("moveit_config"), str):
+        moved["moveit_config"] = _from_folder(
+            new, config, locate_folder(config, old), locate_folder
+        )
+    return moved
+
+
+def with_own_scene(request: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Copy a request, with the content of its scene's file in place of that file's name."""
+    if not isinstance(request.get("scene"), str):
+        return dict(request)
+    path = locate(request["scene"], folder)
+    return {**request, **rebased({"scene": read_scene_file(path)}, path.parent, folder)}
+
+
+def _from_folder(folder: Path, name: str, meant: Path, find: Callable[[str, Path], Path]) -> str:
+    """The name as it is, if it finds what is meant from this folder too; else a relative path."""
+    with suppress(PlannerError):
+        if find(name, folder).parent.samefile(meant.parent):
+            return name
+    return os.path.join(os.path.relpath(meant.parent.resolve(), folder.resolve()), meant.name)
