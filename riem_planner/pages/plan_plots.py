@@ -1,5 +1,6 @@
 """A plan's plots: one above the other on one axis of time, with their limits and the steps."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -25,15 +26,17 @@ def plan_plots(portrait: Portrait) -> tuple[str, list[float]]:
     duration, clearances = float(portrait.drawing.times[-1]), portrait.clearances
     count = len(portrait.quantities) + bool(clearances and clearances.gaps)
     with plot_style():
-        figure = Figure(figsize=(5.6, 0.9 + 1.22 * count), layout="constrained")
-        panels = list(figure.subplots(count, sharex=True))
+        legend = 0.4 + 0.17 * math.ceil(len(portrait.quantities[-1].labels) / 3)
+        figure = Figure(figsize=(5.6, height := legend + 0.3 + 1.22 * count))
+        margins = {"left": 0.1, "right": 0.99, "top": 1 - legend / height, "bottom": 0.45 / height}
+        panels = list(figure.subplots(count, sharex=True, gridspec_kw=margins | {"hspace": 0.36}))
         for axes, quantity in zip(panels[::-1], portrait.quantities[::-1], strict=False):
             lines = _draw(axes, np.linspace(0, duration, len(quantity.values)), quantity)
             labels = [" " + " ".join(name.split())[:22] for name in quantity.labels]
             if not quantity.of_joints:
                 axes.legend(lines, labels, **_LEGEND)
             elif quantity.kind == "position":
-                figure.legend(lines, labels, loc="outside upper center", ncols=3)
+                figure.legend(lines, labels, loc="upper center", ncols=3)
         if clearances and clearances.gaps:
             _draw_clearance(panels[0], clearances)
         _draw_steps(panels, portrait.steps, duration)
@@ -44,11 +47,15 @@ def plan_plots(portrait: Portrait) -> tuple[str, list[float]]:
 
 
 def _draw(axes: Axes, times: Array, quantity: Limited) -> list[Any]:
-    lines = axes.plot(times, quantity.values, linewidth=1.1)
+    values = quantity.values
+    if not quantity.of_joints:  # pale where it has no limit
+        axes.plot(times, values, "#c3cad1", linewidth=0.9)
+        values = np.where(np.isfinite(quantity.most), values, np.nan)
+    lines = axes.plot(times, values, linewidth=1.1)
     for index, line in enumerate(lines):
         line.set_linestyle(("-", "-.", ":")[index // 10 % 3])
         if not quantity.of_joints:
-            line.set_color(("#12476b", "#8a949c", "#19a7a0")[index % 3])
+            line.set_color(("#12476b", "#19a7a0", "#8c564b")[index % 3])
     with np.errstate(all="ignore"):
         ends = np.array([quantity.least, quantity.most])
         used = np.nan_to_num(quantity.values / ends, posinf=0, neginf=0).max(axis=1)
@@ -60,7 +67,7 @@ def _draw(axes: Axes, times: Array, quantity: Limited) -> list[Any]:
     if quantity.kind in ("upright", "no_spill"):  # where it is free, it may be far larger
         highest = ends[np.isfinite(ends)].max(initial=0.0)
         axes.set_ylim(0, 1.5 * highest or None)
-    axes.set_title(quantity.title)
+    axes.set_title(quantity.title, y=1, pad=4)
     return lines
 
 
@@ -70,7 +77,7 @@ def _draw_clearance(axes: Axes, clearances: Clearances) -> None:
         axes.plot(times, 1e3 * gap, colour, linewidth=1.2, label=name)
     if asked.any():
         axes.plot(times, 1e3 * asked, color="C3", **_LIMIT)
-    axes.set_title("Clearance (mm)")
+    axes.set_title("Clearance (mm)", y=1, pad=4)
     axes.set_yscale("symlog", linthresh=10)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.set_ylim(0, 1.5e3 * max(asked.max(), *(np.nanmax(gap) for gap in gaps.values())))

@@ -54,10 +54,10 @@ def plan_portrait(trajectory: Trajectory, distances: int = 300) -> Portrait:
         pace = f"held back by {reached[0][0]}"
     else:
         pace = "at the pace that its cost sets"
-    shares = [f"{name} for {max(share, 0.01):.0%}" for name, share in reached[:_NAMED_LIMITS]]
+    shares = [f"{max(share, 0.01):.0%} at {name}" for name, share in reached[:_NAMED_LIMITS]]
     detail = "It reaches no limit on a speed, an acceleration or an effort."
     if shares:
-        detail = f"It is at {shares[0]} of the time{''.join(f', at {s}' for s in shares[1:])}."
+        detail = f"Of its time, it spends {', '.join(shares)}."
     headline = f"{verdict}: {duration:.3f} s, {pace}"
     warnings = list(dict.fromkeys([*trajectory.warnings, *notes]))
     steps = step_rows(trajectory)

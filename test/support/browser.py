@@ -75,7 +75,8 @@ def open_page(text, script="return null"):
 def wait_for_node(view, name):
     """Wait until viser's client, in a page or a frame, has drawn a node."""
     view.wait_for_function(
-        """(name) => window.__viserMutable?.nodeRefFromName[name] && !__viserMutable.messageQueue.length
+        """(name) => window.__viserMutable?.nodeRefFromName[name]
+            && !__viserMutable.messageQueue.length
             && __viserTestpoints.rendererInfo.render.triangles > 0""",
         arg=name,
         polling=100,
@@ -83,4 +84,30 @@ def wait_for_node(view, name):
     view.evaluate(
         """async () => { for (let i = 0; i < 2; i++) {
             __viserMutable.requestRender(); await new Promise(requestAnimationFrame); } }"""
+    )
+
+
+def on_screen(view, point):
+    """The pixel of viser's canvas at which a point of the root frame is."""
+    return view.evaluate(
+        """(point) => {
+            const { camera, canvas, nodeRefFromName } = __viserMutable;
+            const place = nodeRefFromName[""].localToWorld(camera.position.clone().set(...point));
+            const { x, y } = place.project(camera);
+            return [((1 + x) * canvas.clientWidth) / 2, ((1 - y) * canvas.clientHeight) / 2];
+        }""",
+        list(map(float, point)),
+    )
+
+
+def colour_at(view, point):
+    """Red, green and blue from 0 to 255, as viser has drawn them at a point of the root frame."""
+    return view.evaluate(
+        """([x, y]) => {
+            const { canvas } = __viserMutable, pen = new OffscreenCanvas(1, 1).getContext("2d");
+            const scale = canvas.width / canvas.clientWidth;
+            pen.drawImage(canvas, x * scale, y * scale, 1, 1, 0, 0, 1, 1);
+            return [...pen.getImageData(0, 0, 1, 1).data].slice(0, 3);
+        }""",
+        on_screen(view, point),
     )

@@ -7,6 +7,8 @@ from riem_planner.pages.scenery.stage import Stage, open_server, pose_rows
 
 SHORTEST_PLAY = 1.5
 """Seconds. A quicker motion is slowed down to this."""
+_NO_NOTICE = "<style>#webgl-software-rendering { display: none }</style>"
+"""Without a graphics card, viser would cover a quarter of the picture to say so."""
 
 
 def embedded(drawing: Drawing) -> dict[str, Any]:
@@ -17,7 +19,7 @@ def embedded(drawing: Drawing) -> dict[str, Any]:
         stage.set_up(drawing)
         stage.show(nodes)
         stage.set_frame(0)
-        document = server.get_scene_serializer().as_html()
+        document = server.get_scene_serializer().as_html() + _NO_NOTICE
     times = drawing.times
     animation = {
         "times": times.round(5).tolist(),

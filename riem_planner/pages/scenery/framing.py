@@ -9,6 +9,10 @@ FIELD_OF_VIEW = 0.6
 """From the top of the picture to its bottom, in radians."""
 _ELEVATION = 0.42
 _BEARINGS = np.radians(np.arange(15, 360, 30))
+_ASLANT = 0.65
+"""The cosine of the best angle between the camera and the side on which the arm works."""
+_FLAT = 0.45
+"""A motion that is thinner than this share of its width is seen face on."""
 _SAMPLED_FRAMES = 16
 _MOST_BLOCKS = 200
 
@@ -39,15 +43,15 @@ def framed(nodes: dict[str, RigidNode], times: Array, up: Array, wanted: Array) 
     sides = moved(pointing(np.zeros(3), up), sides)
     views = np.cos(_ELEVATION) * sides + np.sin(_ELEVATION) * up
     widths = np.ptp(action @ np.cross(up, sides).T, axis=0)
-    ahead = sides @ (action.mean(axis=0) / (np.linalg.norm(high - low) or 1.0))
+    widths /= widths.max() or 1.0
+    front = action.mean(axis=0) - (action.mean(axis=0) @ up) * up
+    aslant = -abs(sides @ front / (np.linalg.norm(front) or 1.0) - _ASLANT)
     blocks = list(standing.values())[:_MOST_BLOCKS]
     hidden = np.array([_hidden(action, view, blocks) for view in views])
-    view = views[np.argmax(widths / (widths.max() or 1.0) + 2 * ahead - 3 * hidden)]
+    view = views[np.argmax(widths + aslant * (widths.min() > _FLAT) - 3 * hidden)]
     depths = (seen - centre) @ view
     right = np.cross(up, view) / np.cos(_ELEVATION)
-    across = abs((seen - centre) @ np.column_stack([right / 1.1, np.cross(view, right)])).max(
-        axis=1
-    )
+    across = abs((seen - centre) @ np.column_stack([right, np.cross(view, right)])).max(axis=1)
     distance = max((depths + across / np.tan(FIELD_OF_VIEW / 2)).max(), 1e-3)
     return Drawing(nodes, times, centre + 1.04 * distance * view, centre, up)
 

@@ -1,6 +1,5 @@
 """What is drawn over the robot and its cell: frames, goals, paths, steps and the closest pair."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -20,6 +19,7 @@ from riem_planner.pages.scenery.drawing import (
     Wire,
     hex_colour,
     polyline,
+    shifts,
 )
 from riem_planner.pages.scenery.skins import ball, solid_skin
 from riem_planner.pages.skeleton import body_poses, tip_frame
@@ -30,7 +30,7 @@ FREE, PRESCRIBED = hex_colour("#f07f13"), hex_colour("#1668dc")
 """Of the tool's way where the planner chose it, and where it follows a path."""
 FAULT = hex_colour("#e0201b")
 _CLOSE = hex_colour("#c2189a")
-_MOST_STEP_MARKS = 60
+_MOST_DOTS = 200
 
 
 def tool_frame(task: Task) -> str:
@@ -53,25 +53,26 @@ def frame_nodes(task: Task, bodies: Array, size: float) -> dict[str, RigidNode]:
     names = dict.fromkeys([tool_frame(task), *task.robot.description.frames])
     return {
         f"/frames/{index}": RigidNode(
-            [Triad(np.eye(4), 0.07 * size), *[Caption(name, np.zeros(3))] * (index > 0)],
+            [
+                Triad(np.eye(4), 0.07 * size),
+                *[Caption(name, np.array([0.09 * size, 0, 0]))] * (index > 0),
+            ],
             frame_poses(task.robot, name, bodies),
         )
         for index, name in enumerate(names)
     }
 
 
-def step_node(task: Task, ends: Iterable[tuple[int, Array]], size: float) -> RigidNode:
-    """A numbered dot at each waypoint, from its index and position. Some may share a dot."""
-    labels = defaultdict(list)
-    for index, position in ends:
-        step = task.phases[index - 1].step
-        name = task.waypoint_name(index).removeprefix("the ") if step is None else str(step + 1)
-        labels[tuple(position.round(3))].append(name)
-    parts: list[Part] = []
-    for place, names in list(labels.items())[:_MOST_STEP_MARKS]:
-        text = ", ".join(names[:3]) + ", …" * (len(names) > 3)
-        parts += [ball(np.array(place), 0.008 * size, FREE), Caption(text, np.array(place))]
-    return RigidNode(parts)
+def waypoint_node(task: Task, index: int, position: Array) -> RigidNode:
+    """The name of a waypoint, at its position."""
+    name = task.waypoint_name(index).removeprefix("the ").removeprefix("goal of ")
+    return RigidNode([Caption(name, np.zeros(3))], shifts(position[None]))
+
+
+def dots(positions: Iterable[Array], size: float) -> RigidNode:
+    """A dot at each waypoint."""
+    places = list(dict.fromkeys(tuple(position.round(4)) for position in positions))
+    return RigidNode([ball(np.array(place), 0.007 * size, FREE) for place in places[:_MOST_DOTS]])
 
 
 def asked_poses(task: Task) -> list[pin.SE3 | None]:
@@ -110,5 +111,5 @@ def closest_node(robot: Robot, closest: ClosestPair, size: float) -> RigidNode:
 
 def gap(ends: Array, text: str, size: float, colour: tuple[float, ...] = _CLOSE) -> list[Part]:
     """A line between two points, with a dot at each and a caption."""
-    dots = [ball(end, 0.005 * size, colour) for end in ends]
-    return [*dots, Wire(ends[None], colour, 3.0), Caption(text, ends.mean(axis=0), below=True)]
+    balls = [ball(end, 0.005 * size, colour) for end in ends]
+    return [*balls, Wire(ends[None], colour, 3.0), Caption(text, ends.mean(axis=0), below=True)]

@@ -25,12 +25,14 @@ MOST_NAMES = 30
 """In a larger scene, only the objects nearest to the robot's base have their names shown."""
 _PALETTE = ("#7f9fc0", "#d2a868", "#84b08c", "#a893c4", "#6fb5b8", "#bfb878", "#c493a8", "#9aa3ad")
 _CLOUD = "#5fa8a0"
+_LARGE = 0.18
+"""In lengths of the arm."""
 _TALL = 0.6
 """An object that is this high, in lengths of the arm, would hide it. So it is like glass."""
 
 
 class _Sighting(NamedTuple):
-    """An object's solids, and its pose and presence in each frame. Its frame is its first solid's."""
+    """An object's solids, and in each frame the pose of the first and whether it is there."""
 
     solids: list[Solid]
     poses: Array
@@ -63,10 +65,23 @@ def object_nodes(
         shown = shown[:1] if shown.all() else shown
         nodes[f"/objects/{index}"] = RigidNode(_parts(solids, colour), poses, shown, name)
         if id(sighting) in named:
-            middles = moved(poses, corners.mean(axis=0)[None])[:, 0]
+            places = _name_places(moved(poses, corners), up, size)
             caption = Caption(name, np.zeros(3), below=True)
-            nodes[f"/names/{index}"] = RigidNode([caption], shifts(middles), shown, name)
+            nodes[f"/names/{index}"] = RigidNode([caption], shifts(places), shown, name)
     return nodes
+
+
+def _name_places(corners: Array, up: Array, size: float) -> Array:
+    """[frame, 3], from an object's corners [frame, corner, 3].
+
+    A small object is named in its middle. A large one may have others on it, so it is named at
+    the foot of the side that is farthest from the robot.
+    """
+    middles = corners.mean(axis=1)
+    if np.ptp(corners[0], axis=0).max() < _LARGE * size:
+        return np.asarray(middles)
+    farthest = np.linalg.norm(np.cross(corners[0], up), axis=1) - corners[0] @ up
+    return np.asarray(corners[:, farthest.argsort()[-2:]].mean(axis=1))
 
 
 def _sightings(scenes: Iterable[tuple[Scene, slice]], bodies: Array) -> list[_Sighting]:

@@ -50,8 +50,11 @@ def plan_drawing(trajectory: Trajectory, closest: ClosestPair | None) -> tuple[D
     )
     asked = [run.stop for _, run in task.step_phases()]
     asked = asked or ([len(task.phases)] if follows.any() else list(range(1, len(ends))))
-    places = zip(asked, tool_at(ends[asked]), strict=True)
-    nodes["/steps/ends"] = marks.step_node(task, places, size)
+    places, ahead = tool_at(ends[asked]), ends[asked][:-1].searchsorted(times)
+    nodes["/steps/dots"] = marks.dots(places, size)
+    for number in np.unique(ahead):  # only the waypoint ahead is named, since many may crowd
+        node = marks.waypoint_node(task, asked[number], places[number])
+        nodes[f"/steps/{number}"] = replace(node, shown=ahead == number)
     if closest is not None:
         nodes["/closest/pair"] = marks.closest_node(robot, closest, size)
     return framed(nodes, times, _up(task), way), notes
@@ -68,8 +71,7 @@ def refusal_drawing(task: Task, evidence: Evidence | None) -> tuple[Drawing, lis
     ]
     nodes, notes = _cell(task, [(Scene(tuple(solids)), slice(None))], bodies)
     poses = marks.asked_poses(task)
-    places = [(index, pose.translation) for index, pose in enumerate(poses) if index and pose]
-    nodes["/steps/ends"] = marks.step_node(task, places, size)
+    nodes["/steps/dots"] = marks.dots((pose.translation for pose in poses[1:] if pose), size)
     nodes["/paths/tool"] = RigidNode([*marks.asked_paths(task)])
     nodes["/fault/parts"] = RigidNode(_fault(task, evidence, bodies[0], size))
     return framed(nodes, np.zeros(1), _up(task), np.zeros((0, 3))), notes

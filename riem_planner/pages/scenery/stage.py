@@ -25,6 +25,8 @@ from riem_planner.pages.scenery.drawing import (
 from riem_planner.pages.scenery.framing import FIELD_OF_VIEW, extent
 
 LOOPBACK = "127.0.0.1"
+_BACKDROP = np.linspace([[218, 226, 236]], [[248, 249, 251]], 64).astype(np.uint8)
+"""From the top down. A white arm would be lost on white."""
 
 
 class _PrivateServer(viser.ViserServer):
@@ -77,6 +79,8 @@ class Stage:
         self._scene.set_up_direction(up)
         camera.position, camera.look_at, camera.up = drawing.eye, drawing.centre, up
         camera.fov, camera.near = FIELD_OF_VIEW, distance / 200
+        self._light(drawing)
+        self._scene.set_background_image(_BACKDROP, format="png")
         lowest = min((extent(node) @ up).min(initial=np.inf) for node in drawing.nodes.values())
         below = drawing.centre + (lowest - drawing.centre @ up - 2e-4 * distance) * up
         cell = 10 ** round(np.log10(distance / 20))
@@ -86,14 +90,30 @@ class Stage:
             width=(side := 10 * cell * np.ceil(0.4 * distance / cell)),
             height=side,
             cell_size=cell,
-            cell_color=(222, 226, 231),
+            cell_color=(205, 211, 219),
             section_size=5 * cell,
-            section_color=(200, 206, 213),
+            section_color=(180, 188, 198),
             fade_distance=2.2 * distance,
             shadow_opacity=0.16,
             position=floor[:3],
             wxyz=floor[3:],
         )
+
+    def _light(self, drawing: Drawing) -> None:
+        """Plain lights keep colours true, and cost far less than viser's own on a slow machine."""
+        self._scene.configure_environment_map(None)
+        self._scene.configure_default_lights(False)
+        up, toward = drawing.up, (drawing.eye - drawing.centre) / drawing.distance
+        side = np.cross(up, toward)
+        self._scene.add_light_ambient("/lights/all", intensity=1.15)
+        for name, place, intensity in (
+            ("key", 1.3 * up + 0.6 * toward - 0.6 * side, 1.9),
+            ("fill", 0.2 * toward + side, 0.55),
+            ("back", 0.3 * up - toward, 0.5),
+        ):
+            self._scene.add_light_directional(
+                f"/lights/{name}", intensity=intensity, position=place, cast_shadow=name == "key"
+            )
 
     def show(self, nodes: dict[str, RigidNode]) -> None:
         """Replace the nodes. `set_frame` then puts them in their places."""
@@ -140,7 +160,7 @@ class Stage:
         elif isinstance(part, Caption):
             anchor: Any = "top-center" if part.below else "bottom-center"
             self._scene.add_label(
-                name, part.text, position=part.at, anchor=anchor, font_screen_scale=0.8
+                name, part.text, position=part.at, anchor=anchor, font_screen_scale=0.85
             )
         elif isinstance(part, Triad):
             position, wxyz = np.split(pose_rows(part.pose[None])[0], [3])

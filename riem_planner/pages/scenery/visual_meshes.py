@@ -61,6 +61,6 @@ def _colour(visual: Any) -> Colour | None:
         visual.material, "image", None
     ):
         rgb = image.convert("RGB").resize((1, 1)).getpixel((0, 0))
-    else:
-        rgb = visual.material.main_color[:3]
+    else:  # a material's is in linear light, and a screen's is not
+        rgb = 255 * (visual.material.main_color[:3] / 255) ** (1 / 2.2)
     return (*(float(value) / 255 for value in rgb), 1.0)

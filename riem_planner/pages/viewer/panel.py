@@ -51,7 +51,7 @@ class Panel:
         lines = lines if current else ["Planning again…"]
         self._verdict.content = (  # of one height, so that the widgets below it stand still
             f'<div id="verdict" style="border-left: 5px solid {colour}; margin: 4px 0 10px 12px; '
-            f'height: 14em; overflow: auto; font-size: 14px; color: {"#222" if current else _GREY}">'
+            f'height: 180px; overflow: auto; color: {"#222" if current else _GREY}">'
             f'<h3 style="margin: 0 12px 6px; font-size: 16px">{escape(portrait.headline)}</h3>'
             f"{''.join(map(_paragraph, lines))}</div>"
         )

@@ -48,7 +48,7 @@ class Replanner:
         self._thread.start()
 
     def submit(self, request: Keys, final: bool) -> None:
-        """Ask for a plan. A `final` request cancels the one in hand; one amid a drag lets it end."""
+        """Ask for a plan. Only a `final` request, not one amid a drag, cancels the one before."""
         with self._changed:
             self._wanted, self._final = request, final
             self._changed.notify()
