@@ -58,7 +58,11 @@ def test_a_cell_is_planned_and_drawn(tmp_path, name, rests):
             assert arm.frame_pose(q, "tool").translation == pytest.approx(position, abs=1e-6)
     assert not any("passing through" in warning for warning in plan["warnings"])
 
-    drawn = json.loads(re.search(r"times \} = (.*);\n", page.read_text())[1])
-    carried = [shape["frames"] for shape in drawn["shapes"] if shape["role"] == "carried"]
-    shown = np.array(drawn["times"])[np.ravel(carried)]
-    assert shown == pytest.approx([plan["steps"][n - 1]["end_time"] for n in rests], abs=0.04)
+    drawn = json.loads(re.search(r"shown \} = (.*);\n", page.read_text())[1])
+    objects = [np.array(rows) for name, rows in drawn["poses"].items() if "objects" in name]
+    moving = [np.flatnonzero(np.diff(rows[:, :3], axis=0).any(axis=1)) for rows in objects]
+    shown = sorted(drawn["times"][frames[end]] for frames in moving for end in (0, -1))
+    # An object moves from its pick until it is put down, which is before the wait there.
+    ends = [plan["steps"][number - 1]["end_time"] for number in rests]
+    assert shown[::2] == pytest.approx(ends[::2], abs=0.06)
+    assert all(-0.6 < seen - end < -0.15 for seen, end in zip(shown[1::2], ends[1::2], strict=True))

@@ -35,7 +35,7 @@ def view(request_file: str, output: str | None, host: str, port: int, no_browser
     from riem_planner.pages.scenery.stage import open_server
     from riem_planner.pages.viewer.session import ViewerSession
 
-    file = _RequestFile(request_file, output)
+    file = RequestFile(request_file, output)
     session = ViewerSession(file.request, file.path.parent, file.save)
     portrait = session.attempt.portrait
     file.protect(session.attempt.task.robot.description)
@@ -61,7 +61,7 @@ def _is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-class _RequestFile:
+class RequestFile:
     """The request that is viewed, and the file that its edits are saved to."""
 
     def __init__(self, name: str, output: str | None) -> None:

@@ -65,7 +65,7 @@ def limits_reached(quantities: list[Limited]) -> list[tuple[str, float]]:
 
     A range or a tilt bends the way and does not set the pace, so those are left out.
     """
-    shares = []
+    shares: list[tuple[str, float]] = []
     for one in quantities:
         if one.kind not in ("position", "upright"):
             reached = (one.values >= AT_THE_LIMIT * one.most) & (one.most > 0)

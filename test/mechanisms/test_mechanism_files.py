@@ -6,7 +6,7 @@ import math
 import re
 
 import pytest
-from browser import open_page
+from browser import colour_at, visit_text, wait_for_node
 from click.testing import CliRunner
 from linkages import load, part, slider_crank, write
 
@@ -158,10 +158,15 @@ def test_optimize_writes_a_page_on_which_names_stay_text(tmp_path):
     assert html.count("</script>") == 1
     assert not re.search(r'(src|href)="(?!#|data:)', html)
     assert "the cost fell by 100%" in html
-    script = """show(count - 1);
-        const middle = pen.getImageData(canvas.width / 2, canvas.height / 2, 1, 1).data;
-        return [middle[3], document.querySelectorAll("#plots [id^=axes_]").length]"""
-    assert open_page(html, script) == ([255, 4], [])  # the middle of the block's rail is drawn
+    with visit_text(html, width=700, height=600, scale=0.5) as (shown, complaints):
+        shown.locator("iframe").scroll_into_view_if_needed()
+        last = shown.evaluate("show(count - 1), poses['/pins/1'].at(-1).slice(0, 3)")
+        shown.wait_for_function("drawn === wanted")
+        wait_for_node(shown.frames[1], "/pins/1")
+        red, _, blue = colour_at(shown.frames[1], last)
+        assert max(map(abs, last)) > 0.1
+        assert red > blue + 60  # the block is drawn where it ends
+        assert (shown.locator("#plots [id^=axes_]").count(), complaints) == (4, [])
 
 
 def test_a_failed_run_leaves_an_older_page_as_it_was(tmp_path):

@@ -2,15 +2,19 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
+from browser import colour_at, visit_text, wait_for_node
 from robots import collision, two_link
 from scenes import gantry, primitive, world
 
+from riem_planner import Robot, plan
 from riem_planner.cli.main import commands
 from riem_planner.errors import PlannerError, Status
+from riem_planner.pages.plan import plan_page
 from riem_planner.results.trajectory import Trajectory
 from riem_planner.verification.collisions.check import clearances
 
@@ -42,13 +46,48 @@ def test_the_page_shows_the_plan_among_its_obstacles(run, tmp_path):
     assert "Clearance (mm)" in page
     assert not re.search(r"<[bi]>|(src|href)=\"http", page)
     assert "&lt;/script&gt;&lt;i&gt;" in page  # in the warning that the start is within 60 mm
-    data = json.loads(re.search(r"radius, times } = (.*);", page)[1])
-    link, obstacle = data["shapes"]
-    assert np.linalg.norm(np.subtract(obstacle["points"], [1.2, 0, 0]), axis=1) == pytest.approx(
-        0.1, abs=2e-4
+    assert "<h1>Verified: 2.000 s, as asked</h1>" in page
+    assert "Tool speed" not in page
+    assert "Tilt" not in page
+
+
+def test_offline_the_arm_is_drawn_and_moves_with_the_cursor_of_the_plots():
+    arm = Robot.from_urdf(Path(__file__).parents[2] / "urdf" / "arm.urdf.xacro")
+    start, goal = [-0.9, 0.9, 0.7, 0, 1.54, 0], [0.9, 0.9, 0.7, 0, 1.54, 0]
+    trajectory = plan(
+        arm,
+        start,
+        steps=[{"goal": goal, "wait": 0.5}, {"goal": {"frame": "tool", "by": [0, 0, 0.01]}}],
+        tool_speed={"frame": "tool", "limit": 0.8},
+        keep=[{"upright": {"frame": "tool", "axis": [0, 0, -1], "within": "5 deg"}}],
+        cost="time",
     )
-    last = np.reshape(data["poses"][-1][link["body"]], (3, 4))
-    assert last @ [0.4, 0, 0, 1] == pytest.approx([np.cos(1), 0, np.sin(1)], abs=1e-3)
+    text = plan_page(trajectory, trajectory.to_dict())
+
+    def is_blue_at_the_elbow(q):
+        wait_for_node(page.frames[1], "/robot/3")
+        hub = [arm.frame_pose(q, "elbow").act(np.array([x, 0, 0])) for x in (-0.04, 0, 0.04)]
+        colours = (colour_at(page.frames[1], point) for point in hub)
+        return any(blue > red + 60 for red, _, blue in colours)
+
+    with visit_text(text, width=1000, height=560, scale=0.5) as (page, complaints):
+        assert "held back by the tool speed limit of 'tool'" in page.text_content("h1")
+        titles = page.text_content("#plots")
+        assert ["Tool speed (m/s)" in titles, "Tilt (°)" in titles] == [True, True]
+        assert page.locator("#plots [id*=-limit-]").count() >= 5
+        page.locator("iframe").scroll_into_view_if_needed()
+        assert [is_blue_at_the_elbow(start), is_blue_at_the_elbow(goal)] == [True, False]
+
+        axes, waiting = page.locator("#plots #axes_1 > g").first.bounding_box(), -0.25
+        waiting += trajectory.steps[0].end_time
+        x = axes["x"] + axes["width"] * waiting / trajectory.duration
+        page.mouse.move(x, axes["y"] + 20)
+        assert page.locator("#cursor").bounding_box()["x"] == pytest.approx(x, abs=4)
+        clock, step = page.locator("#controls output").all_text_contents()
+        assert (float(clock[:-2]), step) == (pytest.approx(waiting, abs=0.04), "step 1")
+        page.wait_for_function("drawn === wanted")
+        assert [is_blue_at_the_elbow(start), is_blue_at_the_elbow(goal)] == [False, True]
+        assert complaints == []
 
 
 def test_the_plotted_clearance_is_the_true_distance():
@@ -60,14 +99,17 @@ def test_the_plotted_clearance_is_the_true_distance():
 
 def test_a_page_says_when_collisions_are_ignored(run, tmp_path):
     assert run("--ignore", "collisions", "--html", "plan.html")[0] == 0
+    assert "<h1>Planned with collisions ignored: " in (tmp_path / "plan.html").read_text()
     assert "not checked" in (tmp_path / "plan.html").read_text()
 
 
-def test_no_plan_leaves_an_older_page_and_the_inputs_alone(run, tmp_path):
+def test_a_refusal_replaces_an_older_page_and_bad_input_leaves_all_alone(run, tmp_path):
     (tmp_path / "plan.html").write_text("older")
+    assert run("--duration", "-1", "--html", "plan.html")[0] == 2
+    assert (tmp_path / "plan.html").read_text() == "older"
     status, output, _ = run("--duration", "0.01", "--html", "plan.html")
     assert (status, json.loads(output)["status"]) == (1, "duration_too_short")
-    assert (tmp_path / "plan.html").read_text() == "older"
+    assert "<h1>No plan: duration too short</h1>" in (tmp_path / "plan.html").read_text()
     assert "also an input" in run("--scene", "cell.yaml", "--html", "cell.yaml")[2]
     assert "same place" in run("-o", "out", "--html", "./out")[2]
     assert {path.name for path in tmp_path.iterdir()} == {"arm.urdf", "cell.yaml", "plan.html"}
@@ -80,8 +122,8 @@ def test_sensitivities_reach_the_plan_the_terminal_and_the_page(run, tmp_path):
     assert by_time["derivative"] == pytest.approx(-3 * plan["cost"] / 2, rel=1e-3)  # J ∝ T⁻³
     assert f"<td>{by_time['derivative']:.4g}</td>" in page
     assert plan["advice"][0].startswith("10% more time saves 30")
-    assert all(line in errors and line in page for line in plan["advice"])
-    assert f"{plan['advice'][0]}</h1>" in page
+    assert all(line in errors and page.count(line) == 1 for line in plan["advice"])
+    assert re.search(r"<details>\s*<summary>Sensitivities", page)  # folded away
     assert "sensitivities" not in json.loads(run()[1])
 
 

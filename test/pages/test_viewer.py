@@ -45,7 +45,8 @@ def verdict(page, pattern, but=""):
     """Wait for a settled verdict that matches a pattern, and is not the one before."""
     page.wait_for_function(
         """([pattern, but]) => { const text = document.querySelector("#verdict")?.textContent;
-            return text && text !== but && RegExp(pattern).test(text) && !/Planning/.test(text) }""",
+            return text && text !== but && RegExp(pattern).test(text)
+                && !/Planning/.test(text) }""",
         arg=[pattern, but],
         polling=100,
     )
@@ -61,7 +62,7 @@ def type_position(page, position):
 def test_dragging_the_goal_gives_a_new_motion_and_a_request_that_plans_the_same(viewer, tmp_path):
     address, arm = viewer.stdout.readline().strip(), Robot.from_urdf(ARM)
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+", address), viewer.stderr.read()
-    with visit(address, 900, 640) as (page, complaints):
+    with visit(address, 900, 640, scale=0.5) as (page, complaints):
         first = verdict(page, "^Verified")
         assert NAME in first  # as text, in the closest pair
         assert not page.locator("#verdict img, #verdict strong").count()

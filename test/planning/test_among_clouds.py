@@ -1,7 +1,5 @@
 """Whole plans among points, judged against every cube, with the features that a scene bears on."""
 
-import json
-import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +18,7 @@ from riem_planner import Status, check, plan, plan_batch
 from riem_planner.collision.clouds.warm_up import warm_up_clouds
 from riem_planner.compiler import Kernel
 from riem_planner.pages.plan import plan_page
+from riem_planner.pages.portrait import plan_portrait
 
 BALL = gantry()
 ACROSS = [-0.5, 0, 0], [0.5, 0, 0]
@@ -137,8 +136,8 @@ def test_the_page_draws_the_outside_of_the_cubes():
     corner = np.vstack([WALL, filled((0.01, -0.2, -0.2), (0.1, 0.2, -0.19))])
     trajectory = plan(BALL, *ACROSS, scene=[cloud(corner, pose={"position": [0.003, 0, 0]})])
     page = plan_page(trajectory, trajectory.to_dict())
-    _, drawn = json.loads(re.search(r"radius, times } = (.*);", page)[1])["shapes"]
-    faces = np.array(drawn["points"])[drawn["faces"]]
+    node = plan_portrait(trajectory).drawing.nodes["/objects/0"]
+    faces = node.parts[0].placed(node.poses[0]).vertices[node.parts[0].faces]
     area = np.linalg.norm(np.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0]), axis=1)
     assert area.sum() / 2 == pytest.approx(2 * (0.4 * 0.4 + 0.1 * 0.4 + 0.01 * 0.49))
     assert faces.min(axis=(0, 1)) == pytest.approx([0.003, -0.2, -0.2])

@@ -24,7 +24,7 @@ from riem_planner.pages.scenery.skins import ball, primitive, rod
 
 FRAME_RATE = 50
 MAX_FRAMES = 600
-_BAR, _PIN, _ANCHOR = hex_colour("#3f7cac"), hex_colour("#e9edf1"), hex_colour("#8a949c")
+_BAR, _PIN, _ANCHOR = hex_colour("#3f7cac"), hex_colour("#e0a526"), hex_colour("#8a949c")
 _SPRING, _TRACE = hex_colour("#2ca02c"), hex_colour("#f07f13")
 _BEADS = 8
 

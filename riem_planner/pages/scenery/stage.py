@@ -112,7 +112,10 @@ class Stage:
             ("back", 0.3 * up - toward, 0.5),
         ):
             self._scene.add_light_directional(
-                f"/lights/{name}", intensity=intensity, position=place, cast_shadow=name == "key"
+                f"/lights/{name}",
+                intensity=intensity,
+                position=tuple(place),
+                cast_shadow=name == "key",
             )
 
     def show(self, nodes: dict[str, RigidNode]) -> None:
@@ -183,7 +186,7 @@ def _same(first: RigidNode, second: RigidNode) -> bool:
     if first.grip != second.grip or [*map(type, first.parts)] != [*map(type, second.parts)]:
         return False
     return first.parts is second.parts or all(
-        np.array_equal(ours, theirs)
+        np.array_equal(np.asarray(ours), np.asarray(theirs))
         for one, other in zip(first.parts, second.parts, strict=True)
         for ours, theirs in zip(one, other, strict=True)
     )

@@ -1,6 +1,7 @@
 """The viewer's panel. Viser takes its texts as HTML, so all that a user wrote is escaped here."""
 
 from html import escape
+from typing import Any
 
 import viser
 
@@ -19,7 +20,10 @@ _GREEN, _RED, _GREY = "#2f9e44", "#e0201b", "#868e96"
 
 
 class Panel:
-    """The widgets, from top to bottom. The session says what they do."""
+    """The widgets, from top to bottom. The session says what they do.
+
+    Those whose `value` is set are typed as Any, since mypy takes viser's for read-only.
+    """
 
     def __init__(self, gui: viser.GuiApi, title: str) -> None:
         gui.configure_theme(
@@ -27,14 +31,14 @@ class Panel:
         )
         gui.set_panel_label(title)
         self._verdict = gui.add_html("")
-        self.playing = gui.add_checkbox("Play", True)
-        self.time = gui.add_slider("Time (s)", 0.0, 1.0, 0.001, 0.0)
+        self.playing: Any = gui.add_checkbox("Play", True)
+        self.time: Any = gui.add_slider("Time (s)", 0.0, 1.0, 0.001, 0.0)
         self._step = gui.add_html("")
         self.to_closest = gui.add_button("Go to the closest pair")
         with gui.add_folder("Edit"):
             hint = "Or click a goal or an obstacle. Then drag its arrows and arcs."
-            self.chosen = gui.add_dropdown("Move", [NOTHING], hint=hint)
-            self.position = gui.add_vector3("Position (m)", (0.0, 0.0, 0.0), step=0.001)
+            self.chosen: Any = gui.add_dropdown("Move", [NOTHING], hint=hint)
+            self.position: Any = gui.add_vector3("Position (m)", (0.0, 0.0, 0.0), step=0.001)
             self.undo = gui.add_button("Undo", disabled=True)
             self.save = gui.add_button("Save the request")
             self._note = gui.add_html("")

@@ -100,6 +100,7 @@ def _with_items(value: Any, change: Any) -> Any:
 def _yaml() -> YAML:
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 1000
+    yaml.brace_single_entry_mapping_in_flow_sequence = True
     return yaml
 
 
