@@ -44,7 +44,7 @@ setup(
         "tqdm",
         "trimesh>=4.6",
         "typing-extensions",
-        "viser>=1.1,<1.2",  # pages/scenery/player.html speaks this release's messages
+        "viser>=1.1.1,<1.2",  # pages/scenery/player.html speaks this release's messages
         "xacro",
         "zstandard",
     ],

@@ -103,7 +103,8 @@ class RequestFile:
         return sentence
 
     def _free_name(self) -> Path:
-        """Beside the request, and not that of a file from an earlier sitting."""
+        """Beside the request, or here if that is read-only; and not that of an earlier file."""
+        path = self.path if os.access(self.path.parent, os.W_OK) else Path(self.path.name)
         endings = (f".edited{number if number > 1 else ''}" for number in count(1))
-        names = (self.path.with_stem(self.path.stem + ending) for ending in endings)
+        names = (path.with_stem(path.stem + ending) for ending in endings)
         return next(name for name in names if not os.path.lexists(name))

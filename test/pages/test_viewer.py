@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import yaml
 from browser import colour_at, on_screen, visit, wait_for_node
 from click.testing import CliRunner
+from playwright.sync_api import TimeoutError
 
 from riem_planner import Robot
 from riem_planner.cli.main import commands
@@ -20,11 +22,11 @@ from riem_planner.pages.scenery.stage import open_server
 
 ARM = Path(__file__).parents[2] / "urdf" / "arm.urdf.xacro"
 NAME = "<img src=x>**post**"
-GOAL = [0.45, 0.25, 0.25]
+START, GOAL = [-0.8, 0.3, 1.4, 0, 1.44, 0], [0.45, 0.25, 0.25]
 REQUEST = f"""\
 # To the tray.
 urdf: {ARM}
-start: [-0.8, 0.3, 1.4, 0, 1.44, 0]
+start: {START}
 goal: {{frame: tool, position: {GOAL}, rpy: [0, 180 deg, 0]}}  # above it
 scene:
 - {{id: "{NAME}", color: [0, 1, 0], primitives: [{{type: sphere, dimensions: [0.05]}}], pose: {{position: [0.7, 0, 0.1]}}}}
@@ -53,6 +55,20 @@ def verdict(page, pattern, but=""):
     return page.text_content("#verdict")
 
 
+def go_to(page, time, tool):
+    """Type a time, and wait until the tool is drawn at a position.
+
+    Frames that were sent before the pause may still overwrite the box, so it is typed in again.
+    """
+    arrived = """(at) => { const place = __viserMutable.nodeRefFromName["/frames/0"]?.position;
+        return place?.distanceTo(place.clone().set(...at)) < 1e-4 }"""
+    for attempt in range(12):
+        page.locator("input[inputmode=decimal]").first.fill(str(time + 0.001 * (attempt % 2)))
+        with suppress(TimeoutError):
+            return page.wait_for_function(arrived, arg=list(map(float, tool)), timeout=8000)
+    pytest.fail(f"the tool is not at {tool} at {time} s")
+
+
 def type_position(page, position):
     boxes = page.locator("input[inputmode=decimal]").all()[-3:]
     for box, value in zip(boxes, position, strict=True):
@@ -66,11 +82,10 @@ def test_dragging_the_goal_gives_a_new_motion_and_a_request_that_plans_the_same(
         first = verdict(page, "^Verified")
         assert NAME in first  # as text, in the closest pair
         assert not page.locator("#verdict img, #verdict strong").count()
-        page.locator("input[inputmode=decimal]").first.fill("0.001")  # the time; it pauses
-        page.locator("input[inputmode=decimal]").first.fill("0")
-        page.wait_for_function("!document.querySelector('input[type=checkbox]').checked")
+        page.get_by_label("Play").uncheck()
+        go_to(page, 0, arm.frame_pose(START, "tool").translation)
         wait_for_node(page, "/gizmo")
-        elbow = arm.frame_pose([-0.8, 0.3, 1.4, 0, 1.44, 0], "elbow").act(np.array([0, 0, -0.04]))
+        elbow = arm.frame_pose(START, "elbow").act(np.array([0, 0, -0.04]))
         red, _, blue = colour_at(page, elbow)
         assert blue > red + 60  # the URDF's blue hub
         red, green, _ = colour_at(page, [0.7, 0, 0.13])
@@ -86,12 +101,7 @@ def test_dragging_the_goal_gives_a_new_motion_and_a_request_that_plans_the_same(
         saved = (tmp_path / "cell.edited.yaml").read_text()
         goal = yaml.safe_load(saved)["goal"]["position"]
         assert goal == pytest.approx([0.45, 0.25, 0.4], abs=0.01)
-        page.locator("input[inputmode=decimal]").first.fill("9")  # to the end
-        page.wait_for_function(
-            """(goal) => { const { x, y, z } = __viserMutable.nodeRefFromName["/frames/0"].position;
-                return Math.hypot(x - goal[0], y - goal[1], z - goal[2]) < 1e-4 }""",
-            arg=goal,
-        )
+        go_to(page, 9, goal)  # the new motion ends there
 
         page.mouse.click(*on_screen(page, [0.7, 0, 0.13]))  # takes hold of the obstacle
         page.wait_for_function("[...document.querySelectorAll('input')].some(i => i.value == 0.7)")

@@ -53,7 +53,7 @@ def framed(nodes: dict[str, RigidNode], times: Array, up: Array, wanted: Array) 
     right = np.cross(up, view) / np.cos(_ELEVATION)
     across = abs((seen - centre) @ np.column_stack([right, np.cross(view, right)])).max(axis=1)
     distance = max((depths + across / np.tan(FIELD_OF_VIEW / 2)).max(), 1e-3)
-    return Drawing(nodes, times, centre + 1.04 * distance * view, centre, up)
+    return Drawing(nodes, times, centre + 1.08 * distance * view, centre, up)
 
 
 def extent(node: RigidNode) -> Array:

@@ -34,12 +34,12 @@ class Panel:
         self.playing: Any = gui.add_checkbox("Play", True)
         self.time: Any = gui.add_slider("Time (s)", 0.0, 1.0, 0.001, 0.0)
         self._step = gui.add_html("")
-        self.to_closest = gui.add_button("Go to the closest pair")
+        self.to_closest = gui.add_button("Go to the closest pair", color="gray")
         with gui.add_folder("Edit"):
             hint = "Or click a goal or an obstacle. Then drag its arrows and arcs."
             self.chosen: Any = gui.add_dropdown("Move", [NOTHING], hint=hint)
             self.position: Any = gui.add_vector3("Position (m)", (0.0, 0.0, 0.0), step=0.001)
-            self.undo = gui.add_button("Undo", disabled=True)
+            self.undo = gui.add_button("Undo", disabled=True, color="gray")
             self.save = gui.add_button("Save the request")
             self._note = gui.add_html("")
         with gui.add_folder("Show", expand_by_default=False):
@@ -68,7 +68,7 @@ class Panel:
         """Say which step of a job is running."""
         rows = enumerate(portrait.steps, 1)
         texts = (
-            f"Step {number} of {len(portrait.steps)}{': ' * bool(actions)}{actions}"
+            f"Step {number} of {len(portrait.steps)}{', then ' * bool(actions)}{actions}"
             for number, (_, ended, actions) in rows
             if time <= ended + 1e-3
         )

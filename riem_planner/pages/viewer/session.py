@@ -107,8 +107,12 @@ class ViewerSession:
         }
         with self._server.atomic():
             self._stage.show(attempt.portrait.drawing.nodes | goals)
-            self._panel.show(attempt.portrait, attempt.request is self._request)
             self._set_time(self._time)
+        self._report()
+
+    def _report(self) -> None:
+        """Give the verdict. Once all has settled, take a fresh hold of what is chosen."""
+        self._panel.show(self.attempt.portrait, self.attempt.request is self._request)
         if self._is_settled:
             self._panel.chosen.options = [*attempt.draggables, NOTHING]
             self._choose(self._panel.chosen.value)
@@ -128,7 +132,7 @@ class ViewerSession:
         frame = int(abs(portrait.drawing.times - seconds).argmin())
         with self._server.atomic():
             self._stage.set_frame(frame)
-        self._panel.time.value = round(float(portrait.drawing.times[frame]), 3)
+        self._panel.time.value = round(min(seconds, float(portrait.drawing.times[-1])), 3)
         self._panel.show_step(portrait, portrait.drawing.times[frame])
 
     def _stop_at(self, seconds: float) -> None:
@@ -162,6 +166,7 @@ class ViewerSession:
             self._move(self._held, motion)
         else:  # only a click on the arrows
             self._earlier.pop()
+            self._report()
 
     def _put(self, position: tuple[float, ...]) -> None:
         if self._held is not None and np.isfinite(position).all():
@@ -181,9 +186,10 @@ class ViewerSession:
             self._choose(self._panel.chosen.value)
 
     def _edit(self, request: Keys) -> None:
-        self._request = request
-        self._planner.submit(request, final=not self._dragging)
-        self._panel.show(self.attempt.portrait, current=False)
+        if request != self._request:  # letting go of a thing does not move it again
+            self._request = request
+        self._planner.submit(self._request, final=not self._dragging)
+        self._report()
         self._panel.undo.disabled = not self._earlier
         self._panel.note("Edited, and not yet saved." if self.has_unsaved_edits else "")
 
