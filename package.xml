@@ -39,7 +39,8 @@
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
   <!-- From pip, as docs/install.md says: pydantic 2 to read requests, trimesh and pycollada to
-       read meshes, pypcd4 to read clouds, and mcap, rosbags and zstandard to read bags. -->
+       read meshes, pypcd4 to read clouds, viser and ruamel.yaml for the 3D view,
+       and mcap, rosbags and zstandard to read bags. -->
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-jsonschema</test_depend>

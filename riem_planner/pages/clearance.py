@@ -20,8 +20,12 @@ _MOST_CUBES = 2000
 
 
 class ClosestPair(NamedTuple):
-    """Two solids at the moment when they are closest, with a point [2, 3] on each."""
+    """Two solids at the moment when they are closest, with a point [2, 3] on each.
 
+    `kind` is OBSTACLES or ITSELF.
+    """
+
+    kind: str
     time: float
     posture: Array
     solids: tuple[Solid, Solid]
@@ -30,7 +34,8 @@ class ClosestPair(NamedTuple):
 
     def __str__(self) -> str:
         first, second = (solid.link for solid in self.solids)
-        return f"{first!r} and {second!r}, {1e3 * self.distance:.3g} mm apart at {self.time:.2f} s"
+        gap = f"{1e3 * self.distance:.3g} mm apart at {self.time:.2f} s"
+        return f"Closest {self.kind}: {first!r} and {second!r}, {gap}"
 
 
 class Clearances:
@@ -74,7 +79,7 @@ class Clearances:
         for pair in _pairs(world, kind):
             if (distance := posture.gap(*pair, min(least, 1e3))) < least:
                 least, solids = distance, pair
-        return ClosestPair(float(time), q, solids, _nearest_points(posture, *solids), least)
+        return ClosestPair(kind, float(time), q, solids, _nearest_points(posture, *solids), least)
 
     def _measured(self, kind: str, times: Array) -> Array:
         gaps, positions = np.full(len(times), np.nan), self._trajectory.sample(times).positions

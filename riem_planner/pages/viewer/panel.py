@@ -51,7 +51,7 @@ class Panel:
     def show(self, portrait: Portrait, current: bool) -> None:
         """Give the verdict. It is grey unless it is `current`: that of the request as it is now."""
         colour = (_GREEN if portrait.planned else _RED) if current else _GREY
-        lines = [portrait.detail, *[f"Closest: {portrait.closest}."] * bool(portrait.closest)]
+        lines = [portrait.detail, *[f"{portrait.closest}."] * bool(portrait.closest)]
         lines = lines if current else ["Planning again…"]
         self._verdict.content = (  # of one height, so that the widgets below it stand still
             f'<div id="verdict" style="border-left: 5px solid {colour}; margin: 4px 0 10px 12px; '

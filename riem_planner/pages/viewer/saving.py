@@ -28,7 +28,7 @@ def request_text(original: str, edited: dict[str, Any], as_json: bool) -> tuple[
     text = json.dumps(edited, indent=2, ensure_ascii=False) + "\n" if as_json else ""
     if not as_json:
         text = _in_layout(original, before, edited) or _dumped(_by_lines(edited))
-    if repr(parse_request(text)) != repr(edited) and parse_request(text) != edited:
+    if repr(read := parse_request(text)) != repr(edited) and read != edited:  # NaN is no NaN
         raise PlannerError("the edited request would not read back the same. Save it as .json.")
     notes = []
     if lost := [line for line in _COMMENT.findall(original) if not _is_kept(line, text, edited)]:
