@@ -118,6 +118,13 @@ def test_saving_replaces_only_its_own_file_and_never_half(cell, monkeypatch):
     assert sorted(cell.parent.glob("cell.*")) == [earlier, target, cell]
 
 
+@pytest.mark.parametrize("change", [("\n", "\r\n"), ("\n", "\r"), (": ", ":\N{NO-BREAK SPACE}")])
+def test_comments_survive_other_line_ends_and_pasted_spaces(change):
+    edited = parse_request(CELL) | {"units": "radians"}
+    text, notes = request_text(CELL.replace(*change), edited, as_json=False)
+    assert (text, notes) == (CELL.replace("units: degrees", "units: radians"), [])
+
+
 def test_json_with_tabs_is_saved_as_yaml_too():
     original = json.dumps({"goal": [0, 1], "id": "010", "notes": "no"}, indent="\t")
     edited = parse_request(original) | {"goal": {"frame": "tip", "position": [1e-5, 0.0, 1.0]}}

@@ -25,6 +25,7 @@ def request_text(original: str, edited: dict[str, Any], as_json: bool) -> tuple[
         PlannerError: if it would not read back, as when it has grown too large.
     """
     before = parse_request(original)
+    original = re.sub(r"\r\n?", "\n", original).replace("\N{NO-BREAK SPACE}", " ")
     text = json.dumps(edited, indent=2, ensure_ascii=False) + "\n" if as_json else ""
     if not as_json:
         text = _in_layout(original, before, edited) or _dumped(_by_lines(edited))

@@ -114,7 +114,7 @@ class ViewerSession:
         """Give the verdict. Once all has settled, take a fresh hold of what is chosen."""
         self._panel.show(self.attempt.portrait, self.attempt.request is self._request)
         if self._is_settled:
-            self._panel.chosen.options = [*attempt.draggables, NOTHING]
+            self._panel.chosen.options = [*self.attempt.draggables, NOTHING]
             self._choose(self._panel.chosen.value)
 
     @property
