@@ -16,6 +16,7 @@ from browser import colour_at, on_screen, visit, wait_for_node
 from click.testing import CliRunner
 from playwright.sync_api import TimeoutError
 
+import bootstrap.commands
 from riem_planner import Robot
 from riem_planner.cli.main import commands
 from riem_planner.pages.scenery.stage import open_server
@@ -107,6 +108,11 @@ def test_dragging_the_goal_gives_a_new_motion_and_a_request_that_plans_the_same(
         page.wait_for_function("[...document.querySelectorAll('input')].some(i => i.value == 0.7)")
         type_position(page, goal)
         assert f"'gripper' and '{NAME}' collide" in verdict(page, "^No plan: goal in collision")
+        for _ in goal:
+            page.get_by_role("button", name="Undo").click()
+        verdict(page, f"^{re.escape(second[:18])}")
+        page.locator("input[inputmode=decimal]").last.fill("0.11")
+        page.get_by_text("not yet saved").wait_for()
         assert complaints == []
 
     viewer.send_signal(signal.SIGINT)
@@ -150,6 +156,15 @@ def test_the_server_takes_the_next_port_opens_no_tunnel_and_prints_nothing(monke
     assert capsys.readouterr().out == ""
 
 
-def test_planning_alone_does_not_load_viser(tmp_path):
+def test_the_demo_views_a_bundled_cell(monkeypatch):
+    monkeypatch.setattr(bootstrap.commands, "environment", lambda: None)
+    monkeypatch.setattr(bootstrap.commands, "sourced_variables", lambda _: {})
+    monkeypatch.setattr(bootstrap.commands, "_become", lambda command, _: command)
+    program, command, cell, *flags = bootstrap.commands.main(["demo", "--view", "--port", "0"])
+    assert (program, command, flags) == ("riem-planner", "view", ["--port", "0"])
+    assert Path(cell).is_file()
+
+
+def test_planning_alone_does_not_load_viser():
     script = "import sys, riem_planner.cli.main, riem_planner.planner; print(*sys.modules)"
     assert "viser" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
