@@ -23,7 +23,7 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-class Evidence(NamedTuple):
+class Exhibit(NamedTuple):
     """What a picture of a refusal shows.
 
     Attributes:
@@ -45,7 +45,7 @@ class PlannerError(Exception):
     Args:
         message: Names the cause and the cure. `str(error)` gives it back.
         status: Which kind of failure it is.
-        evidence: For the viewer: the posture at fault, if there is one.
+        exhibit: For the viewer: the posture at fault, if there is one.
 
     Attributes:
         status: `Status.INVALID_INPUT` for bad input. Any other says why there is no plan:
@@ -53,10 +53,10 @@ class PlannerError(Exception):
     """
 
     def __init__(
-        self, message: str, status: Status = Status.INVALID_INPUT, evidence: Evidence | None = None
+        self, message: str, status: Status = Status.INVALID_INPUT, exhibit: Exhibit | None = None
     ) -> None:
         super().__init__(message)
-        self.status, self.evidence = status, evidence
+        self.status, self.exhibit = status, exhibit
 
     def __reduce__(self) -> tuple[type["PlannerError"], tuple[str, Status]]:
         return type(self), (str(self), self.status)

@@ -26,7 +26,7 @@ from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.spacing import Spacing, Zone
 from riem_planner.collision.supports import stand_ins
-from riem_planner.errors import Evidence, PlannerError, Status
+from riem_planner.errors import Exhibit, PlannerError, Status
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 
@@ -269,7 +269,7 @@ class World:
             f"{names[0]!r} and {names[1]!r} collide at {what}. "
             f"{'Move them apart first' if start else 'Choose another'}. {self.cure(names)}",
             Status.START_IN_COLLISION if start else Status.GOAL_IN_COLLISION,
-            Evidence(q, self._scene, names),
+            Exhibit(q, self._scene, names),
         )
 
     @cached_property

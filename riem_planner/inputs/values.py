@@ -44,7 +44,7 @@ def blaming(subject: object) -> Iterator[None]:
     try:
         yield
     except PlannerError as error:
-        raise PlannerError(f"{subject}: {error}", error.status, error.evidence) from None
+        raise PlannerError(f"{subject}: {error}", error.status, error.exhibit) from None
 
 
 def suggestion(name: object, choices: Collection[str]) -> str:

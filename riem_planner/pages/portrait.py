@@ -68,7 +68,7 @@ def plan_portrait(trajectory: Trajectory, distances: int = 300) -> Portrait:
 
 def refusal_portrait(task: Task, error: PlannerError) -> Portrait:
     """Draw a request that has no plan."""
-    drawing, notes = refusal_drawing(task, error.evidence)
+    drawing, notes = refusal_drawing(task, error.exhibit)
     headline, message = f"No plan: {error.status.replace('_', ' ')}", str(error)
     warnings = list(dict.fromkeys([*task.robot.warnings, *task.warnings, *notes]))
     return Portrait(False, headline, message[:1].upper() + message[1:], warnings, drawing)

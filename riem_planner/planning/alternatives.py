@@ -156,5 +156,5 @@ class AlternativeFinder:
             f"none of the {len(self._entries)} entries of any_of will do. Of any_of[{key}]: "
             f"{self._refusals[key]}",
             self._refusals[key].status,
-            self._refusals[key].evidence,
+            self._refusals[key].exhibit,
         )

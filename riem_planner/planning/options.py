@@ -8,7 +8,7 @@ from riem_planner.arrays import Array, Mask
 from riem_planner.collision.distances import CONTACT
 from riem_planner.collision.pairing import DEEPEST
 from riem_planner.collision.world import World
-from riem_planner.errors import Evidence, PlannerError, Status
+from riem_planner.errors import Exhibit, PlannerError, Status
 from riem_planner.model.units import joint_names
 from riem_planner.planning.checks import check_hold, usable_effort
 from riem_planner.planning.inverse_kinematics import REACHED, InverseKinematics, position_range
@@ -242,7 +242,7 @@ class OptionFinder:
                 f"{name} is out of reach: each posture that was found for it breaks "
                 f"{broken}. Choose another, or loosen that limit.",
                 Status.GOAL_OUT_OF_REACH,
-                Evidence(self._breaking[0], phase.scene),
+                Exhibit(self._breaking[0], phase.scene),
             )
         held = (closest[0] <= task.limits.lower) | (closest[0] >= task.limits.upper)
         at_limit = f", with {joint_names(task.robot, held)} at a limit" if held.any() else ""
@@ -250,7 +250,7 @@ class OptionFinder:
         return PlannerError(
             f"{name} is out of reach: from {guesses} guesses, {shortfall}{at_limit}. {advice}",
             Status.GOAL_OUT_OF_REACH,
-            Evidence(closest[0], phase.scene, goal=phase.goal),
+            Exhibit(closest[0], phase.scene, goal=phase.goal),
         )
 
 

@@ -79,7 +79,7 @@ def _postures_ahead(
     except PlannerError as error:
         if first and error.status == Status.START_IN_COLLISION:
             text = str(error).replace("the start", task.waypoint_name(first))
-            raise PlannerError(text, Status.GOAL_IN_COLLISION, error.evidence) from None
+            raise PlannerError(text, Status.GOAL_IN_COLLISION, error.exhibit) from None
         raise
     ranked = sorted(branches, key=lambda branch: branch.awkward)
     return stretch, np.array([branch.postures[-1] for branch in ranked])

@@ -110,7 +110,8 @@ def test_dragging_the_goal_gives_a_new_motion_and_a_request_that_plans_the_same(
         assert f"'gripper' and '{NAME}' collide" in verdict(page, "^No plan: goal in collision")
         for _ in goal:
             page.get_by_role("button", name="Undo").click()
-        verdict(page, f"^{re.escape(second[:18])}")
+        page.get_by_text("not yet saved").wait_for(state="detached")
+        assert verdict(page, "^Verified") == second
         page.locator("input[inputmode=decimal]").last.fill("0.11")
         page.get_by_text("not yet saved").wait_for()
         assert complaints == []

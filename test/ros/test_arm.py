@@ -197,5 +197,5 @@ def test_the_demo_picks_and_places(tmp_path):
     page = (tmp_path / "report.html").read_text()
     with open_recording(tmp_path / "bag") as recording:
         legs = [end - start for start, end in recording.plan.spans]
-    shown = re.search(r"<h1>arm: ([\d.]+) s of motion; Gazebo carried", page)
+    shown = re.search(r"<h1>Verified: ([\d.]+) s, .*<li>Gazebo carried", page, re.DOTALL)
     assert float(shown[1]) == pytest.approx(sum(legs), abs=0.1) and len(legs) == 3

@@ -3,7 +3,7 @@
 from typing import Any
 
 from riem_planner.pages.scenery.drawing import Drawing
-from riem_planner.pages.scenery.stage import Stage, open_server, pose_rows
+from riem_planner.pages.scenery.stage import ViserStage, open_server, pose_rows
 
 SHORTEST_PLAY = 1.5
 """Seconds. A quicker motion is slowed down to this."""
@@ -15,7 +15,7 @@ def embedded(drawing: Drawing) -> dict[str, Any]:
     """What player.html needs: viser's document of the first frame, and how the nodes then move."""
     nodes = {name: node for name, node in drawing.nodes.items() if not name.startswith("/shapes/")}
     with open_server() as server:  # only a server can write a scene down
-        stage = Stage(server)
+        stage = ViserStage(server)
         stage.set_up(drawing)
         stage.show(nodes)
         stage.set_frame(0)

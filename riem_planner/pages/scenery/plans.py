@@ -7,7 +7,7 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.collision.scene import Scene
 from riem_planner.constraints.constraint import ParametricConstraint
-from riem_planner.errors import Evidence
+from riem_planner.errors import Exhibit
 from riem_planner.goals.pose import PoseGoal
 from riem_planner.pages.clearance import ClosestPair
 from riem_planner.pages.scenery import marks
@@ -60,20 +60,20 @@ def plan_drawing(trajectory: Trajectory, closest: ClosestPair | None) -> tuple[D
     return framed(nodes, times, _up(task), way), notes
 
 
-def refusal_drawing(task: Task, evidence: Evidence | None) -> tuple[Drawing, list[str]]:
+def refusal_drawing(task: Task, exhibit: Exhibit | None) -> tuple[Drawing, list[str]]:
     """The drawing of a request with no plan: the posture at fault, or else the start."""
-    evidence = evidence or Evidence(task.start, task.scene)
+    exhibit = exhibit or Exhibit(task.start, task.scene)
     robot, size = task.robot, reach(task.robot)
-    bodies = body_poses(robot, evidence.posture[None])
+    bodies = body_poses(robot, exhibit.posture[None])
     solids = [
-        replace(one, colour=(*marks.FAULT[:3], 0.6)) if one.link in evidence.names else one
-        for one in evidence.scene.solids
+        replace(one, colour=(*marks.FAULT[:3], 0.6)) if one.link in exhibit.names else one
+        for one in exhibit.scene.solids
     ]
     nodes, notes = _cell(task, [(Scene(tuple(solids)), slice(None))], bodies)
     poses = marks.asked_poses(task)
     nodes["/steps/dots"] = marks.dots((pose.translation for pose in poses[1:] if pose), size)
     nodes["/paths/tool"] = RigidNode([*marks.asked_paths(task)])
-    nodes["/fault/parts"] = RigidNode(_fault(task, evidence, bodies[0], size))
+    nodes["/fault/parts"] = RigidNode(_fault(task, exhibit, bodies[0], size))
     return framed(nodes, np.zeros(1), _up(task), np.zeros((0, 3))), notes
 
 
@@ -87,19 +87,19 @@ def _cell(
     return nodes | marks.frame_nodes(task, bodies, size), notes
 
 
-def _fault(task: Task, evidence: Evidence, bodies: Array, size: float) -> list[Part]:
+def _fault(task: Task, exhibit: Exhibit, bodies: Array, size: float) -> list[Part]:
     """The links that collide, in red; or the gap between a frame and its goal."""
     parts: list[Part] = []
     for solid in link_solids(task.robot):
-        if solid.link in evidence.names:
+        if solid.link in exhibit.names:
             skin = solid_skin(solid, (*marks.FAULT[:3], 0.85))
             middle = (skin.vertices.min(axis=0) + skin.vertices.max(axis=0)) / 2
             skin = skin._replace(
                 vertices=middle + 1.06 * (skin.vertices - middle)
             )  # over the visual
             parts.append(skin.placed(bodies[solid.body] @ solid.placement.homogeneous))
-    if isinstance(goal := evidence.goal, PoseGoal):
-        reached = task.robot.frame_pose(evidence.posture, goal.frame).translation
+    if isinstance(goal := exhibit.goal, PoseGoal):
+        reached = task.robot.frame_pose(exhibit.posture, goal.frame).translation
         ends = np.array([reached, goal.position])
         text = f"{1e3 * np.linalg.norm(ends[1] - ends[0]):.4g} mm"
         parts += marks.gap(ends, text, size, marks.FAULT)

@@ -58,7 +58,7 @@ def pose_rows(poses: Array) -> Array:
     return np.hstack([poses[:, :3, 3], turns])
 
 
-class Stage:
+class ViserStage:
     """A viser scene that shows one drawing after another, and sends only what has changed.
 
     Args:

@@ -19,7 +19,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.pages.scenery.drawing import RigidNode, shifts
 from riem_planner.pages.scenery.marks import FREE
 from riem_planner.pages.scenery.skins import ball
-from riem_planner.pages.scenery.stage import Stage
+from riem_planner.pages.scenery.stage import ViserStage
 from riem_planner.pages.skeleton import reach
 from riem_planner.pages.viewer.draggables import Draggable, Keys
 from riem_planner.pages.viewer.gizmo import Gizmo
@@ -58,7 +58,7 @@ class ViewerSession:
     def open(self, server: viser.ViserServer, title: str) -> None:
         """Put the scene and the panel on a server."""
         self._server, self._size = server, reach(self.attempt.task.robot)
-        self._stage = Stage(server, partial(self._later, self._choose))
+        self._stage = ViserStage(server, partial(self._later, self._choose))
         self._stage.set_up(self.attempt.portrait.drawing)
         self._gizmo = Gizmo(server.scene, 0.16 * self._size, partial(self._later, self._drag))
         panel = self._panel = Panel(server.gui, title)

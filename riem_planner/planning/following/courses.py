@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from riem_planner.arrays import Array
 from riem_planner.collision.world import World
 from riem_planner.constraints.tool_speed import ToolSpeed
-from riem_planner.errors import Evidence, PlannerError, Status
+from riem_planner.errors import Exhibit, PlannerError, Status
 from riem_planner.goals.pose import PoseGoal
 from riem_planner.inputs.values import blaming
 from riem_planner.paths.pieces import PathPiece, cut, turn_between
@@ -146,7 +146,7 @@ class Courses:
                 f"on the way to {self._task.waypoint_name(phase + 1)}, {track.describe(station)}, "
                 f"the arm {trace.failure}.",
                 Status.GOAL_OUT_OF_REACH,
-                Evidence(trace.postures[-1], self._task.phases[phase].scene),
+                Exhibit(trace.postures[-1], self._task.phases[phase].scene),
             )
         ends = np.array([self.of(phase, starts[row]).postures[-1] for row in parents])
         return parents, np.array([self._nearest(end, options)[0] for end in ends]), ends

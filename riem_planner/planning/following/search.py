@@ -11,7 +11,7 @@ from riem_planner.constraints.tool_speed import SteadySpeed
 from riem_planner.costs.objective import Objective
 from riem_planner.costs.time import Time
 from riem_planner.curves.spline import Spline
-from riem_planner.errors import Evidence, PlannerError, Status
+from riem_planner.errors import Exhibit, PlannerError, Status
 from riem_planner.planning import diagnosis, effort
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.default_motion import default_objective
@@ -93,7 +93,7 @@ def _check_clear(expansion: Expansion) -> None:
                 f"on the way to {task.goal_name(phase)}, {leg.track.describe(leg.stations[row])}, "
                 f"{names[0]!r} and {names[1]!r} {meet}. Shift the path. {world.cure(names)}",
                 Status.COLLISION,
-                Evidence(leg.postures[row], task.phases[phase].scene, names),
+                Exhibit(leg.postures[row], task.phases[phase].scene, names),
             )
 
 
