@@ -1,25 +1,18 @@
 """Finding a trajectory's times and joints among the columns of a table, by their headings."""
 
-import re
-
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.checking.rounding import rounding_of
 from riem_planner.errors import PlannerError
+from riem_planner.inputs import joint_columns as words
 from riem_planner.inputs.tables import Heading, Table
 from riem_planner.inputs.values import LARGEST, quote
 from riem_planner.model.robot import Robot
 from riem_planner.request.keys import MAX_STEPS
 from riem_planner.results.points import TimedPoints
 
-_TIMES = ("time", "t", "time from start", "timestamp", "time stamp", "stamp", "seconds")
-_WORDS = (
-    "position positions pos q angle",
-    "velocity velocities vel v qd dq speed",
-    "acceleration accelerations acc accel a qdd ddq",
-    "effort efforts eff torque tau u force jerk",
-)
+_WORDS = (words.POSITION, words.VELOCITY, words.ACCELERATION, f"{words.EFFORT} jerk")
 """For each derivative of the position; and then for what the check works out by itself."""
 _KINDS = ("position", "velocity", "acceleration")
 _PER_SECOND = ("", "/s", "/s²")
@@ -84,21 +77,12 @@ def _step_ends(times: Array, steps: Array, told: Array) -> tuple[float, ...]:
 
 
 def _match(robot: Robot, table: Table) -> tuple[_Columns, list[str]]:
-    meanings = dict.fromkeys(_TIMES, ("", 0)) | {"step": _STEP, "step end": _STEP_END}
-    for joint in robot.description.movable:
-        for order, words in enumerate(_WORDS):
-            for word in words.split():
-                meanings[_plain(f"{word} {joint}")] = joint, order
-                meanings[_plain(f"{joint} {word}")] = joint, order
-    meanings |= {_plain(joint): (joint, 0) for joint in robot.description.movable}
+    meanings = dict.fromkeys(words.TIMES, ("", 0)) | {"step": _STEP, "step end": _STEP_END}
+    meanings |= words.joint_headings(robot.description.movable, _WORDS)
     found: _Columns = {}
     unread = []
-    for index, heading in enumerate(table.headings):
-        if _plain(heading.text) in meanings:  # a name may end in what looks like a unit
-            heading = (
-                heading if heading.name == heading.text else Heading(heading.text, heading.text)
-            )
-        meaning = meanings.get(_plain(heading.name))
+    for index, given in enumerate(table.headings):
+        meaning, heading = words.look_up(given, meanings)
         if meaning is None:
             unread += [heading.text] if heading.text else []
         elif meaning[1] < len(_KINDS):
@@ -122,8 +106,3 @@ def _derivatives(robot: Robot, found: _Columns) -> int:
                 "with all the velocities, or with all the accelerations too."
             )
     return count
-
-
-def _plain(text: str) -> str:
-    """Without capitals, and with a space for any punctuation."""
-    return re.sub(r"[\W_]+", " ", text.casefold()).strip()

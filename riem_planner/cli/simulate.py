@@ -56,6 +56,9 @@ class MechanismRun:
             "step": run.step,
             "parameters": run.parameters,
             "objectives": run.objectives,
+            "accuracy": {
+                key: getattr(run.accuracy, key) for key in ("positions", "objectives", "step")
+            },
             "warnings": list(warnings),
         }
         if gradients is not None:

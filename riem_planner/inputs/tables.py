@@ -25,6 +25,7 @@ MAX_TABLE_BYTES = 64 * 2**20
 _DELIMITERS = "\t;|, "
 _COMMENTS = ("#", "%", "//")
 _TRIAL_LINES = 200
+_NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+(?:\.[0-9]*|,[0-9]+)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _BRACKETED = re.compile(r"(.*?)[\s_]*[\[(]([^\[\]()]*)[\])]", re.S)
 _PER_SECOND = re.compile(r"(.+?)(?:/s(?:ec)?(?:\^?([23])|([²³]))?)?")
@@ -91,11 +92,15 @@ class Table:
     lines: list[int]
     cells: list[list[str]]
 
-    def column(self, index: int) -> Array:
-        """Read a column's finite numbers, shape (rows,), in the file's own unit."""
+    def column(self, index: int, *, gaps: bool = False) -> Array:
+        """Read a column's finite numbers, shape (rows,), in the file's own unit.
+
+        With `gaps`, a cell that is empty or says that it has no value gives NaN.
+        """
         values = np.array([_number(row[index]) for row in self.cells])
-        if not np.isfinite(values).all():
-            row = int(np.isfinite(values).argmin())
+        for row in np.flatnonzero(~np.isfinite(values)):
+            if gaps and self.cells[row][index].lower() in _NO_VALUE:
+                continue
             name = quote(self.headings[index].text) if self.headings else index + 1
             cell = self.cells[row][index]
             found = f"holds {quote(cell)}" if cell else "is empty"
@@ -202,7 +207,8 @@ def _fit(lines: list[tuple[int, str]], delimiter: str) -> int:
 
 
 def _numbers_over_words(row: _Row) -> int:
-    return sum(1 if _NUMBER.fullmatch(cell) else -1 for cell in row.cells if cell)
+    cells = (cell for cell in row.cells if cell.lower() not in _NO_VALUE)
+    return sum(1 if _NUMBER.fullmatch(cell) else -1 for cell in cells)
 
 
 def _is_data(row: _Row) -> bool:

@@ -12,6 +12,7 @@ from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
 from riem_planner.inputs.values import choice, components, frozen, positive
 from riem_planner.mechanisms import sensitivity
+from riem_planner.mechanisms.accuracy import Accuracy, estimate_accuracy
 from riem_planner.mechanisms.assembly import ROUNDING
 from riem_planner.mechanisms.equations import Equations, nears_singularity
 from riem_planner.mechanisms.integrator import History, integrate
@@ -49,6 +50,12 @@ def simulate(
     linkage = Linkage(*parts_at(mechanism, {} if parameters is None else parameters))
     duration = mechanism.duration if duration is None else positive(duration, "duration")
     step = mechanism.step if step is None else positive(step, "step")
+    return _run(linkage, duration, step, progress)
+
+
+def _run(
+    linkage: Linkage, duration: float, step: float, progress: Callable[[float], object] | None
+) -> "Simulation":
     most = MAX_VALUES // (len(linkage.joints) + linkage.rows)
     if duration > most * step:
         raise PlannerError(
@@ -168,8 +175,17 @@ class Simulation:
         return frozen(self._gather(_energy))
 
     @cached_property
+    def accuracy(self) -> Accuracy:
+        """An estimate of the error that comes from the step, and a step that will do.
+
+        It takes one more run at twice the step, and further ones at shorter steps if need be.
+        """
+        duration = float(self.times[-1])
+        return estimate_accuracy(self, lambda step: _run(self._linkage, duration, step, None))
+
+    @cached_property
     def warnings(self) -> tuple[str, ...]:
-        """Warnings of joints that leave their range, singular ends, and loops that may jam."""
+        """Of a step that is too long, joints out of range, singular ends and loops that may jam."""
         joints, rows = self._linkage.parts.description.movable.values(), self._history.q
         equations = Equations(self._linkage)
         found = [
@@ -187,7 +203,7 @@ class Simulation:
         weak = [equations.nearly_redundant(q) for q in rows[[0, len(rows) // 3, -1]]]
         if all(weak):
             found.append(f"{weak[0]} is nearly redundant, and may jam the mechanism. {ROUNDING}")
-        return tuple(found)
+        return (*found, *filter(None, [self.accuracy.warning]))
 
     def _gather(self, read: Callable[[Chunk], ArrayLike]) -> Array:
         spans = chunks(self._linkage, len(self.times))

@@ -12,7 +12,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_from_msg
 from rosbags.typesys import get_typestore as new_typestore
 
-from riem_planner.analysis.bags.storage import Topic
+from riem_planner.analysis.bags.storage import Topic, unpacked
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 
@@ -59,6 +59,7 @@ class Decoder:
 
     def __init__(self, topic: Topic) -> None:
         self._kind, self._types = topic.kind, standard_types()
+        self._ros1 = topic.ros1
         if topic.kind in self._types.fielddefs:
             return
         self._types = new_typestore(Stores.EMPTY)
@@ -69,7 +70,9 @@ class Decoder:
                 own = {k: v for part in plain for k, v in get_types_from_idl(part).items()}
             else:
                 own = get_types_from_msg(topic.definition, topic.kind) if topic.definition else {}
-            self._types.register({**standard_types().fielddefs, **own})
+            known = standard_types().fielddefs
+            # ROS 1's header has one more field, which the conversion to CDR leaves out.
+            self._types.register({**own, **known} if topic.ros1 else {**known, **own})
             self._types.get_msgdef(topic.kind)
         except (TypesysError, KeyError):
             raise PlannerError(
@@ -80,6 +83,15 @@ class Decoder:
     def message(self, data: bytes) -> Any:
         """Decode one message, whose arrays are views of `data`. Raises one of MALFORMED."""
         return self._types.deserialize_cdr(memoryview(data), self._kind)
+
+    def as_cdr(self, data: bytes) -> bytes:
+        """A message as it is stored → as `message` and `rows` take it. Empty if it is malformed."""
+        if not self._ros1:
+            return unpacked(data)
+        try:
+            return bytes(self._types.ros1_to_cdr(data, self._kind))
+        except MALFORMED:
+            return b""
 
     def rows(self, batch: list[bytes]) -> Iterator[MessageRows]:
         """The values of many messages. Malformed ones are left out.

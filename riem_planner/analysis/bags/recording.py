@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from riem_planner.analysis.bags import decoding
-from riem_planner.analysis.bags.decoding import FIELDS, MALFORMED, Decoder
+from riem_planner.analysis.bags.contents import Contents
 from riem_planner.analysis.bags.references import (
     ControllerReference,
     Plan,
-    Points,
     Span,
     Trajectories,
     blocks,
@@ -22,7 +21,7 @@ from riem_planner.analysis.bags.references import (
     merged,
     resampled,
 )
-from riem_planner.analysis.bags.storage import Bag, Progress, Topic, unpacked
+from riem_planner.analysis.bags.storage import Bag, Progress
 from riem_planner.analysis.bags.streams import Series, Stream, TimeAxis
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
@@ -39,66 +38,28 @@ TURN = 2 * np.pi
 @contextmanager
 def open_recording(
     bag: str | Path,
-    urdf: object = None,
+    urdf: Any = None,
     keywords: Mapping[str, Any] | None = None,
     topic: str | None = None,
     progress: Progress = lambda done: None,
 ) -> Iterator["Recording"]:
-    """Read a bag once. `keywords` are those of `Robot.from_urdf`; `topic` has the joint states."""
+    """Read a bag or a CSV log, once.
+
+    `keywords` are those of `Robot.from_urdf`, and `topic` has the joint states.
+    """
     source = Bag(bag)
     with ExitStack() as files:
-        with blaming(source.path):
-            contents = _Contents(source, files, progress)
+        contents = Contents(source, files)
+        if not source.is_log:
+            with blaming(source.path):
+                contents.read_messages(progress)
+        elif urdf is None:
+            raise PlannerError(f"{source.path} is a log, and holds no robot. Give --urdf.")
+        else:
+            robot = Robot.from_urdf(urdf, **(keywords or {}))
+            with blaming(source.path):
+                contents.read_log(robot)
         yield Recording(contents, urdf, dict(keywords or {}), topic)
-
-
-class _Contents:
-    """Everything in a bag that may be about an arm."""
-
-    def __init__(self, bag: Bag, files: ExitStack, progress: Progress) -> None:
-        self.bag, self.others = bag, set[str]()
-        self.streams: dict[str, Stream] = {}
-        self.trajectories: dict[str, list[Points]] = {}
-        self.descriptions: dict[str, str] = {}
-        self._files, self._decoders = files, dict[str, Decoder]()
-        for topic, received, data in bag.messages(self._wanted, progress):
-            if stream := self.streams.get(topic.name):
-                stream.add(received, unpacked(data))
-                continue
-            try:
-                message = self._decoders[topic.name].message(unpacked(data))
-                if topic.kind == decoding.TRAJECTORY:
-                    points = Points.of(message, received)
-                    self.trajectories.setdefault(topic.name, []).append(points)
-                elif "<link" in message.data:
-                    self.descriptions[topic.name] = message.data
-            except MALFORMED:
-                bag.warnings.append(f"a malformed message on {topic.name} is left out.")
-        for stream in self.streams.values():
-            stream.flush()
-        if not any(stream.joints("position") for stream in self.streams.values()):
-            found = ", ".join(sorted({*self.others, *self.streams})[:20]) or "no topic"
-            raise PlannerError(
-                f"there are no joint positions; it has {found}. Record /joint_states. "
-                + " ".join(dict.fromkeys(bag.warnings))
-            )
-
-    def _wanted(self, topic: Topic) -> bool:
-        if topic.kind in FIELDS:
-            if topic.name not in self.streams:
-                try:
-                    self.streams[topic.name] = Stream(topic)
-                except PlannerError as error:
-                    self.bag.warnings.append(str(error))
-                    return False
-                self._files.callback(self.streams[topic.name].close)
-            return True
-        self.others.add(topic.name)
-        described = topic.kind == decoding.STRING and "description" in topic.name
-        if described or topic.kind == decoding.TRAJECTORY:
-            self._decoders[topic.name] = Decoder(topic)
-            return True
-        return False
 
 
 class Recording:
@@ -114,7 +75,7 @@ class Recording:
     """
 
     def __init__(
-        self, contents: _Contents, urdf: Any, keywords: dict[str, Any], topic: str | None
+        self, contents: Contents, urdf: Any, keywords: dict[str, Any], topic: str | None
     ) -> None:
         self.path, self.warnings = contents.bag.path, contents.bag.warnings
         self.description: str | None = None
@@ -123,6 +84,7 @@ class Recording:
         clock = self.states.clock(joints, self.warnings)
         for stream in contents.streams.values():
             stream.sort(clock)
+        self.states.drop_repeats(joints, self.warnings)
         times = self.states.times(joints)
         self.samples, self.duration = len(times), round(float(times[-1] - times[0]), 9)
         if self.states.malformed:
@@ -147,7 +109,7 @@ class Recording:
         return np.column_stack([resampled(t, values, times) for t, values in series])
 
     def _choose_robot(
-        self, contents: _Contents, urdf: Any, keywords: dict[str, Any], topic: str | None
+        self, contents: Contents, urdf: Any, keywords: dict[str, Any], topic: str | None
     ) -> None:
         streams = {n: s for n, s in contents.streams.items() if s.joints("position")}
         if topic is not None:
@@ -253,7 +215,7 @@ class Recording:
         moved = q + TURN * turns
         return np.where((limits.lower <= moved) & (moved <= limits.upper), turns, 0.0)
 
-    def _find_plan(self, contents: _Contents, clock: TimeAxis) -> Plan | None:
+    def _find_plan(self, contents: Contents, clock: TimeAxis) -> Plan | None:
         def shared(stream: Stream) -> int:
             return len(stream.joints("reference") & {*self.joints})
 
@@ -275,7 +237,7 @@ class Recording:
                 self.warnings.append(f"a trajectory on {name} is left out: {error}.")
         return plan if plan.spans else None
 
-    def _find_commands(self, contents: _Contents) -> tuple[Stream, str] | None:
+    def _find_commands(self, contents: Contents) -> tuple[Stream, str] | None:
         for stream in contents.streams.values():
             orders = _COMMANDED.search(stream.topic.name) and stream is not self.states
             field = "effort" if orders and stream.topic.kind == decoding.JOINT_STATE else "command"

@@ -1,4 +1,4 @@
-"""A rosbag2's files → its serialised messages, with whatever is intact of a damaged one.
+"""A bag's files → its serialised messages, with whatever is intact of a damaged one.
 
 Files are read from start to end, by their content and with no index, so a recording that was cut
 off needs no repair. Nothing is written beside them.
@@ -25,6 +25,7 @@ from mcap.opcode import Opcode
 from mcap.records import Channel, Chunk, Schema
 from mcap.stream_reader import get_chunk_data_stream
 
+from riem_planner.analysis.bags import ros1
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import read_text
 from riem_planner.inputs.yaml_text import parse_yaml
@@ -37,6 +38,8 @@ _MCAP_MAGIC_SIZE, _MESSAGE = 8, int(Opcode.MESSAGE)
 _RECORD_HEAD = struct.Struct("<BQ")  # opcode and length
 _MESSAGE_HEAD = struct.Struct("<H4xQ8x")  # channel and time of receipt
 _STORAGE = re.compile(r".*\.(mcap|db3)(\.zstd)?")
+_ROS1_STORAGE = re.compile(r".*(?<!\.orig)\.bag(\.active)?")
+_LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log")
 _DAMAGE = (McapError, sqlite3.Error, zstandard.ZstdError, struct.error, ValueError, RuntimeError)
 
 
@@ -47,13 +50,24 @@ class Topic:
     name: str
     kind: str
     definition: str
+    ros1: bool = False
+    """Whether its messages are serialised as in ROS 1."""
+
+    @classmethod
+    def of(cls, name: str, kind: str, definition: str, ros1: bool = False) -> "Topic":
+        """ROS 1 and some writers of MCAP leave the "msg" out of a type's name."""
+        full = kind.replace("/", "/msg/") if kind.count("/") == 1 else kind
+        return cls(name, full, definition, ros1)
 
 
 _Messages = Iterator[tuple[Topic, int, bytes]]
 
 
 class Bag:
-    """A rosbag2, opened by its folder, its metadata.yaml, or one of its storage files."""
+    """A bag of ROS 2 or ROS 1, opened by its folder, its metadata.yaml, or one of its files.
+
+    It may also be a CSV log, which has no `messages`.
+    """
 
     def __init__(self, name: str | Path) -> None:
         self.path = Path(name).expanduser()
@@ -68,7 +82,15 @@ class Bag:
         except OSError as error:
             raise PlannerError(f"cannot read the bag {name}: {error.strerror}.") from None
         if not self.files:
-            raise PlannerError(f"{name} has no .mcap or .db3 file. Name the folder of one bag.")
+            raise PlannerError(
+                f"{name} has no .mcap or .db3 file, nor a .bag. Name the folder of one bag, or a "
+                "CSV log."
+            )
+
+    @property
+    def is_log(self) -> bool:
+        """Whether it is a table in text, by its name."""
+        return self.path.suffix.lower() in _LOG_SUFFIXES and not self.path.is_dir()
 
     def messages(self, wanted: Callable[[Topic], bool], progress: Progress) -> _Messages:
         """Yield (topic, nanoseconds of receipt, data) for each message, in the order of storage."""
@@ -91,6 +113,9 @@ class Bag:
     def _files(self) -> list[Path]:
         names = {file.name for file in self.path.iterdir() if _STORAGE.fullmatch(file.name)}
         names -= {f"{name}.zstd" for name in names}  # compression was interrupted
+        if not names:
+            old = [file.name for file in self.path.iterdir() if _ROS1_STORAGE.fullmatch(file.name)]
+            return [self.path / name for name in sorted(old, key=_by_number)]
         try:
             metadata = parse_yaml(read_text(self.path / "metadata.yaml"))
             paths = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
@@ -116,6 +141,8 @@ class Bag:
                 yield from self._mcap(stream, name, wanted, progress)
             elif magic.startswith(_SQLITE):
                 yield from _sqlite(file, magic, wanted, progress)
+            elif magic.startswith(ros1.MAGIC):
+                yield from _ros1(stream, wanted, progress)
             elif magic.startswith(_ZSTD) and file.name == name:
                 with tempfile.TemporaryDirectory() as folder:
                     plain = Path(folder, f"plain-{name}")
@@ -123,11 +150,12 @@ class Bag:
                         zstandard.ZstdDecompressor().copy_stream(stream, copy)
                     yield from self._read(plain, name, wanted, progress)
             elif len(self.files) > 1:
-                self.warnings.append(f"{name} is empty, or no MCAP or SQLite file; it is left out.")
-            elif magic.startswith(b"#ROSBAG"):
-                raise PlannerError(f"{name} is a ROS 1 bag. Convert it with rosbags-convert.")
+                self.warnings.append(f"{name} is empty, or no file of a bag; it is left out.")
             else:
-                raise PlannerError(f"{name} is empty, or neither MCAP nor SQLite. Name a rosbag2.")
+                raise PlannerError(
+                    f"{name} is empty, or neither MCAP, SQLite nor a ROS 1 bag of version 2.0. "
+                    "Name a bag, or a log whose name ends in .csv."
+                )
 
     def _mcap(
         self, stream: Any, name: str, wanted: Callable[[Topic], bool], progress: Progress
@@ -145,7 +173,9 @@ class Bag:
             elif opcode == Opcode.CHANNEL:
                 record = _parsed(Channel, body)
                 if schema := schemas.get(record.schema_id):
-                    topic = Topic(record.topic, schema.name, schema.data.decode(errors="replace"))
+                    definition = schema.data.decode(errors="replace")
+                    old = record.message_encoding == "ros1"
+                    topic = Topic.of(record.topic, schema.name, definition, old)
                     if wanted(topic):
                         topics[record.id] = topic
 
@@ -200,6 +230,18 @@ def unpacked(data: bytes) -> bytes:
     return data
 
 
+def _ros1(stream: Any, wanted: Callable[[Topic], bool], progress: Progress) -> _Messages:
+    size, topics = os.fstat(stream.fileno()).st_size, dict[ros1.Connection, Topic | None]()
+    for count, (connection, received, data) in enumerate(ros1.ros1_messages(stream, size)):
+        if connection not in topics:
+            new = Topic.of(*connection, ros1=True)
+            topics[connection] = new if wanted(new) else None
+        if not count % 4096:
+            progress(stream.tell() / size)
+        if topic := topics[connection]:
+            yield topic, received, data
+
+
 def _sqlite(
     file: Path, head: bytes, wanted: Callable[[Topic], bool], progress: Progress
 ) -> _Messages:
@@ -224,7 +266,7 @@ def _sqlite(
             topics = {
                 int(key): topic
                 for key, name, kind in database.execute("SELECT id, name, type FROM topics")
-                if wanted(topic := Topic(str(name), kind, str(definitions.get(kind) or "")))
+                if wanted(topic := Topic.of(str(name), str(kind), str(definitions.get(kind) or "")))
             }
             query = "SELECT id, topic_id, timestamp, data FROM messages WHERE topic_id IN "
             rows = database.execute(f"{query}({','.join(map(str, topics))}) ORDER BY id")

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from riem_planner.analysis.bags import repeats
 from riem_planner.analysis.bags.decoding import FIELDS, Decoder, MessageRows, Nanoseconds
 from riem_planner.analysis.bags.storage import Topic
 from riem_planner.arrays import Array, Mask
 from riem_planner.errors import PlannerError
 
 BATCH = 2048
+MIXED = 0.25
+"""The share of the way that is spent in zigzags, from which a topic counts as mixed."""
 RESTART = 10**9
 """Stamps that go back by this many nanoseconds mean that the clock was restarted."""
 Series = tuple[Array, Array]
@@ -87,6 +91,8 @@ class _Spool:
         self.nonzero = self.known.copy()
         self.first: dict[str, float] = {}
         self.stamps: list[Nanoseconds] = []
+        self.hidden: dict[int, Mask] = {}
+        """Field → the rows, in the order of time, that are left out of it."""
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 (Stream.close)
 
     def add(self, rows: MessageRows, received: Nanoseconds) -> None:
@@ -112,36 +118,58 @@ class _Spool:
 
     def between(self, field: int, start: float, end: float) -> tuple[Array, Array]:
         low, high = np.searchsorted(self.times, start), np.searchsorted(self.times, end, "right")
+        shown = ~self.hidden[field][low:high] if field in self.hidden else slice(None)
+        return self.times[low:high][shown], self._rows(self._order[low:high][shown], field)
+
+    def signatures(self, field: int, joints: Sequence[str]) -> Array:
+        """One number for each row, in the order of time, which stands for these joints' values."""
+        columns = [self.names.index(name) for name in joints]
+        batches = np.array_split(self._order, 1 + len(self._order) // (16 * BATCH))
+        rows = (self._rows(batch, field)[:, columns] for batch in batches)
+        return np.concatenate([repeats.signatures_of(part) for part in rows])
+
+    def _rows(self, indices: NDArray[np.uint32], field: int) -> Array:
         table = np.memmap(self.file, float, "r", shape=(len(self.times), *self.known.shape))
-        return self.times[low:high], np.asarray(table[self._order[low:high], field])
+        return np.asarray(table[indices, field])
 
 
 class Stream:
-    """A JointState topic or a controller_state. Add its messages, `flush`, `sort`, then read."""
+    """A JointState topic or a controller_state. Add its messages, `flush`, `sort`, then read.
 
-    def __init__(self, topic: Topic) -> None:
+    Attributes:
+        not_torque: the joints whose effort is stated to be something else, such as a current.
+        mixed: whether its positions jump between two sources that cannot be told apart.
+    """
+
+    def __init__(self, topic: Topic, *, decoded: bool = False) -> None:
+        """A stream that is `decoded` takes rows, and no messages."""
         self.topic, self.count, self.malformed = topic, 0, 0
-        self._decoder, self._fields = Decoder(topic), list(FIELDS[topic.kind])
+        self.not_torque, self.mixed = set[str](), False
+        self._decoder, self._fields = None if decoded else Decoder(topic), list(FIELDS[topic.kind])
         self._spools: dict[frozenset[str], _Spool] = {}
         self._batch: list[bytes] = []
         self._received: list[int] = []
 
     def add(self, received: int, data: bytes) -> None:
-        self._batch.append(data)
+        assert self._decoder is not None
+        self._batch.append(self._decoder.as_cdr(data))
         self._received.append(received)
         if len(self._batch) == BATCH:
             self.flush()
 
     def flush(self) -> None:
         received, before = np.array(self._received, np.int64), self.count
-        for rows in self._decoder.rows(self._batch):
-            if rows.names:
-                if (key := frozenset(rows.names)) not in self._spools:
-                    self._spools[key] = _Spool(rows.names, len(self._fields))
-                self._spools[key].add(rows, received)
-                self.count += len(rows.stamps)
+        for rows in self._decoder.rows(self._batch) if self._decoder else ():
+            self.add_rows(rows, received)
         self.malformed += len(received) - (self.count - before)
         self._batch, self._received = [], []
+
+    def add_rows(self, rows: MessageRows, received: Nanoseconds) -> None:
+        if rows.names:
+            if (key := frozenset(rows.names)) not in self._spools:
+                self._spools[key] = _Spool(rows.names, len(self._fields))
+            self._spools[key].add(rows, received)
+            self.count += len(rows.stamps)
 
     def close(self) -> None:
         for spool in self._spools.values():
@@ -168,16 +196,58 @@ class Stream:
 
     def clock(self, joints: Sequence[str], warnings: list[str]) -> TimeAxis:
         """The time axis of the publisher that says most about these joints."""
-        spool = max(
-            self._naming(joints),
-            key=lambda s: len({*s.names} & {*joints}) * sum(part.size for part in s.stamps),
-        )
-        stamps, received = np.concatenate(spool.stamps, axis=1)
+        stamps, received = np.concatenate(self._main(joints).stamps, axis=1)
         return TimeAxis.of(stamps, received, warnings)
 
     def sort(self, clock: TimeAxis) -> None:
         for spool in self._spools.values():
             spool.sort(clock)
+
+    def drop_repeats(self, joints: Sequence[str], warnings: list[str]) -> None:
+        """Leave out a second publisher's constant posture, and readings that are only repeated."""
+        main = self._main(joints)
+        shared = [name for name in joints if name in main.names]
+        if len(main.times) < 2:
+            return
+        # A second publisher may name further joints, and so have a spool of its own.
+        spools = [one for one in self._naming(shared) if {*shared} <= {*one.names}]
+        times = np.concatenate([one.times for one in spools])
+        position, effort = (self._fields.index(field) for field in ("position", "effort"))
+        postures = np.concatenate([one.signatures(position, shared) for one in spools])
+        rows = np.argsort(times, kind="stable")
+        rows = rows[~np.isnan(postures[rows])]
+        foreign, stale = np.zeros((2, len(times)), bool)
+
+        foreign[rows] = repeats.intruders(postures[rows])
+        if foreign.any():
+            warnings.append(
+                f"{self.topic.name} mixes two sources: {foreign.sum()} messages repeat one posture, "
+                "as from a joint_state_publisher, and are left out."
+            )
+        rows = rows[~foreign[rows]]
+        if repeats.zigzags(postures[rows]) > MIXED:
+            self.mixed = True
+            warnings.append(
+                f"{self.topic.name} jumps back and forth, as if it mixed two sources, so no figure "
+                "can be trusted. Stop one of its publishers, or give each a topic of its own."
+            )
+        stale[rows], period = repeats.held(times[rows], postures[rows])
+        if period:
+            warnings.append(
+                f"the positions change only every {period:.3g} s, and are repeated in between. "
+                f"{stale.sum()} repeats are left out."
+            )
+        if not (foreign | stale).any():
+            return
+        ends = np.cumsum([len(one.times) for one in spools])[:-1]
+        for one, other, old in zip(
+            spools, *(np.split(x, ends) for x in (foreign, stale)), strict=True
+        ):
+            same_effort = (
+                np.diff(np.nan_to_num(one.signatures(effort, shared)), prepend=np.nan) == 0
+            )
+            one.hidden = dict.fromkeys(range(len(self._fields)), other)
+            one.hidden |= {position: other | old, effort: other | (old & same_effort)}
 
     def times(self, joints: Sequence[str]) -> Array:
         """The times of the messages that name any of these joints, each once."""
@@ -199,6 +269,13 @@ class Stream:
             order = order[np.diff(times[order], append=np.inf) > 0]
             series.append((times[order], values[order]))
         return series
+
+    def _main(self, joints: Sequence[str]) -> _Spool:
+        def said(spool: _Spool) -> int:
+            count = len(spool.times) or sum(part.shape[1] for part in spool.stamps)
+            return len({*spool.names} & {*joints}) * count
+
+        return max(self._naming(joints), key=said)
 
     def _naming(self, joints: Sequence[str]) -> list[_Spool]:
         return [spool for names, spool in self._spools.items() if not names.isdisjoint(joints)]
