@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from riem_planner.errors import PlannerError, Status
 
 if TYPE_CHECKING:
+    from riem_planner.analysis.excitation.planning import excite
     from riem_planner.batch.planning import plan_batch
     from riem_planner.checking.checker import check
     from riem_planner.constraints.users import Keep
@@ -22,6 +23,7 @@ __all__ = [
     "Status",
     "Trajectory",
     "check",
+    "excite",
     "plan",
     "plan_batch",
 ]
@@ -33,6 +35,7 @@ _MODULES = {
     "State": "signals.state",
     "plan": "planner",
     "check": "checking.checker",
+    "excite": "analysis.excitation.planning",
     "Trajectory": "results.trajectory",
     "plan_batch": "batch.planning",
 }

@@ -15,6 +15,7 @@ import click
 from riem_planner.cli.analyze import analyze
 from riem_planner.cli.batch import batch
 from riem_planner.cli.check import check
+from riem_planner.cli.excite import excite
 from riem_planner.cli.identify import identify
 from riem_planner.cli.inspection import inspect
 from riem_planner.cli.optimize import optimize
@@ -67,6 +68,7 @@ for _command in (
     inspect,
     schema,
     analyze,
+    excite,
     identify,
     replay,
     simulate,

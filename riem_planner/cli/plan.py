@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
@@ -63,6 +64,20 @@ def plan(
         riem-planner plan --urdf arm.urdf --start 0,0 --goal 1,-0.5
     """
     import riem_planner
+
+    write_plan(riem_planner.plan, request_file, flags, output, rate, html, sensitivities)
+
+
+def write_plan(
+    planner: Callable[..., "Trajectory"],
+    request_file: str | None,
+    flags: dict[str, Any],
+    output: str,
+    rate: str | None,
+    html: str | None,
+    sensitivities: bool = False,
+) -> None:
+    """Read a request, give it to `planner`, and write the motion or the refusal."""
     from riem_planner.request.files import RequestSplitter
     from riem_planner.request.input_files import request_files, robot_files
     from riem_planner.results.export import write_samples
@@ -85,7 +100,7 @@ def plan(
         warn(robot.warnings)
         try:
             with nullcontext(sys.stdout) if html is None else open_output(html) as page:
-                trajectory = riem_planner.plan(robot, **keywords)
+                trajectory = planner(robot, **keywords)
                 record = trajectory.to_dict()
                 record["warnings"] += replaced_parts(stated, request)
                 if sensitivities:

@@ -58,9 +58,19 @@ def study_flags(command: _Command) -> _Command:
 
 
 class Session(Outputs):
-    """Holds a command's bags and output files."""
+    """Holds a command's bags and output files.
 
-    def __init__(self, bags: Sequence[str], flags: dict[str, Any]) -> None:
+    `robot` has the keys that describe the robot, if they are not just those of the flags. `inputs`
+    are further files that no output may replace.
+    """
+
+    def __init__(
+        self,
+        bags: Sequence[str],
+        flags: dict[str, Any],
+        robot: dict[str, Any] | None = None,
+        inputs: Sequence[Path] = (),
+    ) -> None:
         from riem_planner.analysis.bags.storage import Bag
         from riem_planner.inputs.files import locate
         from riem_planner.inputs.values import blaming, positive
@@ -69,13 +79,16 @@ class Session(Outputs):
 
         self._topic, self._urdf = flags["topic"], flags["urdf"] and locate(flags["urdf"])
         self._keywords = apply_flags({}, {key: flags[key] for key in (*ROBOT_KEYWORDS, "frames")})
+        if robot is not None:
+            self._keywords = dict(robot)
+            self._urdf = self._keywords.pop("urdf", None)
         given, self.constants = flags["smoothing"], flags["torque_constants"]
         self.smoothing = None if given is None else positive(given, "--smoothing", 10.0)
         if self.constants and "=" in self.constants:
             with blaming("--torque-constants"):
                 self.constants = assignments(self.constants.split(","))
         sources = [Bag(name) for name in bags]
-        inputs = [locate(flags[key]) for key in FILE_KEYS if flags[key]]
+        inputs = [*inputs, *(locate(flags[key]) for key in FILE_KEYS if flags[key])]
         super().__init__([*inputs, *(file for bag in sources for file in bag.files)])
         folders = {bag.path if bag.path.is_dir() else bag.path.parent for bag in sources}
         self._bags = {bag.path.resolve() for bag in sources}
@@ -97,11 +110,17 @@ class Session(Outputs):
         return recording
 
 
-def run_study(make: Callable[..., "Study"], flags: dict[str, Any], **options: Any) -> None:
-    """Study a bag, write the files, and print the result."""
+def run_study(
+    make: Callable[..., "Study"],
+    flags: dict[str, Any],
+    robot: dict[str, Any] | None = None,
+    inputs: Sequence[Path] = (),
+    **options: Any,
+) -> None:
+    """Study a bag, write the files, and print the result. `Session` explains two arguments."""
     from riem_planner.analysis.motions.summary import verdict, write_table
 
-    with Session([flags["bag"]], flags) as session:
+    with Session([flags["bag"]], flags, robot, inputs) as session:
         page, table = session.output(flags["output"]), session.output(flags["csv"])
         recording = session.read(flags["bag"])
         options |= {"smoothing": session.smoothing, "torque_constants": session.constants}

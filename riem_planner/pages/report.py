@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from riem_planner.analysis.motions.efforts import TORQUE
 from riem_planner.analysis.motions.figures import RecordedMotion
 from riem_planner.analysis.motions.study import Study
 from riem_planner.analysis.motions.summary import Finding, verdict
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.model.robot import Robot
 from riem_planner.pages.plan_scene import scene_data
 from riem_planner.pages.rendering import facing, inline_svg, plot_style, render
@@ -34,8 +35,12 @@ def report_html(study: Study, more: Sequence[Finding] = ()) -> str:
     """The HTML page of a study. `more` are findings to show before the study's own."""
     sentence, findings = verdict(study)
     other = "Gazebo" if "replay" in study.result else "optimum"
+    is_torque = np.array([joint["status"] == TORQUE for joint in study.result["effort"]])
     with plot_style():
-        plots = {index: _plots(study.robot, each, other) for index, each in study.sample.items()}
+        plots = {
+            index: _plots(study.robot, each, other, is_torque)
+            for index, each in study.sample.items()
+        }
     scenes = {
         index: _animation(study.robot, motion) | {"boxes": plots[index][1]}
         for index, motion in study.sample.items()
@@ -61,7 +66,9 @@ def report_html(study: Study, more: Sequence[Finding] = ()) -> str:
     )
 
 
-def _plots(robot: Robot, motion: RecordedMotion, other: str) -> tuple[str, list[list[float]]]:
+def _plots(
+    robot: Robot, motion: RecordedMotion, other: str, is_torque: Mask
+) -> tuple[str, list[list[float]]]:
     """The SVG, and each plot's left, top, width and height as shares of it."""
     figure = Figure(figsize=(8, 6.2), layout="constrained")
     every = 1 + len(motion.model) // MOST_POINTS
@@ -74,8 +81,9 @@ def _plots(robot: Robot, motion: RecordedMotion, other: str) -> tuple[str, list[
     position, torque, speed, error, *rest = panels
     _joints(position, f"Position ({angle})", t, rows.recorded, "measured", _THIN)
     _joints(torque, f"Torque ({effort})", t, motion.model[::every], "model", _WIDE)
-    _joints(torque, None, t, rows.effort, "measured", _THIN)
-    _limits(torque, robot.limits.effort, motion.model, rows.effort)
+    measured = np.where(is_torque, rows.effort, np.nan)
+    _joints(torque, None, t, measured, "measured", _THIN)
+    _limits(torque, robot.limits.effort, motion.model, measured)
     _joints(speed, f"Velocity ({_unit(robot, 'rad/s', 'm/s')})", t, rows.velocities, None, _THIN)
     _limits(speed, robot.limits.velocity, rows.velocities)
     small = _unit(robot, "mrad", "mm")

@@ -148,11 +148,17 @@ class RequestSplitter:
         with blaming("scene"):
             return locate(name, self._folder)
 
-    def _load(self, wanted: dict[str, Any]) -> Robot:
+    def located(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        """Copy the keys that describe a robot, with their files found."""
+        wanted = dict(keys)
         for key in FILE_KEYS:
             if key in wanted and not (key.endswith("limits") and isinstance(wanted[key], Mapping)):
                 with blaming(key):
                     wanted[key] = locate(wanted[key], self._folder)
         if "moveit_config" in wanted:
             wanted["moveit_config"] = MoveItConfig(wanted["moveit_config"], self._folder).folder
+        return wanted
+
+    def _load(self, wanted: dict[str, Any]) -> Robot:
+        wanted = self.located(wanted)
         return Robot.from_urdf(**wanted) if "urdf" in wanted else Robot.from_moveit_config(**wanted)

@@ -79,8 +79,9 @@ def _refuse_other_units(robot: Robot, name: str, column: LogColumn, positions: A
     if abs(known).max() > reach:
         unit, other = ("rad", "deg") if joint.angular else ("m", "mm")
         raise PlannerError(
-            f"the column {quote(column.heading.text)} reaches {abs(known).max():g}, which in {unit} "
-            f"is far outside the joint's range. State its unit: {column.heading.text} [{other}]."
+            f"the column {quote(column.heading.text)} reaches {abs(known).max():g}, which in "
+            f"{unit} is far outside the joint's range. State its unit: {column.heading.text} "
+            f"[{other}]."
         )
 
 
@@ -118,7 +119,7 @@ def _dates(table: Table, clock: LogColumn) -> Array:
             moment = datetime.fromisoformat(row[clock.place])
         except ValueError:
             raise PlannerError(
-                f"line {line}: {quote(row[clock.place])} is no time, such as 2024-05-17 09:30:00.25."
+                f"line {line}: {quote(row[clock.place])} is no time, such as 2024-05-17 09:30:00."
             ) from None
         moments.append(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
     return np.array([(moment - moments[0]).total_seconds() for moment in moments])

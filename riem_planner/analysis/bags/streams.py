@@ -221,8 +221,8 @@ class Stream:
         foreign[rows] = repeats.intruders(postures[rows])
         if foreign.any():
             warnings.append(
-                f"{self.topic.name} mixes two sources: {foreign.sum()} messages repeat one posture, "
-                "as from a joint_state_publisher, and are left out."
+                f"{self.topic.name} mixes two sources: {foreign.sum()} messages repeat one "
+                "posture, as from a joint_state_publisher, and are left out."
             )
         rows = rows[~foreign[rows]]
         if repeats.zigzags(postures[rows]) > MIXED:

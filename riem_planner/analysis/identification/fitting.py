@@ -1,22 +1,22 @@
-"""Fitting a robot's inertias, friction, rotor inertia or payload to measured torques."""
+"""Fitting a robot's inertias, friction, rotor inertia, payload and torque constants together."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pinocchio as pin
-from scipy.optimize import approx_fprime, least_squares
 
+from riem_planner.analysis.identification.doubts import Doubts
+from riem_planner.analysis.identification.equations import torque_equations
+from riem_planner.analysis.identification.excerpts import Excerpts
 from riem_planner.analysis.identification.parameters import (
     JOINT_TERMS,
-    LIGHTEST,
     FitVector,
     WeldedLinks,
     as_link,
+    joint_scales,
 )
-from riem_planner.analysis.motions.estimation import Estimate, RateFilter
+from riem_planner.analysis.identification.problem import GAIN_SPREAD, FitProblem
 from riem_planner.analysis.motions.figures import plain, rms
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
@@ -24,18 +24,13 @@ from riem_planner.model.description import Link
 from riem_planner.model.robot import Robot
 
 PARTS = ("inertia", "friction", "armature")
-MOST_PIECES, LONGEST_PIECE = 200, 2.0
-LEAST_WINDOW = 0.2
-"""Seconds of smoothing, which pass about 9 Hz. Above that, real gears flex and rattle, and what
-that adds to the accelerations would make every inertia come out too small."""
-MEMORY = 0.1
-"""Seconds. Errors of a model change slowly, so closer samples tell nothing new."""
-LEFT_OUT = 4
-"""Without a bag to check on, every fourth piece is kept out of the fit."""
-RESTING_WEIGHT = 0.3
-"""At rest, friction holds an unknown part of the load."""
-LEAST_NOISE = 1e-3
-"""The share of the largest joint's torque below which no model is trusted."""
+CONSTANT = "torque constant"
+ANY_GAIN = 30.0
+"""The spread of a gain that is to be fitted: it may be 20 times its first guess."""
+ROOMY = 4.0
+"""The spread of rotor inertia, and of friction beside a fitted gain. A URDF seldom gives them, so
+their prior must not pull on what they are confounded with."""
+_INERTIA = ("mass", "shape")
 
 
 @dataclass(frozen=True)
@@ -45,166 +40,120 @@ class Fit:
     Attributes:
         dynamics: joint → attribute of its <dynamics> → value.
         payload: its frame, and its body in that frame.
+        gains: [joint]: the factor by which the effort is best multiplied; 1 if it is not fitted.
         parameters: for each, its owner, name, values and whether the data determine it.
+        unasked: the owner and the name of each joint's parameter that was not to be fitted, and
+            that the data contradict.
     """
 
     links: list[Link]
     dynamics: dict[str, dict[str, float]]
     payload: tuple[str, Link] | None
+    gains: Array
     parameters: list[dict[str, Any]]
+    unasked: list[tuple[str, str]]
 
 
-@dataclass(frozen=True)
-class Excerpts:
-    """The pieces of recordings that a fit is made to, or scored on."""
-
-    pieces: list[Estimate]
-
-    @property
-    def seconds(self) -> float:
-        return sum(float(np.ptp(piece.times)) for piece in self.pieces)
-
-    @cached_property
-    def rows(self) -> Estimate:
-        columns = zip(*(vars(piece).values() for piece in self.pieces), strict=True)
-        return Estimate(*map(np.concatenate, columns))
-
-    def errors(self, robot: Robot) -> Array:
-        """Each joint's RMS torque error."""
-        return rms(self.rows.effort - robot.inverse_dynamics(*self.rows.state))
-
-
-def split(fitted: Sequence[RateFilter], checked: Sequence[RateFilter]) -> tuple[Excerpts, Excerpts]:
-    """The samples to fit, and others to score the fit on."""
-    total = sum(end - start for each in fitted for start, end in each.stretches)
-    pieces = _pieces(fitted, float(np.clip(total / (4 * LEFT_OUT), 5 * MEMORY, LONGEST_PIECE)))
-    others = _pieces(checked, LONGEST_PIECE) if checked else pieces[1::LEFT_OUT]
-    if not checked:
-        del pieces[1::LEFT_OUT]
-    if len(pieces) < 2 or not others:
-        raise PlannerError("the bags are too short to fit and to score. Record a few seconds.")
-    return Excerpts(pieces), Excerpts(others)
-
-
-def _pieces(estimators: Sequence[RateFilter], length: float) -> list[Estimate]:
-    """Take pieces that are spread evenly over each recording.
-
-    They are thinned, since samples much closer than the smoothing window add nothing.
-    """
-    return [
-        estimator(*span)[:: max(int(estimator.window / estimator.step / 10), 1)]
-        for estimator in estimators
-        for span in estimator.spread(MOST_PIECES // len(estimators) + 1, length)
-        if span[1] - span[0] > 2 * MEMORY
-    ]
-
-
-def identify(robot: Robot, samples: Excerpts, parts: Collection[str], frame: str | None) -> Fit:
+def identify(
+    robot: Robot, samples: Excerpts, parts: Collection[str], frame: str | None, gains: bool = False
+) -> Fit:
     """The most probable robot, given the samples and that the URDF is roughly right.
 
-    That is least squares on the torques, each joint weighted by its own noise, plus |x|² for the
-    `FitVector` x. `frame` carries an unknown payload.
+    That is least squares on the efforts, each joint weighted by its own noise, plus the distance
+    from the URDF. All parts take part, so that one that is asked for does not absorb the error of
+    another. Only those in `parts` are changed in the result.
+
+    Args:
+        frame: carries an unknown payload.
+        gains: whether the torque constants are fitted too.
     """
     rows = samples.rows
     if np.isnan(rows.effort).all():
         raise PlannerError("effort is not measured, so nothing can be fitted. Record it.")
     torque = np.nan_to_num(rms(rows.effort))
-    matrix, target = _equations(robot, samples, LEAST_NOISE * torque.max())
-    # Friction or rotor inertia may plausibly take half of a joint's torque.
-    rates = [rms(rows.velocities), np.ones_like(torque), rms(rows.accelerations)]
-    scales = torque / 2 / np.maximum(rates, 0.1)
+    scales = joint_scales(torque, rms(rows.velocities), rms(rows.accelerations))
+    vector = FitVector(robot, None if frame is None else _payload(robot, frame), scales)
+    problem = FitProblem(vector, torque_equations(robot, samples))
 
-    payload = None
-    if frame is not None:
-        robot.with_payload({"frame": frame, "mass": 0})  # refuses a frame that cannot carry one
-        taken = {*robot.description.links, *robot.description.joints}
-        name = next(n for i in range(len(taken) + 1) if (n := f"payload{i or ''}") not in taken)
-        bare = FitVector(robot, (), None, scales).linear(np.empty(0))
-        unit = FitVector(robot, (), WeldedLinks.payload(robot, frame, name, 1.0), scales)
-        effect = matrix @ (unit.linear(np.zeros(10)) - bare)
-        guess = effect @ (target - matrix @ bare) / (effect @ effect + 1)
-        payload = WeldedLinks.payload(robot, frame, name, max(float(guess), 10 * LIGHTEST))
-    unknowns = FitVector(robot, parts, payload, scales)
+    spreads = np.where(problem.among(["armature", *["friction"] * gains]), ROOMY, 1.0)
+    spreads[problem.among(["gain"])] = ANY_GAIN if gains else 1.0
+    # A URDF that is written has to do without flaws and gains. A payload alone is better with them.
+    used = ~problem.among(() if not parts else ["flaw"] if gains else ["flaw", "gain"])
+    # Masses and gains can stand in for each other, so they are set free only near the answer.
+    x = np.zeros(len(spreads))
+    for free in (used & ~problem.among([*_INERTIA, "gain"]), used):
+        x = problem.solve(np.where(free, spreads, 0.0), x)
+    trusted = [*(() if "inertia" in parts else _INERTIA), *(() if gains else ["gain"])]
+    spreads = Doubts(problem, x).learnt(spreads, trusted)
+    if "inertia" not in parts:
+        x = problem.solve(np.where(used, spreads, 0.0), x)
 
-    def misfit(x: Array) -> Array:
-        return matrix @ unknowns.linear(x) - target
-
-    start = np.zeros(len(unknowns.lower))
-    x = least_squares(
-        lambda x: np.r_[misfit(x), x],
-        np.maximum(start, unknowns.lower + 1e-2),
-        bounds=(unknowns.lower, np.inf),
-        max_nfev=100,
-        ftol=1e-6,
-    ).x
+    asked = problem.among([*parts, "payload", *(_INERTIA if "inertia" in parts else ())])
+    kept = problem.model(np.where(asked, x, 0.0))
     links = [
         as_link(name, moments, body.links[name][0])
-        for body, own in unknowns.by_body(x)
+        for body, own in vector.by_body(kept)
+        if "inertia" in parts or body is vector.payload
         for name, moments in body.moments(own).items()
     ]
     dynamics = {
         name: dict(zip(JOINT_TERMS, values.tolist(), strict=True))
-        for name, values in zip(robot.joint_names, unknowns.dynamics(x).T, strict=True)
+        for name, values in zip(robot.joint_names, vector.dynamics(kept).T, strict=True)
     }
     load = None if frame is None else (frame, links.pop())
-    return Fit(links, dynamics, load, _parameters(unknowns, x, misfit, payload))
+    entries = _parameters(robot, problem, x, spreads)
+    shown = [*problem.model(asked), *(gains & (torque > 0))]
+    # What is lacking matters if it is certain, and takes a tenth of the joint's torque.
+    sizes = abs(problem.model(x)) * problem.model(problem.among(["friction", "armature"]) & ~asked)
+    unasked = [
+        (one["of"], one["name"])
+        for one, size in zip(entries, sizes, strict=False)
+        if size > 0.2 and abs(one["fitted"] - one["given"]) > 3 * one["deviation"]
+    ]
+    parameters = [entry for entry, show in zip(entries, shown, strict=True) if show]
+    factors = problem.gains(x) if gains else np.ones(len(torque))
+    return Fit(links, dynamics, load, factors, parameters, unasked)
 
 
-def _equations(robot: Robot, samples: Excerpts, least_noise: float) -> tuple[Array, Array]:
-    """Weighted equations in the linear parameters, reduced to as many as there are parameters."""
-    model, data, count = robot.model, robot.model.createData(), len(robot.joint_names)
-    width = 10 * model.nv + len(JOINT_TERMS) * count
-    factors, known = np.zeros((count, width + 1, width + 1)), np.zeros(count)
-    for piece in samples.pieces:
-        q, v, a = (values @ robot.coupling.T for values in piece.state)
-        rigid = [
-            robot.coupling.T @ pin.computeJointTorqueRegressor(model, data, *state)
-            for state in zip(q + robot.offset, v, a, strict=True)
-        ]
-        own = (piece.velocities, np.sign(piece.velocities), piece.accelerations)
-        diagonals = [values[:, :, None] * np.eye(count) for values in own]
-        table = np.concatenate([rigid, *diagonals, piece.effort[:, :, None]], axis=2)
-        table[np.isnan(piece.effort)] = 0.0
-        table[piece.velocities == 0] *= RESTING_WEIGHT
-        factors = _triangle(np.concatenate([factors, table.swapaxes(0, 1)], axis=1))
-        known += np.count_nonzero(~np.isnan(piece.effort), axis=0)
-    independent = min(samples.seconds / MEMORY / len(samples.rows.times), 1.0)
-    for factor, number in zip(factors, known, strict=True):
-        best, _, rank, _ = np.linalg.lstsq(factor[:, :-1], factor[:, -1], rcond=1e-6)
-        noise = np.linalg.norm(factor @ np.append(best, -1)) / np.sqrt(max(number - rank, 1))
-        factor *= np.sqrt(independent) / max(noise, least_noise, 1e-12)
-    reduced = _triangle(factors.reshape(-1, width + 1))
-    return reduced[:, :-1], reduced[:, -1]
-
-
-def _triangle(equations: Array) -> Array:
-    """Reduce equations to as many as there are columns, with the same squared error everywhere."""
-    return np.asarray(np.linalg.qr(equations, mode="r"))
+def _payload(robot: Robot, frame: str) -> WeldedLinks:
+    robot.with_payload({"frame": frame, "mass": 0})  # refuses a frame that cannot carry one
+    taken = {*robot.description.links, *robot.description.joints}
+    name = next(n for i in range(len(taken) + 1) if (n := f"payload{i or ''}") not in taken)
+    return WeldedLinks.payload(robot, frame, name)
 
 
 def _parameters(
-    unknowns: FitVector, x: Array, misfit: Callable[[Array], Array], payload: WeldedLinks | None
+    robot: Robot, problem: FitProblem, x: Array, spreads: Array
 ) -> list[dict[str, Any]]:
-    """Report each parameter, and whether it is identified.
+    """Report each parameter and then each gain, with its deviation, and if it is identified.
 
-    It is if the data alone halve the doubt that the URDF leaves.
+    It is if the fit halves the doubt about it. A link's has to be so by the data alone, since its
+    other parameters are as much in doubt. A payload has to be distinct from none.
     """
-    slopes, sensitivity = (approx_fprime(x, f, 1e-6) for f in (unknowns.values, misfit))
-    strengths, directions = np.linalg.eigh(sensitivity.T @ sensitivity)
-    shares = (slopes @ directions) ** 2
-    before, after, alone = (
-        np.sqrt(shares @ (1 / (weight * np.maximum(strengths, 0) + prior)))
-        for weight, prior in ((0, 1), (1, 1), (1, 1e-3))
-    )
-    given, fitted = unknowns.values(0 * x), unknowns.values(x)
+    vector, doubts, gains = problem.vector, Doubts(problem, x), problem.gains(x)
+    names = [*vector.names, *((joint, CONSTANT) for joint in robot.joint_names)]
+    count, model = len(vector.names), problem.model(x)
+    slopes = np.zeros((len(names), len(x)))
+    slopes[:count, :count] = vector.value_slopes(model)
+    slopes[count:, -len(gains) :] = np.diag(GAIN_SPREAD * gains)
+    given, fitted = np.r_[vector.values(0 * model), gains**0], np.r_[vector.values(model), gains]
+    deviations = np.hypot(*doubts.deviations(slopes, spreads))
+
+    groups = np.array([*vector.groups, *["gain"] * len(gains)])
+    before = np.r_[np.linalg.norm(slopes[:count], axis=1), gains]
+    alone, _ = doubts.deviations(slopes, np.where(problem.among(["gain", "flaw"]), 0.0, 30.0))
+    identified = np.maximum(deviations, alone * np.isin(groups, _INERTIA)) < before / 2
+    if (load := np.flatnonzero(groups == "payload")).size:
+        identified[load[0]] = True
+        identified[load] &= deviations[load[0]] < fitted[load[0]] / 2
     return [
         {
             "of": owner,
             "name": name,
-            "given": None if payload and owner == payload.name else plain(given[index]),
+            "given": None if groups[index] in ("payload", "gain") else plain(given[index]),
             "fitted": plain(fitted[index]),
-            "deviation": plain(after[index]),
-            "identified": bool(alone[index] < before[index] / 2),
+            "deviation": plain(deviations[index]),
+            "identified": bool(identified[index]),
         }
-        for index, (owner, name) in enumerate(unknowns.names)
+        for index, (owner, name) in enumerate(names)
     ]

@@ -1,7 +1,7 @@
 """Velocities and accelerations from noisy, unevenly stamped positions."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -57,10 +57,13 @@ class RateFilter:
             least `least`. A joint with a slower publisher, such as a gripper, has a longer one.
         stretches: the recording's, without those too short for a fit.
         constants: what each joint's effort is multiplied by.
+        is_torque: per joint, whether nothing speaks against that product being torque.
+        is_certain: per joint, whether the user or the model vouches for it. `calibrate` sets both.
     """
 
     def __init__(self, recording: Recording, window: float | None = None, least: float = 0) -> None:
         self.recording, self.constants = recording, np.ones(len(recording.joints))
+        self.is_torque, self.is_certain = recording.measured, recording.measured
         periods = np.where(np.isfinite(recording.periods), recording.periods, FINEST_STEP)
         self.step = max(float(periods.min()), FINEST_STEP)
         shortest = FEWEST * np.maximum(periods, self.step)
@@ -99,15 +102,7 @@ class RateFilter:
         )
         span = start - before * step, end + after * step
         times, recorded, sag = self.evenly_sampled(*span, count + before + after)
-        widths = self._widths(times)
-
-        def fit(rows: Array, derivative: int = 0) -> Array:
-            fitted = np.empty_like(rows)
-            for width in np.unique(widths):
-                own = widths == width
-                fitted[:, own] = savgol_filter(rows[:, own], width, ORDER, derivative, step, axis=0)
-            return fitted
-
+        fit = partial(self.smoothed, times)
         origin = recorded[0].copy()
         if sag.max() > 1e-3 * step**2:  # straight lines between samples cut the curve's corners
             recorded -= sag * fit(recorded - origin, 2)
@@ -117,8 +112,17 @@ class RateFilter:
         unknown = np.isnan(effort)
         if not unknown.all():
             effort = fit(np.nan_to_num(effort))
-            effort[maximum_filter1d(unknown, widths.max(), axis=0)] = np.nan
+            effort[maximum_filter1d(unknown, self._widths(times).max(), axis=0)] = np.nan
         return Estimate(times, recorded, q + origin, v, a, effort)[before : len(times) - after]
+
+    def smoothed(self, times: Array, rows: Array, derivative: int = 0) -> Array:
+        """Pass rows [time, joint] at even times through the filter, or take its derivative."""
+        fitted, widths = np.empty_like(rows), self._widths(times)
+        step = (times[-1] - times[0]) / (len(times) - 1)
+        for width in np.unique(widths):
+            own = widths == width
+            fitted[:, own] = savgol_filter(rows[:, own], width, ORDER, derivative, step, axis=0)
+        return fitted
 
     def least_peak(self, estimate: Estimate, derivative: int) -> Array:
         """A lower bound on each joint's largest speed (order 1) or acceleration (order 2).

@@ -14,6 +14,7 @@ Curve = tuple[Array, Array]
 """Times, and a row or a value for each."""
 EXCEEDED = 1.005
 """The share of a limit from which it counts as exceeded."""
+NEAR_OPTIMAL = 0.02
 
 
 @dataclass
@@ -52,6 +53,11 @@ def measure(estimator: RateFilter, span: Span) -> RecordedMotion:
     inner = estimate[edge : len(model) - edge]
     room = np.minimum(estimate.recorded - limits.lower, limits.upper - estimate.recorded)
 
+    torques = np.where(estimator.is_torque, estimate.effort, np.nan)
+    # An effort of doubtful unit proves no overload. `study` warns of it instead.
+    spare = limits.effort - peak
+    spare[~(estimator.is_certain | (estimator.is_torque & (spare >= 0)))] = np.nan
+
     def margin(limit: Array, derivative: int) -> Array:
         found = limit - abs(inner.state[derivative]).max(axis=0)
         if (found >= 0).all():
@@ -74,13 +80,13 @@ def measure(estimator: RateFilter, span: Span) -> RecordedMotion:
         "position_margin": room.min(axis=0),
         "velocity_margin": margin(limits.velocity, 1),
         "acceleration_margin": margin(limits.acceleration, 2),
-        "effort_margin": limits.effort - peak,
+        "effort_margin": spare,
         "peak_effort": peak,
         "rms_effort": rms(estimate.effort),
-        "energy": energy(estimate.effort),
+        "energy": energy(torques),
         "model_rms_effort": rms(model),
         "model_energy": energy(model),
-        "rms_model_error": rms(inner.effort - model[edge : len(model) - edge]),
+        "rms_model_error": rms((torques - model)[edge : len(model) - edge]),
     }
     return RecordedMotion(estimate, reference, model, {k: plain(v) for k, v in figures.items()})
 

@@ -1,17 +1,24 @@
-"""How far a recorded motion is from the best one between the same states."""
+"""How far a recorded motion is from the best one that does the same job.
 
-from typing import Any
+That one joins the same states, passes the same turning points, and keeps the same conditions. Both
+sides are costed by the model, so that its errors are no part of the gap.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
-from scipy.interpolate import make_interp_spline
 
-from riem_planner.analysis.motions.figures import Curve, RecordedMotion
+from riem_planner.analysis.motions.conditions import Conditions
+from riem_planner.analysis.motions.estimation import FEWEST, RateFilter
+from riem_planner.analysis.motions.figures import NEAR_OPTIMAL, Curve, RecordedMotion
+from riem_planner.analysis.motions.residuals import cost_rate, costate_residuals
+from riem_planner.analysis.motions.routes import recorded_path, turning_points
 from riem_planner.arrays import Array
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
-from riem_planner.planner import plan
 from riem_planner.results.evaluate import running_cost
 from riem_planner.results.trajectory import Trajectory
 
@@ -19,144 +26,181 @@ AT_REST = 0.05
 """An end that is slower than this share of the peak speed is planned as a rest."""
 BLURRED = 1.03
 """By this factor, a motion at the limits may seem too fast, since its ends are only estimated."""
-TIME_BUDGET = 10.0
-BUMPS, PHASES, NODES = 5, 3, 36
-"""The test functions: how many fit side by side, how many overlap, and the nodes in each."""
+ROOM_TO_SOLVE = 1.003
+"""In exactly the shortest time there is only one motion, which the solver may miss."""
+FEWEST_SAMPLES = 1.5 * FEWEST
+BEATEN = 1.05
+"""A plan that costs this many times as much as the recording is in a poor local minimum."""
+KEYS = (
+    *("recorded_cost", "measured_cost", "optimal_cost", "quintic_cost", "cost_gap"),
+    *("shortest_duration", "time_gap", "residual", "residual_time", "residual_joint"),
+    *("retimed_duration", "retiming_gap", "turning_points"),
+)
 
 
-def add_gap(robot: Robot, cost: Any, motion: RecordedMotion) -> list[str]:
-    """Plan the move again, add the comparison to `motion`, and return warnings.
+class _Move(NamedTuple):
+    """What a recorded motion did, as a plan has to do it too.
 
-    Both sides are costed by the model, so that its errors are no part of the gap.
+    Attributes:
+        postures: its ends, and its turning points between them.
+        velocities: at its ends.
+        path, tolerance: as `recorded_path` gives them.
     """
-    estimate, figures, warnings = motion.estimate, motion.figures, list[str]()
-    t, duration = estimate.times - estimate.times[0], figures["duration"]
-    q, v = estimate.positions[[0, -1]], estimate.velocities[[0, -1]]
-    q = q.clip(robot.limits.lower, robot.limits.upper)
-    speeds = np.linalg.norm(estimate.velocities, axis=1)
-    v[speeds[[0, -1]] < AT_REST * speeds.max()] = 0.0
 
-    quintic = Reference(np.array([0.0, duration]), q, v, 0 * q)
+    postures: Array
+    velocities: Array
+    duration: float
+    path: Array
+    tolerance: float
+
+
+def add_gap(
+    conditions: Conditions, cost: Any, estimator: RateFilter, motion: RecordedMotion
+) -> list[str]:
+    """Plan the move again, add the comparison to `motion`, and return warnings."""
+    estimate, figures, robot = motion.estimate, motion.figures, conditions.loaded
+    figures |= dict.fromkeys(KEYS)
+    name, warnings = f"the motion at {figures['start']:.2f} s", list[str]()
+    if figures["duration"] < FEWEST_SAMPLES * estimator.step:
+        return [f"{name} has too few samples to be compared with an optimum. Record more often."]
+    t, move = estimate.times - estimate.times[0], _move(conditions, motion)
+    ends = move.postures[[0, -1]]
+    quintic = Reference(np.array([0.0, move.duration]), ends, move.velocities, 0 * ends)
     costs = motion.costs = {
         "quintic": cost_along(robot, cost, quintic),
         "recorded": _so_far(robot, cost, t, *estimate.state[:2], motion.model),
     }
-    if not np.isnan(estimate.effort).any():
+    if estimator.is_torque.all() and not np.isnan(estimate.effort).any():
         costs["measured"] = _so_far(robot, cost, t, *estimate.state[:2], estimate.effort)
+
+    shortest, retimed = _durations(conditions, move, name, warnings)
     try:
-        shortest = _replan(robot, q, v, cost="time").duration
+        best = _optimum(conditions, move, cost, shortest, costs["recorded"][1][-1], warnings)
     except PlannerError as error:
-        shortest = None
-        warnings.append(f"the shortest duration is unknown: {error}")
-    try:
-        best = _optimum(robot, q, v, cost, duration, shortest, warnings)
-    except PlannerError as error:
-        warnings.append(f"the motion at {figures['start']:.2f} s has no optimum: {error}")
+        warnings.append(f"{name} has no optimum: {error}")
     else:
         costs["optimal"], motion.other = cost_along(robot, cost, best), (t, best.at(t))
-    for name in ("recorded", "measured", "optimal", "quintic"):
-        figures[f"{name}_cost"] = float(costs[name][1][-1]) if name in costs else None
-    figures["cost_gap"] = _saving(figures["optimal_cost"], figures["recorded_cost"])
-    figures |= {"shortest_duration": shortest, "time_gap": _saving(shortest, duration)}
-
-    times, residuals = motion.residual = _residuals(robot, cost, t, estimate.state)
+    figures |= {f"{kind}_cost": float(curve[1][-1]) for kind, curve in costs.items()}
+    times, residuals = motion.residual = costate_residuals(robot, cost, t, estimate.state)
     when, joint = np.unravel_index(residuals.argmax(), residuals.shape)
-    figures["residual"] = float(residuals.max())
-    figures["residual_time"] = figures["start"] + float(times[when])
-    figures["residual_joint"] = robot.joint_names[joint]
+    figures |= {
+        "cost_gap": _saving(figures["optimal_cost"], figures["recorded_cost"]),
+        "shortest_duration": shortest,
+        "time_gap": _saving(shortest, move.duration),
+        "retimed_duration": retimed,
+        "retiming_gap": _saving(retimed, move.duration),
+        "turning_points": len(move.postures) - 2,
+        "residual": float(residuals.max()),
+        "residual_time": figures["start"] + float(times[when]),
+        "residual_joint": robot.joint_names[joint],
+    }
     return warnings
 
 
 def cost_along(robot: Robot, cost: Any, reference: Reference) -> Curve:
     """Times, and the cost up to each, by the midpoint rule on 1,000 intervals."""
     edges, step = np.linspace(0, reference.end, 1001, retstep=True)
-    return edges[1:], step * np.cumsum(_gamma(robot, cost, *reference.state(edges[1:] - step / 2)))
+    rates = cost_rate(robot, cost, *reference.state(edges[1:] - step / 2))
+    return edges[1:], step * np.cumsum(rates)
+
+
+def _move(conditions: Conditions, motion: RecordedMotion) -> _Move:
+    estimate, limits = motion.estimate, conditions.robot.limits
+    turns = [] if conditions.prescribes_path else turning_points(estimate.positions)
+    velocities, speeds = estimate.velocities[[0, -1]], np.linalg.norm(estimate.velocities, axis=1)
+    velocities[speeds[[0, -1]] < AT_REST * speeds.max()] = 0.0
+    path, tolerance = recorded_path(estimate)
+    postures, path = (
+        rows.clip(limits.lower, limits.upper)
+        for rows in (estimate.positions[[0, *turns, -1]], path)
+    )
+    return _Move(postures, velocities, motion.figures["duration"], path, tolerance)
+
+
+def _durations(
+    conditions: Conditions, move: _Move, name: str, warnings: list[str]
+) -> tuple[float | None, float | None]:
+    """The shortest duration on any path, and that on the recorded one."""
+    shortest = retimed = None
+    try:
+        retimed = conditions.retime(
+            move.path, move.velocities, move.tolerance, cost="time"
+        ).duration
+    except PlannerError as error:
+        warnings.append(f"{name} cannot be retimed: {error}")
+    try:
+        fastest = conditions.plan(move.postures, move.velocities, cost="time")
+    except PlannerError as error:
+        warnings.append(f"the shortest duration of {name} is unknown: {error}")
+    else:
+        shortest = fastest.duration
+        if "scene" not in conditions.names and not conditions.prescribes_path:
+            shortest = min(shortest, retimed or np.inf)  # the search may end in a local minimum
+    return shortest, retimed
 
 
 def _optimum(
-    robot: Robot,
-    q: Array,
-    v: Array,
+    conditions: Conditions,
+    move: _Move,
     cost: Any,
+    shortest: float | None,
+    recorded: float,
+    warnings: list[str],
+) -> Reference:
+    """Plan the best motion in the recording's time, and refuse one that cannot be believed.
+
+    It keeps the limits, unless the URDF does not give them or the recording was too fast for them.
+    If the recording seems only a little too fast, the plan takes the shortest time, and is sped up.
+    """
+
+    def planned(duration: float, limits: bool) -> Trajectory:
+        request = {"cost": cost, "duration": duration, "starts": conditions.starts}
+        return conditions.plan(move.postures, move.velocities, limits=limits, **request)
+
+    best = _within_limits(planned, move.duration, shortest, warnings)
+    pace, points = best.duration / move.duration, best.sample(best.times)
+    curve = Reference(best.times / pace, *(points[order] * pace**order for order in range(3)))
+    least = cost_along(conditions.loaded, cost, curve)[1][-1]
+    rough = best.certificate["cost_error"] > NEAR_OPTIMAL * abs(best.cost)
+    # Any plan that is cheaper proves a saving. Only a good one shows that there is none.
+    if least > BEATEN * recorded + 1e-12 or (rough and least > (1 - NEAR_OPTIMAL) * recorded > 0):
+        cause = "the search ended in a poor local minimum"
+        if conditions.names:
+            cause += f", or the recording does not keep to {', '.join(conditions.names)}"
+        raise PlannerError(
+            f"the best plan found costs {least:.4g}, and the recording {recorded:.4g}: {cause}. "
+            "Try --set starts=50, or --cost acceleration."
+        )
+    return curve
+
+
+def _within_limits(
+    planned: Callable[[float, bool], Trajectory],
     duration: float,
     shortest: float | None,
     warnings: list[str],
-) -> Reference:
-    """Plan the best motion between the recording's first and last states.
-
-    It keeps the limits, unless the URDF does not give them or the recording was too fast for them.
-
-    If the recording seems only a little too fast, the plan takes the shortest time, and is sped up.
-    """
+) -> Trajectory:
     if shortest is not None and shortest > BLURRED * duration:
-        best = _replan(robot, q, v, "limits", cost=cost, duration=duration)
+        best = planned(duration, False)
         warnings.append("where the arm was faster than its limits allow, the optimum ignores them.")
-    else:
-        try:
-            best = _replan(robot, q, v, cost=cost, duration=max(duration, shortest or 0.0))
-        except PlannerError as error:
-            if error.status is not Status.INVALID_INPUT:
-                raise
-            best = _replan(robot, q, v, "limits", cost=cost, duration=duration)
-            warnings.append(f"the optimum ignores the limits: {error}")
-    pace, points = best.duration / duration, best.sample(best.times)
-    return Reference(best.times / pace, *(points[order] * pace**order for order in range(3)))
-
-
-def _replan(robot: Robot, q: Array, v: Array, *ignore: str, **request: Any) -> Trajectory:
-    request |= {"start_velocity": v[0], "goal_velocity": v[1], "time_budget": TIME_BUDGET}
-    return plan(robot, q[0], q[1], shortest_way=False, ignore=["collisions", *ignore], **request)
+        return best
+    try:
+        return planned(max(duration, shortest or 0.0), True)
+    except PlannerError as error:
+        if error.status is Status.DURATION_TOO_SHORT and shortest is not None:
+            return planned(max(duration, shortest) * ROOM_TO_SOLVE, True)
+        if error.status is not Status.INVALID_INPUT:
+            raise
+        best = planned(duration, False)
+        warnings.append(f"the optimum ignores the limits: {error}")
+        return best
 
 
 def _saving(best: float | None, actual: float) -> float | None:
-    """The share of the recorded cost that the plan saves.
-
-    It is 0 if the recording beats the plan, by noise or in another local minimum.
-    """
+    """The share of the recorded cost that the plan saves; 0 if the recording is a little better."""
     return None if best is None else max(0.0, 1 - best / actual) if actual > 0 else 0.0
-
-
-def _gamma(robot: Robot, cost: Any, q: Array, v: Array, a: Array) -> Array:
-    torques = robot.inverse_dynamics(q, v, a) - robot.friction * np.sign(v)
-    return running_cost(robot, cost, q, v, torques)
 
 
 def _so_far(robot: Robot, cost: Any, t: Array, q: Array, v: Array, torques: Array) -> Curve:
     rate = running_cost(robot, cost, q, v, torques - robot.friction * np.sign(v))
     return t, cumulative_trapezoid(rate, t, initial=0)
-
-
-def _residuals(robot: Robot, cost: Any, t: Array, state: tuple[Array, ...]) -> Curve:
-    """The costate equation in weak form, for each joint, at the middles of short bumps φ.
-
-    The strong form needs a fourth derivative of measured positions. Tested against φ it is
-    g = dJ(q + εφ)/dε, which needs only two. The result is |g| / √(2hJ), with h the second
-    derivative: its square is the share of J that adding this one bump would save.
-    """
-    count = BUMPS * NODES
-    edges, half = np.linspace(0, t[-1], count + 1), t[-1] / BUMPS / 2
-    # The mean over each node's cell has less noise than a sample in it.
-    curves = make_interp_spline(t, np.stack(state, axis=1), k=1).antiderivative()
-    base = np.diff(curves(edges), axis=0).swapaxes(0, 1) / edges[1]
-    bump = np.polynomial.Polynomial([1, 0, -1]) ** 4
-    along = (np.arange(NODES) + 0.5) * 2 / NODES - 1
-    shape = 1e-4 * np.array([bump.deriv(order)(along) / half**order for order in range(3)])
-
-    plain = _gamma(robot, cost, *base)
-    found: dict[float, Array] = {}
-    for shift in range(0, NODES, NODES // PHASES):  # bumps side by side do not interact
-        bumps = BUMPS - (shift > 0)
-        rows, columns = slice(shift, shift + bumps * NODES), []
-        for axis in np.eye(base.shape[2]):
-            change = np.tile(shape, bumps)[:, :, None] * axis
-            up, down = (
-                (_gamma(robot, cost, *(base[:, rows] + sign * change)) - plain[rows])
-                .reshape(bumps, NODES)
-                .sum(axis=1)
-                for sign in (1, -1)
-            )
-            scale = np.sqrt(2 * np.maximum(abs(up + down) * plain.sum(), 1e-300))
-            columns.append(np.minimum(abs(up - down) / 2 / scale, 1.0))
-        middles = edges[shift + NODES // 2 :: NODES][:bumps]
-        found |= dict(zip(middles, np.transpose(columns), strict=True))
-    return np.array(sorted(found)), np.array([found[time] for time in sorted(found)])

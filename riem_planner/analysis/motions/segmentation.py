@@ -1,6 +1,9 @@
 """Finding the motions in a recording."""
 
+from itertools import pairwise
+
 import numpy as np
+from scipy.signal import find_peaks
 
 from riem_planner.analysis.bags.references import BLOCK, SHORTEST_REST, Span, merged
 from riem_planner.analysis.bags.storage import Progress
@@ -14,10 +17,15 @@ FAINT = 2.5e-3
 """Below this share of its peak speed, a motion counts as over."""
 LONGEST = 30.0
 """A longer motion is reported in parts."""
+STOP = 0.1
+"""Where the speed falls below this share of its peaks on both sides, one motion ends."""
 
 
 def find_motions(estimator: RateFilter, progress: Progress) -> list[Span]:
-    """The spans in which the reference moves, and those in which the arm moves without one."""
+    """The spans in which the reference moves, and those in which the arm moves without one.
+
+    A span is cut wherever the arm stops, however briefly.
+    """
     recording, found = estimator.recording, []
     commanded = recording.plan.spans if recording.plan else []
     noise = float(np.linalg.norm(estimator.velocity_noise))
@@ -41,8 +49,39 @@ def find_motions(estimator: RateFilter, progress: Progress) -> list[Span]:
             # Settling belongs to no motion, but an arm that is far behind its plan still moves.
             if unasked.sum() > 0.1 * speed[rows].sum() and b - a >= estimator.window:
                 told.append(_sharpened(estimator, (a, b), (first, last)))
-        found += merged(told, 0.0)
+        for span in merged(told, 0.0):
+            found += _between_stops(estimator, span, times, speed, noise)
     return [part for span in found for part in divided(span, LONGEST)]
+
+
+def _between_stops(
+    estimator: RateFilter, span: Span, times: Array, speed: Array, noise: float
+) -> list[Span]:
+    """Cut a span at its stops. A short wait there belongs to neither side."""
+    rows = slice(*np.searchsorted(times, span))
+    t, speed = times[rows], speed[rows]
+    if len(t) < 2 * FEWEST:
+        return [span]
+    if (plan := estimator.recording.plan) and not np.isnan(told := plan.at(t)).any():
+        steps = np.linalg.norm(np.diff(told, axis=0), axis=1) / np.diff(t)
+        if steps @ np.diff(t) > 0.9 * speed[1:] @ np.diff(t):  # it has neither noise nor lag
+            speed, noise = (np.r_[steps[0], steps] + np.r_[steps, steps[-1]]) / 2, 0.0
+    floor = max(3 * noise, STOP * SLOWEST)
+    dips, _ = find_peaks(-np.log(np.maximum(speed, floor)), prominence=-np.log(STOP))
+    way = np.r_[0, np.cumsum(speed[1:] * np.diff(t))]
+
+    def is_motion(first: int, last: int) -> bool:
+        lasting = t[last] - t[first] >= max(estimator.window, SHORTEST_REST / 2)
+        return bool(lasting and way[last] - way[first] >= 2 * SHORTEST_WAY)
+
+    cuts = [0]
+    for dip in dips:
+        if is_motion(cuts[-1], dip) and is_motion(dip, len(t) - 1):
+            cuts.append(int(dip))
+    parts = [slice(first, last + 1) for first, last in pairwise([*cuts, len(t) - 1])]
+    starts = [_onset(t[part], speed[part], noise) for part in parts[1:]]
+    ends = [_onset(t[part][::-1], speed[part][::-1], noise) for part in parts[:-1]]
+    return list(zip([span[0], *starts], [*ends, span[1]], strict=True))
 
 
 def _moving(times: Array, speed: Array, noise: float) -> list[Span]:

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from riem_planner.analysis.motions.efforts import NOT_MEASURED, TORQUE
-from riem_planner.analysis.motions.figures import EXCEEDED
+from riem_planner.analysis.motions.efforts import NOT_MEASURED, TORQUE, UNKNOWN_UNITS
+from riem_planner.analysis.motions.figures import EXCEEDED, NEAR_OPTIMAL
 from riem_planner.analysis.motions.study import Study
 
-NEAR_OPTIMAL = 0.02
 CLOSE_TO_LIMIT, POOR_MODEL = 0.95, 0.2
 GOOD, FAIR, BAD, PLAIN = "good", "fair", "bad", ""
 
@@ -24,12 +23,16 @@ class Finding(NamedTuple):
 def verdict(study: Study) -> tuple[str, list[Finding]]:
     """Sum a study up in one sentence, and give the findings behind it."""
     motions = study.result["motions"]
+    if study.mixed:
+        return "the joint states mix two sources, so nothing can be said", []
     if not motions:
         return "the arm does not move", []
     replayed = "replay_rms_error" in motions[0]
     sentence, findings = _replay(study) if replayed else _gaps(study)
     limits, model = _limits(study), _model(study)
-    if model.grade in (FAIR, BAD):
+    if model.label == "Effort" and model.grade:
+        sentence += "; the measured effort is not known to be torque"
+    elif model.grade in (FAIR, BAD):
         sentence += ", but the model does not match the measured effort"
     if limits.grade == BAD:
         sentence = f"a limit is exceeded; {sentence}"
@@ -93,23 +96,32 @@ def _gaps(study: Study) -> tuple[str, list[Finding]]:
         share = gaps[known] @ weights[known] / (total or 1.0) if known.any() else np.nan
         return share, total, "" if known.all() else f" ({known.sum()} of {count} motions)"
 
-    findings = [Finding("Effort to save", "unknown"), Finding("Time to save", "unknown")]
+    labels = "Effort to save", "Time to save", "By retiming alone"
+    findings = [Finding(label, "unknown") for label in labels]
     sentence = f"{count} {'motions' if count > 1 else 'motion'}, not compared with an optimum"
+    in_scene = "scene" in study.result["conditions"]
     share, total, scope = overall("cost_gap", "recorded_cost")
     if not np.isnan(share):
         near = share < NEAR_OPTIMAL
         note = f"{name} {total:.4g} → {total * (1 - share):.4g}{scope}"
-        findings[0] = Finding("Effort to save", f"{share:.1%}", note, GOOD if near else FAIR)
-        sentence = (
-            f"within {NEAR_OPTIMAL:.0%} of the least effort found"
-            if near
-            else f"{share:.0%} of the effort could be saved in the same time"
-        )
-    share, total, scope = overall("time_gap", "duration")
-    if not np.isnan(share):
-        shortest = np.nansum(_column(study, "shortest_duration"))
-        note = f"{total:.3g} s → {shortest:.3g} s at the limits{scope}"
-        findings[1] = Finding("Time to save", f"{share:.0%}", note)
+        findings[0] = Finding(labels[0], f"{share:.1%}", note, GOOD if near else FAIR)
+        sentence = f"within {NEAR_OPTIMAL:.0%} of the least effort found"
+        sentence += " from one start" if study.result["starts"] == 1 else ""
+        if not near:
+            sentence = f"{share:.0%} of the effort could be saved in the same time"
+            sentence += "" if in_scene else ", if nothing is in the way"
+        sentence += scope
+    bound = "at the limits"
+    if np.isinf(study.robot.limits.acceleration).any():
+        bound += ", with none on acceleration"
+    for index, gap, key, where in (
+        (1, "time_gap", "shortest_duration", bound + ("" if in_scene else ", and no obstacle")),
+        (2, "retiming_gap", "retimed_duration", "on the recorded path"),
+    ):
+        share, total, scope = overall(gap, "duration")
+        if not np.isnan(share):
+            note = f"{total:.3g} s → {np.nansum(_column(study, key)):.3g} s {where}{scope}"
+            findings[index] = Finding(labels[index], f"{share:.0%}", note)
     return sentence, findings
 
 
@@ -149,7 +161,8 @@ def _limits(study: Study) -> Finding:
 def _model(study: Study) -> Finding:
     label, statuses = "Model's torque error", {joint["status"] for joint in study.result["effort"]}
     if flagged := sorted(statuses - {TORQUE, NOT_MEASURED}):
-        return Finding("Effort", " and ".join(flagged), "see the warnings", BAD)
+        grade = FAIR if flagged == [UNKNOWN_UNITS] else BAD
+        return Finding("Effort", " and ".join(flagged), "see the warnings", grade)
     errors, efforts = (_column(study, key) ** 2 for key in ("rms_model_error", "rms_effort"))
     weights = _column(study, "duration")[:, None]
     if not (total := np.nansum(weights * efforts)):
