@@ -64,13 +64,16 @@ def estimate_accuracy(run: "Simulation", rerun: Rerun) -> Accuracy:
         return Accuracy(own.positions, own.objectives, run.step)
 
     duration, finest, enough = float(run.times[-1]), run, None
-    step = _rounded_down(min(run.step / 2, duration / FEWEST_STEPS))
+    earlier, step = run.step, _rounded_down(min(run.step / 2, duration / FEWEST_STEPS))
     while enough is None and (finest is run or duration / step <= MOST_STEPS):
         if (finer := _tried(rerun, step)) is None:
             break
-        excess, finest = _errors(finer, finest).excess, finer
-        enough = step if excess <= AIM else None
-        step = _rounded_down(step / float(np.clip(math.sqrt(excess / AIM), 2, 4)))
+        excess = _errors(finer, finest).excess
+        # Runs that are far apart in their steps, or have few of them, may agree by chance.
+        if finest.step <= 2.6 * finer.step and len(finest.times) > FEWEST_STEPS and excess <= AIM:
+            enough = earlier if _errors(finest, finer).excess <= AIM else step
+        finest, earlier = finer, step
+        step = _rounded_down(step / float(np.clip(math.sqrt(excess / AIM) / 2, 2, 4)))
     if finest is run:
         warning = f"the error of this run is unknown, since one with a step of {step:g} s fails."
         return Accuracy(None, None, None, warning)

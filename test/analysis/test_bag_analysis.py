@@ -104,7 +104,10 @@ def test_a_slides_quintic_against_closed_forms(studied):
     }
     for key, value in expected.items():
         assert study.result["motions"][0][key] == pytest.approx(value, rel=0.01), key
-    assert verdict(study)[0] == "30% of the effort could be saved in the same time"
+    assert (
+        verdict(study)[0]
+        == "30% of the effort could be saved in the same time, if nothing is in the way"
+    )
 
 
 def test_the_residual_points_at_a_flaw_and_its_square_is_the_saving(studied):

@@ -188,11 +188,12 @@ def test_a_controller_state_with_no_definition_costs_a_warning(tmp_path):
 
 
 def test_what_is_no_bag_of_an_arm_is_refused(tmp_path):
-    (tmp_path / "old.bag").write_text("#ROSBAG V2.0")
+    (tmp_path / "old.bag").write_text("#ROSBAG V1.2\n")
+    (tmp_path / "empty").mkdir()
     for bag, urdf, words in [
         (tmp_path / "nowhere", ARM, "cannot find"),
-        (tmp_path, ARM, "no .mcap or .db3"),
-        (tmp_path / "old.bag", ARM, "ROS 1"),
+        (tmp_path / "empty", ARM, "no .mcap or .db3"),
+        (tmp_path / "old.bag", ARM, "ROS 1 bag of version 2.0"),
         (Recorder().describe(ARM).write(tmp_path / "a"), ARM, "no joint positions"),
         (ramp().write(tmp_path / "b"), None, "--urdf"),
     ]:

@@ -2,13 +2,14 @@
 
 import json
 
+import excitation
 import numpy as np
 import pytest
 from browser import open_page
 from numpy.testing import assert_allclose
 from recordings import Recorder, command, in_gazebo, quintics
 
-from riem_planner import Robot, plan
+from riem_planner import Robot, excite, plan
 from riem_planner.analysis.bags.recording import open_recording
 from riem_planner.analysis.motions.study import analyze
 from riem_planner.control.reference import Reference
@@ -105,3 +106,22 @@ def test_a_bag_with_nothing_to_replay_is_refused(tmp_path, capsys):
     status, _, err = command(capsys, "replay", bag, "--urdf", UR5)
     assert status == 2
     assert "no torque commands, reference or effort" in err
+
+
+def test_excite_gives_a_better_model_than_random_moves(tmp_path, monkeypatch):
+    """benchmarks/excitation.py does the same for 20 s, and for several arms."""
+    monkeypatch.setattr(excitation, "SECONDS", 8)
+    model, random = (
+        Robot.from_urdf(excitation.URDF, limits=excitation.LIMITS),
+        np.random.default_rng(0),
+    )
+    motion = excite(model, excitation.START, duration=8, scene=[excitation.FLOOR])
+    true, others = excitation.true_arm(random), excitation.random_moves(model, random)
+    gazebo, errors = GazeboRobot(true), []
+    for curve in (excitation.as_curve(motion), excitation.random_moves(model, random)):
+        run = excitation.followed(gazebo, model, curve)
+        fitted = excitation.fitted_model(model, run, random, tmp_path)
+        errors.append(excitation.torque_error(fitted, true, others))
+    print(f"{errors=}")
+    assert errors[0] < errors[1]
+    assert errors[0] < excitation.torque_error(model, true, others) / 10

@@ -86,7 +86,7 @@ def test_the_report_is_whole_and_needs_nothing_else(output):
     summary = json.loads((output / "summary.json").read_text())
     for cost in ("planned_cost", "measured_cost", "quintic_cost"):
         assert f"{summary[cost]:.2f}" in page
-    assert "within 2% of the least effort" in page
+    assert "of the effort could be saved" in page  # by one more swing than the plan's
     assert all(url.startswith(("#", "data:")) for url in re.findall(r'(?:src|href)="(.*?)"', page))
     script = "return [0, -1].map((frame) => scene.figures[0].at(frame).at(-1)[1])"
     (hanging, upright), console = open_page(page, script)

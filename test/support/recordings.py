@@ -121,3 +121,22 @@ def command(capsys, *arguments):
         commands.main(list(map(str, arguments)))
     except SystemExit as ending:
         return ending.code, *capsys.readouterr()
+
+
+def write_ros1(recorder, file, compression=None):
+    """The same messages as a ROS 1 bag, by the rosbags library."""
+    from rosbags.rosbag1 import Writer as Ros1Writer
+
+    old = get_typestore(Stores.ROS1_NOETIC)
+    own = recorder.store.generate_msgdef(CONTROLLER_STATE)[0]
+    old.register({CONTROLLER_STATE: get_types_from_msg(own, CONTROLLER_STATE)[CONTROLLER_STATE]})
+    bag, links = Ros1Writer(file), {}
+    bag.chunk_threshold = 4096
+    if compression:
+        bag.set_compression(Ros1Writer.CompressionFormat[compression])
+    with bag:
+        for topic, kind, received, data in sorted(recorder.messages, key=lambda one: one[2]):
+            if topic not in links:
+                links[topic] = bag.add_connection(topic, kind, typestore=old)
+            bag.write(links[topic], received, recorder.store.cdr_to_ros1(data, kind))
+    return file

@@ -18,7 +18,7 @@ _QUANTITIES = {
     "current": "current currents cur",
     "acceleration": words.ACCELERATION,
 }
-_TIMES = ("field header stamp", "header stamp", *words.TIMES, "date time", "datetime")
+_TIMES = ("header stamp", *words.TIMES, "date time", "datetime")
 """Of several, the first in this order is taken: a stamp is better than a time of receipt."""
 _MEASURED = {"actual", "measured", "meas", "feedback", "field"}
 _COMMANDED = {"target", "desired", "des", "reference", "ref", "command", "commanded", "cmd"}
@@ -38,6 +38,11 @@ LogColumns = dict[tuple[str, str], LogColumn]
 def time_column(table: Table) -> LogColumn | None:
     """The column of the times, if there is one."""
     ranks = {name: rank for rank, name in enumerate(_TIMES)}
+    ranks |= {
+        name: 0
+        for one in table.headings
+        if (name := plain_heading(one.name)).endswith("header stamp")
+    }
     looked_up = (look_up(heading, ranks) for heading in table.headings)
     found = [(rank, i, heading) for i, (rank, heading) in enumerate(looked_up) if rank is not None]
     return LogColumn(*min(found)[1:]) if found else None

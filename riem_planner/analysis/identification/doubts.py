@@ -38,14 +38,17 @@ class Doubts:
 
         What can be seen of the URDF's error tells how large the rest is likely to be. Each possible
         spread counts by how well it explains the data, so with no evidence the result is cautious.
+        It is the mean of the fourth power, since the tails decide what two deviations cover.
         """
         members = [self._problem.among([group]) for group in groups]
         trials, evidence = [], []
         for sizes in itertools.product(*(POSSIBLE_SPREADS[group] for group in groups)):
             trials.append(trial := np.select(members, sizes, spreads) if groups else spreads)
             factor, pull = self._factor(trial), trial * self._pull
-            evidence.append(pull @ cho_solve(factor, pull) / 2 - np.log(factor[0].diagonal()).sum())
-        return np.asarray(np.sqrt(softmax(evidence) @ np.square(trials)))
+            fit = pull @ cho_solve(factor, pull) / 2 - np.log(factor[0].diagonal()).sum()
+            # Each stands for an interval as wide as itself, so the prior on a spread is uniform.
+            evidence.append(fit + np.log(sizes).sum())
+        return np.asarray((softmax(evidence) @ np.power(trials, 4)) ** 0.25)
 
     def deviations(self, slopes: Array, spreads: Array) -> tuple[Array, Array]:
         """The scatter of some values, and their bias: how far they move if all is set free.

@@ -57,7 +57,7 @@ def torque_equations(robot: Robot, samples: Excerpts) -> TorqueEquations:
         flaws = map(by_joint, _flaws(robot, piece, torque, speed))
         table = np.concatenate([columns, *flaws, motion.effort[:, :, None]], axis=2)
         table[np.isnan(motion.effort)] = 0.0
-        table[motion.velocities == 0] *= RESTING_WEIGHT
+        table[piece.resting] *= RESTING_WEIGHT
         blocks = np.array_split(table, np.clip(round(np.ptp(motion.times) / BLOCK), 1, len(table)))
         means += [block.mean(axis=0) for block in blocks]
         table = table.swapaxes(0, 1)
@@ -92,7 +92,7 @@ def _best_fit(factor: Array, width: int) -> tuple[Array, int]:
 
 def _flaws(robot: Robot, piece: Excerpt, torque: Array, speed: Array) -> list[Array]:
     """What real joints do beyond the model, each [sample, joint] and of the size to be expected."""
-    motion, directions = piece
+    motion, directions, _ = piece
     load = robot.without_friction().inverse_dynamics(*motion.state)
     pace = abs(motion.velocities)
     return [

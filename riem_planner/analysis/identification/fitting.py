@@ -25,11 +25,11 @@ from riem_planner.model.robot import Robot
 
 PARTS = ("inertia", "friction", "armature")
 CONSTANT = "torque constant"
-ANY_GAIN = 30.0
-"""The spread of a gain that is to be fitted: it may be 20 times its first guess."""
 ROOMY = 4.0
-"""The spread of rotor inertia, and of friction beside a fitted gain. A URDF seldom gives them, so
-their prior must not pull on what they are confounded with."""
+"""The spread of rotor inertia, which a URDF seldom gives, and which may exceed a link's."""
+ANY_SIZE = 30.0
+"""The spread of a gain that is fitted, and then also of friction and rotor inertia: their priors
+would pull on it, so that only the URDF's masses may set its scale."""
 _INERTIA = ("mass", "shape")
 
 
@@ -75,8 +75,9 @@ def identify(
     vector = FitVector(robot, None if frame is None else _payload(robot, frame), scales)
     problem = FitProblem(vector, torque_equations(robot, samples))
 
-    spreads = np.where(problem.among(["armature", *["friction"] * gains]), ROOMY, 1.0)
-    spreads[problem.among(["gain"])] = ANY_GAIN if gains else 1.0
+    spreads = np.where(problem.among(["armature"]), ROOMY, 1.0)
+    if gains:
+        spreads[problem.among(["friction", "armature", "gain"])] = ANY_SIZE
     # A URDF that is written has to do without flaws and gains. A payload alone is better with them.
     used = ~problem.among(() if not parts else ["flaw"] if gains else ["flaw", "gain"])
     # Masses and gains can stand in for each other, so they are set free only near the answer.
@@ -137,13 +138,21 @@ def _parameters(
     slopes[:count, :count] = vector.value_slopes(model)
     slopes[count:, -len(gains) :] = np.diag(GAIN_SPREAD * gains)
     given, fitted = np.r_[vector.values(0 * model), gains**0], np.r_[vector.values(model), gains]
-    deviations = np.hypot(*doubts.deviations(slopes, spreads))
-
     groups = np.array([*vector.groups, *["gain"] * len(gains)])
+    deviations, load = (
+        np.hypot(*doubts.deviations(slopes, spreads)),
+        np.flatnonzero(groups == "payload"),
+    )
+    for _ in range(3) if load.size else ():
+        # A centre acts in proportion to the mass, which may be more than the fitted one.
+        wider = spreads.copy()
+        wider[load[1:]] *= 1 + deviations[load[0]] / fitted[load[0]]
+        deviations[load[0]] = np.hypot(*doubts.deviations(slopes[load[:1]], wider))[0]
+
     before = np.r_[np.linalg.norm(slopes[:count], axis=1), gains]
     alone, _ = doubts.deviations(slopes, np.where(problem.among(["gain", "flaw"]), 0.0, 30.0))
     identified = np.maximum(deviations, alone * np.isin(groups, _INERTIA)) < before / 2
-    if (load := np.flatnonzero(groups == "payload")).size:
+    if load.size:
         identified[load[0]] = True
         identified[load] &= deviations[load[0]] < fitted[load[0]] / 2
     return [

@@ -26,8 +26,6 @@ AT_REST = 0.05
 """An end that is slower than this share of the peak speed is planned as a rest."""
 BLURRED = 1.03
 """By this factor, a motion at the limits may seem too fast, since its ends are only estimated."""
-ROOM_TO_SOLVE = 1.003
-"""In exactly the shortest time there is only one motion, which the solver may miss."""
 FEWEST_SAMPLES = 1.5 * FEWEST
 BEATEN = 1.05
 """A plan that costs this many times as much as the recording is in a poor local minimum."""
@@ -154,7 +152,9 @@ def _optimum(
     """
 
     def planned(duration: float, limits: bool) -> Trajectory:
-        request = {"cost": cost, "duration": duration, "starts": conditions.starts}
+        # In the shortest time there is little to choose, and random seeds do not fit into it.
+        starts = 1 if limits and duration < BLURRED * (shortest or 0.0) else conditions.starts
+        request = {"cost": cost, "duration": duration, "starts": starts}
         return conditions.plan(move.postures, move.velocities, limits=limits, **request)
 
     best = _within_limits(planned, move.duration, shortest, warnings)
@@ -187,8 +187,6 @@ def _within_limits(
     try:
         return planned(max(duration, shortest or 0.0), True)
     except PlannerError as error:
-        if error.status is Status.DURATION_TOO_SHORT and shortest is not None:
-            return planned(max(duration, shortest) * ROOM_TO_SOLVE, True)
         if error.status is not Status.INVALID_INPUT:
             raise
         best = planned(duration, False)

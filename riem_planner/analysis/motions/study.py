@@ -105,7 +105,7 @@ def analyze(
     loaded = copy(recording)
     loaded.robot = conditions.loaded
     found = study(loaded, partial(add_gap, conditions, cost), **options)
-    found.result.update(cost=cost, conditions=conditions.names, starts=conditions.starts)
+    found.result.update(cost=cost, conditions=conditions.names)
     return found
 
 

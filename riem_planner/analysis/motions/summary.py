@@ -106,7 +106,6 @@ def _gaps(study: Study) -> tuple[str, list[Finding]]:
         note = f"{name} {total:.4g} → {total * (1 - share):.4g}{scope}"
         findings[0] = Finding(labels[0], f"{share:.1%}", note, GOOD if near else FAIR)
         sentence = f"within {NEAR_OPTIMAL:.0%} of the least effort found"
-        sentence += " from one start" if study.result["starts"] == 1 else ""
         if not near:
             sentence = f"{share:.0%} of the effort could be saved in the same time"
             sentence += "" if in_scene else ", if nothing is in the way"

@@ -34,7 +34,7 @@ def swing_up(
 
     with open_recording(folder / "bag") as recording:
         summary = demo_figures(recording, COST, planned_cost)
-        study = analyze(recording, COST, {"starts": 1})  # as the motion was planned
+        study = analyze(recording, COST)
     share = summary["measured_cost"] / summary["quintic_cost"]
     costs = "planned {planned_cost:.2f}, measured {measured_cost:.2f}, quintic {quintic_cost:.2f}"
     comparison = Finding("Cost against a quintic", f"{share:.0%}", costs.format(**summary))
