@@ -19,6 +19,7 @@ class Envelope:
 
     Attributes:
         lower, upper: always finite, and the start lies between them.
+        stops: [side, joint]: the joints' own ranges.
         rates: [order − 1, joint]: the largest speed, acceleration and jerk. The last may be
             infinite.
         effort: the largest torque, apart from Coulomb friction.
@@ -26,6 +27,7 @@ class Envelope:
 
     lower: Array
     upper: Array
+    stops: Array
     rates: Array
     effort: Array
 
@@ -52,7 +54,8 @@ class Envelope:
         rates = RATE_SHARE * np.array([speed, acceleration, limits.jerk])
 
         usable, holding = limits.effort - robot.friction, abs(robot.gravity_torque(start))
-        return cls(lower, upper, rates, np.maximum(EFFORT_SHARE * usable, (usable + holding) / 2))
+        effort = np.maximum(EFFORT_SHARE * usable, (usable + holding) / 2)
+        return cls(lower, upper, np.array([limits.lower, limits.upper]), rates, effort)
 
 
 def _by_kind(task: Task, values: tuple[float, float]) -> Array:

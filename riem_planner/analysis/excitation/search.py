@@ -38,6 +38,7 @@ class ExcitationSearch:
         self._fine = trips.basis(trips.samples(ROOM_SAMPLES))
         self._limited = trips.basis(trips.samples(LIMIT_SAMPLES, 0.0), 4)
         self._range = envelope.upper - envelope.lower
+        self._stops = envelope.stops - trips.start
         self._least = np.vstack([envelope.lower - trips.start, -envelope.rates])[:, None]
         self._most = np.vstack([envelope.upper - trips.start, envelope.rates])[:, None]
 
@@ -57,8 +58,7 @@ class ExcitationSearch:
         yield points
         for _ in range(STEPS):
             watch(error)
-            step = self._step(points, size)
-            for share in (1.0, 0.5, 0.25, 0.1):
+            for step, share in self._steps(points, size):
                 trial = points + share * step
                 if (lower := self._error(trial)) < error and self._fits(trial):
                     points, error, size = trial, lower, min(1.5 * share * size, LARGEST_STEP)
@@ -87,27 +87,34 @@ class ExcitationSearch:
         points *= np.where(points > 0, most, -least) * np.sin(np.pi * along)[:, None] ** 0.5
         used = (abs(self._limited @ points)[1:] / (self._most[1:] + 1e-12)).max(axis=(0, 1))
         points /= np.maximum(used, 1.0)
-        for _ in range(20):
-            if self._fits(points):
-                return np.asarray(points)
-            points *= 0.7
-        return np.zeros_like(points)
+        shares = np.ones(most.size)
+        while not self._fits(shares * points):
+            if (shares := 0.7 * shares)[0] < 1e-3:
+                return np.zeros_like(points)
+        for joint in random.permutation(most.size):  # most joints were not at fault
+            while shares[joint] < 1:
+                trial = shares.copy()
+                trial[joint] = min(2 * shares[joint], 1.0)
+                if not self._fits(trial * points):
+                    break
+                shares = trial
+        return np.asarray(shares * points)
 
-    def _step(self, points: Array, size: float) -> Array:
-        """The change of the points that is best to first order."""
+    def _steps(self, points: Array, size: float) -> Iterator[tuple[Array, float]]:
+        """The changes of the points that are best to first order, each with shares of it to try."""
         slopes = self._information.slopes(self.states(points))
         gradient = np.einsum("otb,otj->bj", self._coarse, slopes).ravel()
         reach = np.broadcast_to(size * self._range, points.shape).ravel()
         blocks, room = zip(*self._joint_rows(points), self._room_rows(points), strict=True)
         rows, spare = sparse.vstack(blocks, "csr"), np.concatenate(room)
         active = abs(rows) @ reach > spare
-        found = linprog(
-            gradient / (abs(gradient).max() or 1.0),
-            rows[active],
-            spare[active],
-            bounds=np.column_stack([-reach, reach]),
-        )
-        return np.asarray(found.x.reshape(points.shape) if found.success else 0 * points)
+        # A curve lies between its points, so it cannot pass a stop at which it starts.
+        bounds = (self._stops[:, None] - points).reshape(2, -1).clip(-reach, reach).T
+        costs = gradient / (abs(gradient).max() or 1.0)
+        # A room that is short is to be won back, and if that does not pay, at least not to shrink.
+        for allowed in (spare, spare.clip(0)):
+            if (found := linprog(costs, rows[active], allowed[active], bounds=bounds)).success:
+                yield from ((found.x.reshape(points.shape), share) for share in (1, 0.5, 0.25, 0.1))
 
     def _joint_rows(self, points: Array) -> list[tuple[sparse.csr_matrix, Array]]:
         """Rows · step ≤ room, for the positions and their three derivatives."""
@@ -118,8 +125,8 @@ class ExcitationSearch:
         return [(rows, above.clip(0)), (-rows, below.clip(0))]
 
     def _room_rows(self, points: Array) -> tuple[sparse.csr_matrix, Array]:
-        """The same for every third sample of the rooms. One that is short must not shrink."""
+        """The same for every third sample of the rooms."""
         basis = self._fine[:, 1::3]
         near = self._gauge.near(self._trips.states(basis, points))
         rows = -np.einsum("orb,roj->rbj", basis[:, near.samples], near.slopes)
-        return sparse.csr_matrix(rows.reshape(-1, points.size)), (near.values - near.wanted).clip(0)
+        return sparse.csr_matrix(rows.reshape(-1, points.size)), near.values - near.wanted

@@ -26,6 +26,7 @@ LEAST_NOISE = 1e-3
 """The share of the largest joint's torque below which no model is trusted."""
 CREEPING = 0.1
 """In rad/s or m/s: the speed below which friction rises, by Stribeck's effect."""
+_BLUR = 0.3
 
 
 class TorqueEquations(NamedTuple):
@@ -57,7 +58,7 @@ def torque_equations(robot: Robot, samples: Excerpts) -> TorqueEquations:
         flaws = map(by_joint, _flaws(robot, piece, torque, speed))
         table = np.concatenate([columns, *flaws, motion.effort[:, :, None]], axis=2)
         table[np.isnan(motion.effort)] = 0.0
-        table[piece.resting] *= RESTING_WEIGHT
+        table[motion.velocities == 0] *= RESTING_WEIGHT
         blocks = np.array_split(table, np.clip(round(np.ptp(motion.times) / BLOCK), 1, len(table)))
         means += [block.mean(axis=0) for block in blocks]
         table = table.swapaxes(0, 1)
@@ -69,8 +70,16 @@ def torque_equations(robot: Robot, samples: Excerpts) -> TorqueEquations:
     least = max((LEAST_NOISE * torque.max()) ** 2, 1e-24)
     for joint, factor in enumerate(factors):
         independent = max(min(seconds[joint] / MEMORY, known[joint]), 1.0)
-        plain, _ = _best_fit(factor, columns.shape[2])
-        noise = max(np.sum((factor @ plain) ** 2) / known[joint], least)
+        squares = _squared_error(factor, columns.shape[2])
+        # A real joint's friction reverses in its own way, and the plain sign predicts it best. But
+        # where the blur of smoothing is most of the error, it would make friction seem too small.
+        blurred, count = factor.copy(), len(torque)
+        blur = factor[:, joint - count - 1] / (_BLUR * torque[joint] or 1.0)
+        blurred[:, columns.shape[2] - 2 * count + joint] += blur
+        blurred[:, joint - count - 1] = 0.0
+        if (fewer := _squared_error(blurred, columns.shape[2])) < 0.7 * squares:
+            factor[:], squares = blurred, fewer
+        noise = max(squares / known[joint], least)
         # A fit takes up some of the noise: the more so, the fewer samples there are.
         best, rank = _best_fit(factor, factor.shape[1] - 1)
         quick = np.sum((factor @ best) ** 2) / known[joint] / max(1 - rank / independent, 0.25)
@@ -80,6 +89,10 @@ def torque_equations(robot: Robot, samples: Excerpts) -> TorqueEquations:
         trust[joint] = np.sqrt(noise / independent / doubt)
         factor *= np.sqrt(independent / known[joint] / noise)
     return TorqueEquations(factors[..., :-1], factors[..., -1], trust)
+
+
+def _squared_error(factor: Array, width: int) -> float:
+    return float(np.sum((factor @ _best_fit(factor, width)[0]) ** 2))
 
 
 def _best_fit(factor: Array, width: int) -> tuple[Array, int]:
@@ -92,7 +105,7 @@ def _best_fit(factor: Array, width: int) -> tuple[Array, int]:
 
 def _flaws(robot: Robot, piece: Excerpt, torque: Array, speed: Array) -> list[Array]:
     """What real joints do beyond the model, each [sample, joint] and of the size to be expected."""
-    motion, directions, _ = piece
+    motion, directions = piece
     load = robot.without_friction().inverse_dynamics(*motion.state)
     pace = abs(motion.velocities)
     return [
@@ -101,5 +114,5 @@ def _flaws(robot: Robot, piece: Excerpt, torque: Array, speed: Array) -> list[Ar
         0.1 * abs(load) * directions,  # a gear's friction grows with its load
         0.1 * torque * directions * np.exp(-pace / CREEPING),
         0.1 * torque * directions * (pace / speed) ** 2,  # viscous friction is not linear
-        0.3 * torque * (directions - np.sign(motion.velocities)),  # smoothing blurs its reversal
+        _BLUR * torque * (directions - np.sign(motion.velocities)),  # smoothing blurs its reversal
     ]

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from riem_planner.analysis.motions.estimation import Estimate, RateFilter
 from riem_planner.analysis.motions.figures import rms
-from riem_planner.arrays import Array, Mask
+from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
 from riem_planner.model.robot import Robot
 
@@ -18,23 +17,15 @@ MOST_PIECES, SHORTEST_PIECE, LONGEST_PIECE = 200, 0.5, 2.0
 LEAST_WINDOW = 0.2
 """Seconds of smoothing, which pass about 9 Hz. Above that, real gears flex and rattle, and what
 that adds to the accelerations would make every inertia come out too small."""
-LINGERING = 0.02
-"""An arm whose joints stay below this share of their usual speeds is as good as at rest."""
 LEFT_OUT = 4
 """Without a bag to check on, every fourth piece is kept out of the fit."""
 
 
 class Excerpt(NamedTuple):
-    """A few seconds of motion.
-
-    Attributes:
-        directions: the velocities' signs, smoothed like the effort.
-        resting: where a joint rests, or smoothing mixes a rest into its effort.
-    """
+    """A few seconds of motion. `directions` are the velocities' signs, smoothed like the effort."""
 
     motion: Estimate
     directions: Array
-    resting: Mask
 
 
 @dataclass(frozen=True)
@@ -90,9 +81,5 @@ def _pieces(estimators: Sequence[RateFilter], length: float) -> list[Excerpt]:
             if end - start > LEAST_WINDOW:
                 motion = estimator(start, end)
                 directions = estimator.smoothed(motion.times, np.sign(motion.velocities))
-                slow = abs(motion.velocities) <= LINGERING * rms(motion.velocities)
-                width = round(estimator.window / estimator.step)
-                near = uniform_filter1d(slow.all(axis=1).astype(float), width) > 0.2
-                resting = near[:, None] | (motion.velocities == 0)
-                pieces.append(Excerpt(motion[kept], directions[kept], resting[kept]))
+                pieces.append(Excerpt(motion[kept], directions[kept]))
     return pieces

@@ -30,7 +30,7 @@ ROOMY = 4.0
 ANY_SIZE = 30.0
 """The spread of a gain that is fitted, and then also of friction and rotor inertia: their priors
 would pull on it, so that only the URDF's masses may set its scale."""
-_INERTIA = ("mass", "shape")
+_INERTIA, _PAYLOAD = ("mass", "shape"), ("load", "load shape")
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ def identify(
     used = ~problem.among(() if not parts else ["flaw"] if gains else ["flaw", "gain"])
     # Masses and gains can stand in for each other, so they are set free only near the answer.
     x = np.zeros(len(spreads))
-    for free in (used & ~problem.among([*_INERTIA, "gain"]), used):
-        x = problem.solve(np.where(free, spreads, 0.0), x)
+    for held in ([*_INERTIA, "gain", "load shape"], []):
+        x = problem.solve(np.where(used & ~problem.among(held), spreads, 0.0), x)
     trusted = [*(() if "inertia" in parts else _INERTIA), *(() if gains else ["gain"])]
     spreads = Doubts(problem, x).learnt(spreads, trusted)
     if "inertia" not in parts:
         x = problem.solve(np.where(used, spreads, 0.0), x)
 
-    asked = problem.among([*parts, "payload", *(_INERTIA if "inertia" in parts else ())])
+    asked = problem.among([*parts, *_PAYLOAD, *(_INERTIA if "inertia" in parts else ())])
     kept = problem.model(np.where(asked, x, 0.0))
     links = [
         as_link(name, moments, body.links[name][0])
@@ -141,7 +141,7 @@ def _parameters(
     groups = np.array([*vector.groups, *["gain"] * len(gains)])
     deviations, load = (
         np.hypot(*doubts.deviations(slopes, spreads)),
-        np.flatnonzero(groups == "payload"),
+        np.flatnonzero(np.isin(groups, _PAYLOAD)),
     )
     for _ in range(3) if load.size else ():
         # A centre acts in proportion to the mass, which may be more than the fitted one.
@@ -159,7 +159,7 @@ def _parameters(
         {
             "of": owner,
             "name": name,
-            "given": None if groups[index] in ("payload", "gain") else plain(given[index]),
+            "given": None if groups[index] in (*_PAYLOAD, "gain") else plain(given[index]),
             "fitted": plain(fitted[index]),
             "deviation": plain(deviations[index]),
             "identified": bool(identified[index]),

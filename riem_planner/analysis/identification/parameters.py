@@ -162,7 +162,8 @@ class FitVector:
     JOINT_TERMS for each joint.
 
     Attributes:
-        groups: for each entry, "mass" or "shape" of a link, "payload", "friction" or "armature".
+        groups: for each entry, "mass" or "shape" of a link, "load" or "load shape" of the payload,
+            "friction" or "armature".
         lower: the least value of each entry.
         names: the owner and the name of each of `values`, which are as many as the entries.
     """
@@ -174,7 +175,9 @@ class FitVector:
         # Loads that the robot is known to carry are in its model, and in none of its links.
         given = np.array([inertia.toDynamicParameters() for inertia in robot.model.inertias][1:])
         self._rest = given - [body.linear(np.zeros(10)) for body in self.bodies]
-        self.groups = ["mass", *["shape"] * 9] * self._count + ["payload"] * 10 * bool(payload)
+        self.groups = ["mass", *["shape"] * 9] * self._count + ["load", *["load shape"] * 9] * bool(
+            payload
+        )
         self.bodies += [payload] if payload else []
         self._joint_values = np.array([getattr(robot, term) for term in JOINT_TERMS])
         self._free = scales > 0
