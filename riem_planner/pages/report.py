@@ -104,7 +104,7 @@ def _plots(
     if motion.residual is not None:
         spent, residual = rest
         for name, style in _COSTS.items():
-            if name in motion.costs:
+            if name in motion.costs and not (name == "quintic" and _is_shortcut(motion)):
                 times, values = motion.costs[name]
                 label = f"{'model' if name == 'recorded' else name} {values[-1]:.4g}"
                 spent.plot(start + times[::every], values[::every], label=label, **style)
@@ -123,6 +123,12 @@ def _plots(
     svg = inline_svg(figure)
     boxes = [axes.get_position() for axes in panels]
     return svg, np.round([[b.x0, 1 - b.y1, b.width, b.height] for b in boxes], 4).tolist()
+
+
+def _is_shortcut(motion: RecordedMotion) -> bool:
+    """Whether the quintic is cheap only because it leaves out the turning points."""
+    figures = motion.figures
+    return bool(figures["turning_points"] and figures["quintic_cost"] < figures["recorded_cost"])
 
 
 def _unit(robot: Robot, turning: str, sliding: str) -> str:

@@ -20,6 +20,8 @@ from riem_planner.model.robot import Robot
 FORMAT = 1
 FAINTLY_EXPLAINED = 0.2
 """The share of a joint's effort that the model must explain for a first guess of its constant."""
+NEGLIGIBLE = 0.002
+"""Of a joint's torque."""
 VAGUE = 0.6
 """A torque constant whose deviation is more than this share of it is not found."""
 
@@ -65,7 +67,8 @@ def identification(
     before, after = left_out.errors(robot), left_out.errors(model)
 
     warnings = [*robot.warnings, *(w for one in (*recordings, *checks) for w in one.warnings)]
-    warnings += _warnings(first, fit, np.isnan(constants), after > 1.1 * before)
+    worse = after > 1.1 * before + NEGLIGIBLE * rms(left_out.rows.effort)
+    warnings += _warnings(first, fit, np.isnan(constants), worse)
     return fit, {
         "format": FORMAT,
         "joint_names": robot.joint_names,

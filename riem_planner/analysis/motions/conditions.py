@@ -24,7 +24,7 @@ _LIMIT_KEYS = (
     *(f"{k}_scaling" for k in ("velocity", "acceleration", "jerk", "effort")),
 )
 _SEARCH_KEYS = ("cost", "starts", "time_budget", "method", "units", "frames", "id", "notes")
-TIME_BUDGET, STARTS = 10.0, 8
+STARTS = 8
 
 
 class Conditions:
@@ -68,7 +68,7 @@ class Conditions:
         self, postures: Array, velocities: Array, *, limits: bool = True, **request: Any
     ) -> Trajectory:
         """Plan through postures [point, joint], with velocities [2, joint] at the ends."""
-        keys, ignored = {"time_budget": TIME_BUDGET} | request | self._keys, self._ignored
+        keys, ignored = request | self._keys, self._ignored
         if not limits:
             keys = {key: value for key, value in keys.items() if key not in _LIMIT_KEYS}
             ignored = [*ignored, "limits"]
@@ -83,7 +83,7 @@ class Conditions:
         """Plan along a recorded path [point, joint]. The arm has been there, so it is free."""
         through = (path[1:-1] * self._degrees).tolist() or None
         along = {"type": "joints", "through": through, "tolerance": {"joints": f"{tolerance} rad"}}
-        keys = {"time_budget": TIME_BUDGET} | request | self._keys | {"path": along}
+        keys = request | self._keys | {"path": along}
         return self._plan(path, velocities, ignore=[*self._ignored, "collisions"], **keys)
 
     def _plan(self, postures: Array, velocities: Array, **keys: Any) -> Trajectory:

@@ -51,6 +51,11 @@ class _Move(NamedTuple):
     path: Array
     tolerance: float
 
+    @property
+    def time_budget(self) -> float:
+        """For each plan, in seconds."""
+        return max(10.0, 4 * self.duration)
+
 
 def add_gap(
     conditions: Conditions, cost: Any, estimator: RateFilter, motion: RecordedMotion
@@ -120,14 +125,13 @@ def _durations(
 ) -> tuple[float | None, float | None]:
     """The shortest duration on any path, and that on the recorded one."""
     shortest = retimed = None
+    request: dict[str, Any] = {"cost": "time", "time_budget": move.time_budget}
     try:
-        retimed = conditions.retime(
-            move.path, move.velocities, move.tolerance, cost="time"
-        ).duration
+        retimed = conditions.retime(move.path, move.velocities, move.tolerance, **request).duration
     except PlannerError as error:
         warnings.append(f"{name} cannot be retimed: {error}")
     try:
-        fastest = conditions.plan(move.postures, move.velocities, cost="time")
+        fastest = conditions.plan(move.postures, move.velocities, **request)
     except PlannerError as error:
         warnings.append(f"the shortest duration of {name} is unknown: {error}")
     else:
@@ -155,6 +159,7 @@ def _optimum(
         # In the shortest time there is little to choose, and random seeds do not fit into it.
         starts = 1 if limits and duration < BLURRED * (shortest or 0.0) else conditions.starts
         request = {"cost": cost, "duration": duration, "starts": starts}
+        request["time_budget"] = move.time_budget
         return conditions.plan(move.postures, move.velocities, limits=limits, **request)
 
     best = _within_limits(planned, move.duration, shortest, warnings)

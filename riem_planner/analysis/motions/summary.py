@@ -161,7 +161,7 @@ def _model(study: Study) -> Finding:
     label, statuses = "Model's torque error", {joint["status"] for joint in study.result["effort"]}
     if flagged := sorted(statuses - {TORQUE, NOT_MEASURED}):
         grade = FAIR if flagged == [UNKNOWN_UNITS] else BAD
-        return Finding("Effort", " and ".join(flagged), "see the warnings", grade)
+        return Finding("Effort", flagged[0], "see the warnings", grade)
     errors, efforts = (_column(study, key) ** 2 for key in ("rms_model_error", "rms_effort"))
     weights = _column(study, "duration")[:, None]
     if not (total := np.nansum(weights * efforts)):
