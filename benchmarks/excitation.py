@@ -75,7 +75,7 @@ def fitted_model(model, run, random, folder):
     torques = torques + 0.01 * model.limits.effort * random.normal(size=torques.shape)
     log = write_log(Path(folder, "log.csv"), model.joint_names, times, positions, torques)
     with open_recording(log, URDF) as recording:
-        fit, _ = identification([recording], [], PARTS, torque_constants="1")
+        fit, _ = identification([recording], [recording], PARTS, torque_constants="1")
         return Robot.from_urdf(fitted_urdf(recording, fit, Path(folder)))
 
 
@@ -89,7 +89,7 @@ def true_arm(random):
     return Robot.from_urdf(altered(URDF, random, masses=0.1, centres=0.01, inertias=0.2))
 
 
-def main(trials=8, first=0):
+def main(trials=3, first=0):
     model = Robot.from_urdf(URDF, limits=LIMITS)
     motion = excite(model, START, duration=SECONDS, scene=[FLOOR])
     print(f"excite took {motion.solve_time:.1f} s\n")

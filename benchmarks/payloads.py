@@ -101,7 +101,8 @@ def trial(seed, folder):
     efforts = efforts_of(true, curve, times, kinds, random)
     log = write_log(Path(folder, "log.csv"), true.joint_names, times, positions, efforts)
     with open_recording(log, urdf) as recording:
-        _, result = identification([recording], [], (), frame, torque_constants="1")
+        # The score is of no interest here. With a check, it takes no fit of its own.
+        _, result = identification([recording], [recording], (), frame, torque_constants="1")
     return kind, mass, result["payload"]["mass"], result["parameters"][0]["deviation"]
 
 

@@ -87,6 +87,13 @@ def test_empty_cells_are_gaps(tmp_path):
     assert_the_move(studied(file), effort=False, within=0.05)
 
 
+def test_a_last_row_that_was_cut_off_is_left_out(tmp_path):
+    file = log(tmp_path, "t,shoulder,elbow", T, *Q.T)
+    file.write_text(file.read_text() + "3.5,1.")
+    assert_the_move(study := studied(file), effort=False)
+    assert warned(study.result["warnings"], "line 177", "cut off")
+
+
 def test_a_log_that_could_be_misread_is_refused(tmp_path):
     for header, columns, words in [
         ("time,shoulder,elbow", [T, *np.degrees(Q.T)], ["far outside", "shoulder [deg]"]),

@@ -1,6 +1,7 @@
 """A CSV log → the same stream of joint states that a bag gives."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -27,7 +28,15 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ]")
 
 def read_log(path: Path, robot: Robot, warnings: list[str]) -> Stream:
     """Read a table with a time and the joints' positions, and perhaps velocities and efforts."""
-    table = parse_table(read_text(path, MAX_TABLE_BYTES))
+    table = parse_table(text := read_text(path, MAX_TABLE_BYTES))
+    if (
+        len(table.cells) > 1
+        and not text[-1].isspace()
+        and table.cells[-2][-1]
+        and not table.cells[-1][-1]
+    ):
+        warnings.append(f"line {table.lines[-1]} is cut off, and is left out.")
+        table = replace(table, lines=table.lines[:-1], cells=table.cells[:-1])
     clock, columns = time_column(table), joint_columns(table, robot, warnings)
     names = tuple(name for name in robot.description.movable if (name, "position") in columns)
     if clock is None or not names:

@@ -94,13 +94,13 @@ class WeldedLinks:
     def payload(cls, robot: Robot, frame: str, name: str) -> "WeldedLinks":
         """An unknown payload. It may be a few times as heavy as the arm.
 
-        It is expected to be a ball of about 5 cm, within 10 cm of the frame.
+        It is expected to be a ball of very roughly 5 cm, within 10 cm of the frame.
         """
         held = robot.model.frames[robot.frame_id(frame)]
         ball, placement = Link(name, 1.0, tensor=1e-3 * np.eye(3)), held.placement.copy()
         links = {name: (placement, pseudo_inertia(ball, placement))}
         heavy = 3 * max(pin.computeTotalMass(robot.model), 1.0)
-        return cls(name, held.parentJoint, links, (heavy, 0.1, 0.7), placement, True)
+        return cls(name, held.parentJoint, links, (heavy, 0.1, 2.0), placement, True)
 
     def moments(self, x: Array) -> dict[str, Array]:
         """Each link's pseudo-inertia, for `x` in units of the spreads."""
