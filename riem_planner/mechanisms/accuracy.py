@@ -32,7 +32,7 @@ Rerun = Callable[[float], "Simulation"]
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class StepAccuracy:
     """An estimate of the error that a run has from the length of its step.
 
     Attributes:
@@ -57,11 +57,11 @@ class _Errors(NamedTuple):
     worst: str
 
 
-def estimate_accuracy(run: "Simulation", rerun: Rerun) -> Accuracy:
+def estimate_accuracy(run: "Simulation", rerun: Rerun) -> StepAccuracy:
     """Compare a run with one of twice the step. If that leaves doubt, try ever shorter steps."""
     coarse = _tried(rerun, 2 * run.step) if len(run.times) > 2 * FEWEST_STEPS else None
     if coarse is not None and (own := _errors(run, coarse)).excess <= AIM:
-        return Accuracy(own.positions, own.objectives, run.step)
+        return StepAccuracy(own.positions, own.objectives, run.step)
 
     duration, finest, enough = float(run.times[-1]), run, None
     earlier, step = run.step, _rounded_down(min(run.step / 2, duration / FEWEST_STEPS))
@@ -76,13 +76,13 @@ def estimate_accuracy(run: "Simulation", rerun: Rerun) -> Accuracy:
         step = _rounded_down(step / float(np.clip(math.sqrt(excess / AIM) / 2, 2, 4)))
     if finest is run:
         warning = f"the error of this run is unknown, since one with a step of {step:g} s fails."
-        return Accuracy(None, None, None, warning)
+        return StepAccuracy(None, None, None, warning)
     own = _errors(run, finest)
     if own.excess <= 1:
-        return Accuracy(own.positions, own.objectives, run.step)
+        return StepAccuracy(own.positions, own.objectives, run.step)
     cure = f"A step of {enough:g} s will do." if enough else _without_a_step(finest)
     warning = f"the step of {run.step:.3g} s is too long: {own.worst}. {cure}"
-    return Accuracy(own.positions, own.objectives, enough, warning)
+    return StepAccuracy(own.positions, own.objectives, enough, warning)
 
 
 def _without_a_step(finest: "Simulation") -> str:

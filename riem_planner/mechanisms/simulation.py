@@ -12,7 +12,7 @@ from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
 from riem_planner.inputs.values import choice, components, frozen, positive
 from riem_planner.mechanisms import sensitivity
-from riem_planner.mechanisms.accuracy import Accuracy, estimate_accuracy
+from riem_planner.mechanisms.accuracy import StepAccuracy, estimate_accuracy
 from riem_planner.mechanisms.assembly import ROUNDING
 from riem_planner.mechanisms.equations import Equations, nears_singularity
 from riem_planner.mechanisms.integrator import History, integrate
@@ -175,7 +175,7 @@ class Simulation:
         return frozen(self._gather(_energy))
 
     @cached_property
-    def accuracy(self) -> Accuracy:
+    def accuracy(self) -> StepAccuracy:
         """An estimate of the error that comes from the step, and a step that will do.
 
         It takes one more run at twice the step, and further ones at shorter steps if need be.

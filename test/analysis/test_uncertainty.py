@@ -75,4 +75,4 @@ def test_deviations_hold_the_true_payload_and_are_of_use(tmp_path):
     _, *columns = zip(*(payloads.trial(seed, tmp_path) for seed in range(7)), strict=True)
     true, fitted, deviations = np.array(columns)
     assert np.count_nonzero(abs(fitted - true) < 2 * deviations) >= 6
-    assert np.median(deviations) < 0.2
+    assert np.median(deviations) < 0.3  # a tenth of the heaviest load

@@ -27,7 +27,7 @@ _SEARCH_KEYS = ("cost", "starts", "time_budget", "method", "units", "frames", "i
 STARTS = 8
 
 
-class Conditions:
+class JobConditions:
     """A robot, and the keys of a request that hold for every motion, such as `scene` and `keep`.
 
     Attributes:

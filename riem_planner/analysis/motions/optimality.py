@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from riem_planner.analysis.motions.conditions import Conditions
+from riem_planner.analysis.motions.conditions import JobConditions
 from riem_planner.analysis.motions.estimation import FEWEST, RateFilter
 from riem_planner.analysis.motions.figures import NEAR_OPTIMAL, Curve, RecordedMotion
 from riem_planner.analysis.motions.residuals import cost_rate, costate_residuals
@@ -58,7 +58,7 @@ class _Move(NamedTuple):
 
 
 def add_gap(
-    conditions: Conditions, cost: Any, estimator: RateFilter, motion: RecordedMotion
+    conditions: JobConditions, cost: Any, estimator: RateFilter, motion: RecordedMotion
 ) -> list[str]:
     """Plan the move again, add the comparison to `motion`, and return warnings."""
     estimate, figures, robot = motion.estimate, motion.figures, conditions.loaded
@@ -107,7 +107,7 @@ def cost_along(robot: Robot, cost: Any, reference: Reference) -> Curve:
     return edges[1:], step * np.cumsum(rates)
 
 
-def _move(conditions: Conditions, motion: RecordedMotion) -> _Move:
+def _move(conditions: JobConditions, motion: RecordedMotion) -> _Move:
     estimate, limits = motion.estimate, conditions.robot.limits
     turns = [] if conditions.prescribes_path else turning_points(estimate.positions)
     velocities, speeds = estimate.velocities[[0, -1]], np.linalg.norm(estimate.velocities, axis=1)
@@ -121,7 +121,7 @@ def _move(conditions: Conditions, motion: RecordedMotion) -> _Move:
 
 
 def _durations(
-    conditions: Conditions, move: _Move, name: str, warnings: list[str]
+    conditions: JobConditions, move: _Move, name: str, warnings: list[str]
 ) -> tuple[float | None, float | None]:
     """The shortest duration on any path, and that on the recorded one."""
     shortest = retimed = None
@@ -142,7 +142,7 @@ def _durations(
 
 
 def _optimum(
-    conditions: Conditions,
+    conditions: JobConditions,
     move: _Move,
     cost: Any,
     shortest: float | None,

@@ -92,13 +92,13 @@ def analyze(
 
     `request` has the keys that the motions had to keep to, such as `scene` and `keep`.
     """
-    from riem_planner.analysis.motions.conditions import Conditions  # loads the planner
+    from riem_planner.analysis.motions.conditions import JobConditions  # loads the planner
     from riem_planner.analysis.motions.optimality import add_gap
 
     robot, still = recording.robot, 0 * recording.robot.armature
     running_cost(robot, cost, still, still, still)  # refuse a bad cost before the work
     firsts = recording.states.first_positions(recording.joints)
-    conditions = Conditions(
+    conditions = JobConditions(
         robot, request or {}, np.array([firsts.get(n, 0.0) for n in recording.joints])
     )
     recording.warnings += conditions.warnings
