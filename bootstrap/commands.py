@@ -53,6 +53,7 @@ def main(arguments: list[str]) -> int:
 def _test(pytest_arguments: list[str], variables: dict[str, str]) -> int:
     """Run every check, even after one has failed, so that one run shows all that is wrong."""
     failed = []
+    variables = {**variables, "OMP_NUM_THREADS": "1"}  # BLAS threads only spin beside other tests
     suites = [["pytest", *pytest_arguments]] if pytest_arguments else SUITES
     for command in (*CHECKS, *suites):
         say(" ".join(command))
