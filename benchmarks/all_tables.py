@@ -34,7 +34,9 @@ COMMANDS = {
     "stops": "stops.py",
     "idle": "idle.py",
     "soak": "soak.py",
-    "bags": "bags.py",
+    "bags": "bags.py 1 15",
+    "payloads": "payloads.py",
+    "excitation": "excitation.py",
     "mechanisms": "mechanisms.py",
 }
 AMONG_OBSTACLES = ("release", "toppra")

@@ -17,9 +17,10 @@ PUBLIC = {
         "plan": "",
         "check": "",
         "plan_batch": "",
+        "excite": "",
         "Robot": "from_urdf from_description from_moveit_config joint_names inverse_kinematics "
-        "collisions with_payload without_friction frame_pose frame_jacobian mass_matrix inverse_dynamics "
-        "gravity_torque christoffel riemann sectional_curvature potential_hessian "
+        "collisions with_payload without_friction frame_pose frame_jacobian mass_matrix "
+        "inverse_dynamics gravity_torque christoffel riemann sectional_curvature potential_hessian "
         "covariant_derivative parallel_transport geometry",
         "Trajectory": "load joint_names duration times steps chosen sample costates "
         "sensitivities advice to_dict",

@@ -14,8 +14,8 @@ from riem_planner.analysis.motions.study import Study
 from riem_planner.analysis.motions.summary import Finding, verdict
 from riem_planner.arrays import Array, Mask
 from riem_planner.model.robot import Robot
-from riem_planner.pages.plan_scene import scene_data
 from riem_planner.pages.rendering import facing, inline_svg, plot_style, render
+from riem_planner.pages.skeleton import bars, body_poses
 
 FRAMES = 151
 MOST_POINTS, MOST_ROWS = 1200, 2000
@@ -163,13 +163,12 @@ def _animation(robot: Robot, motion: RecordedMotion) -> dict[str, Any]:
     start, duration = motion.figures["start"], motion.figures["duration"]
     times = np.linspace(0, duration, FRAMES)
     curves = [(motion.estimate.times - start, motion.estimate.recorded), motion.other]
-    scene = scene_data(robot, [], [], np.vstack([_sampled(times, *c) for c in curves if c]))
-    poses = np.reshape(scene["poses"], (-1, robot.model.njoints, 3, 4))
-    bars = [
+    poses = body_poses(robot, np.vstack([_sampled(times, *c) for c in curves if c]))[:, :, :3]
+    sticks = [
         np.column_stack([ends, [1, 1]]) @ poses[:, body].swapaxes(1, 2)
-        for body, *ends in sorted(scene["bars"])
+        for body, *ends in bars(robot, set())
         if body
     ]
-    points, flat = facing(np.concatenate(bars, axis=1), robot.model.gravity.linear)
-    figures = points.reshape(-1, FRAMES, len(bars), 2, 3).round(3).tolist()
+    points, flat = facing(np.concatenate(sticks, axis=1), robot.model.gravity.linear)
+    figures = points.reshape(-1, FRAMES, len(sticks), 2, 3).round(3).tolist()
     return {"start": start, "duration": duration, "figures": figures, "flat": flat}
