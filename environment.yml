@@ -49,6 +49,8 @@ dependencies:
       - ros-rclpy[fastrtps]==7.1.6
       - ros-diagnostic-msgs==5.3.6
       - ros-sensor-msgs==5.3.6
+      - ros-shape-msgs==5.3.6
+      - ros-std-srvs==5.3.6
       - ros-trajectory-msgs==5.3.6
       - ros-visualization-msgs==5.3.6
       - ros-wheels-bootstrapper==0.1.2

@@ -41,6 +41,11 @@
   <!-- From pip, as docs/install.md says: pydantic 2 to read requests, trimesh and pycollada to
        read meshes, pypcd4 to read clouds, and mcap, rosbags and zstandard to read bags. -->
 
+  <!-- MoveIt's interface is optional. It needs these four. -->
+  <test_depend>moveit_msgs</test_depend>
+  <test_depend>shape_msgs</test_depend>
+  <test_depend>std_srvs</test_depend>
+  <test_depend>tf2_msgs</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-jsonschema</test_depend>
   <test_depend>python3-pytest</test_depend>

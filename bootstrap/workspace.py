@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bootstrap.cache import SOURCE, built_once, step
 from bootstrap.environment import clean_variables
-from bootstrap.stand_in import write_control_msgs
+from bootstrap.stand_in import write_stand_ins
 
 INTERFACES = SOURCE / "riem_planner_interfaces"
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH")
@@ -34,7 +34,7 @@ def sourced_variables(prefix: Path) -> dict[str, str]:
 def _inputs(prefix: Path) -> list[str]:
     """What a build depends on. Python and data files are linked, so their text is not part."""
     read = [SOURCE / name for name in ("package.xml", "setup.py", "setup.cfg")]
-    read += [Path(__file__), Path(__file__).with_name("stand_in.py")]
+    read += [Path(__file__), *sorted(Path(__file__).parent.glob("stand_in*.py"))]
     read += sorted(file for file in INTERFACES.rglob("*") if file.is_file())
     linked = sorted(f for name in ("config", "launch", "urdf") for f in SOURCE.glob(f"{name}/*.*"))
     return [str(path) for path in (prefix, *read, *linked)] + [f.read_bytes().hex() for f in read]
@@ -49,7 +49,7 @@ def _build(folder: Path, prefix: Path) -> None:
     variables = {**clean_variables(), **ours, "PATH": f"{ours['PATH']}:{os.defpath}"}
     # colcon does not look for a package inside a package, so both are named.
     colcon: list[str | Path] = [prefix / "bin/colcon", "build", "--base-paths", SOURCE, INTERFACES]
-    colcon += [write_control_msgs(folder / "src")]
+    colcon += write_stand_ins(folder / "src")
     colcon += ["--symlink-install", "--cmake-args", "-DBUILD_TESTING=OFF"]
     step("building the workspace with colcon", colcon, folder, variables)
 

@@ -1,6 +1,12 @@
 <launch>
   <arg name="moveit_config" default=""
        description="A MoveIt configuration package or folder: its SRDF, limits and controller"/>
+  <arg name="moveit" default="false"
+       description="Whether to serve move_group's actions, services and topics, in its place"/>
+  <arg name="moveit_namespace" default=""
+       description="Where to serve them instead, beside a move_group that keeps running"/>
+  <arg name="scene_topic" default=""
+       description="A running move_group's monitored_planning_scene, to follow"/>
   <arg name="controller" default=""
        description="The active trajectory controller. Without it, that of moveit_config, or else
                     joint_trajectory_controller. UR's is scaled_joint_trajectory_controller"/>
@@ -23,6 +29,9 @@
 
   <node pkg="riem_planner" exec="planner_node" namespace="$(var namespace)" output="screen">
     <param name="moveit_config" value="$(var moveit_config)" type="str"/>
+    <param name="moveit" value="$(var moveit)" type="bool"/>
+    <param name="moveit_namespace" value="$(var moveit_namespace)" type="str"/>
+    <param name="scene_topic" value="$(var scene_topic)" type="str"/>
     <param name="controller" value="$(var controller)" type="str"/>
     <param name="limits" value="$(var limits)" type="str"/>
     <param name="srdf" value="$(var srdf)" type="str"/>

@@ -12,6 +12,8 @@ from riem_planner.checking.request import stated_in_si
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.padding import pair_clearances
 from riem_planner.collision.pairing import pair_up
+from riem_planner.collision.shapes.solids import Solid
+from riem_planner.goals.goal import Goal
 from riem_planner.inputs.values import mapping, record
 from riem_planner.model.robot import Robot
 from riem_planner.planning.options import MOST_GUESSES, OptionFinder
@@ -31,7 +33,8 @@ def postures_for(robot: Robot, pose: object, near: object, request: Mapping[str,
         near = stated_in_si(robot, middle.clip(lower, upper))
     given = record(request, "inverse_kinematics", (), (*_SCENE_KEYS, "keep", "ignore"))
     given = _with_whole_clouds(given)
-    task = make_task(robot, near, mapping(pose, "the pose"), **given)
+    goal = pose if isinstance(pose, Goal) else mapping(pose, "the pose")
+    task = make_task(robot, near, goal, **given)
     # With a free final velocity, the arm need not be able to hold the posture.
     task = replace(task, goal_velocity=np.full(len(task.start), np.nan))
     cell = Surroundings(task.robot, task.scene, task.limits, [])
@@ -41,18 +44,27 @@ def postures_for(robot: Robot, pose: object, near: object, request: Mapping[str,
 
 
 def collisions_at(robot: Robot, q: object, request: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """See `Robot.collisions`. It measures the true shapes, by Coal."""
+    """See `Robot.collisions`."""
+    return sorted(
+        {(one.link, other.link) for one, other in solids_in_contact(robot, q, request)[1]}
+    )
+
+
+def solids_in_contact(
+    robot: Robot, q: object, request: Mapping[str, Any]
+) -> tuple[Posture, list[tuple[Solid, Solid]]]:
+    """The same as pairs of solids, with where they are. It measures the true shapes, by Coal."""
     given = _with_whole_clouds(record(request, "collisions", (), _SCENE_KEYS))
     task = make_task(robot, q, q, **given)
     robot = task.robot
     posture = Posture(robot.tree, robot.coupling @ task.start + robot.offset)
-    pairing, found = pair_up(robot, task.scene, [posture]), set()
+    pairing, found = pair_up(robot, task.scene, [posture]), []
     reaches = pair_clearances(robot, task.scene, pairing) + CONTACT
     for pair in np.flatnonzero(pairing.skins == 0).tolist():
         (first, second), reach = pairing.solids_of(pair), reaches[pair]
         if posture.gap(first, second, reach) <= reach or posture.nested(first, second):
-            found.add((first.link, second.link))
-    return sorted(found)
+            found.append((first, second))
+    return posture, found
 
 
 def _with_whole_clouds(given: dict[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,8 @@ class Objects:
         solids: their shapes, and those of the fixed scene.
         fixed: the part that no goal and no change can take away.
         blind: why a sensor's part of the scene is not known; empty if it is, or there is no sensor.
+        outdated: why a change that came on a topic is missing here; empty if none is.
+        paddings: link → the clearance that it keeps, in m.
     """
 
     standing: Mapping[str, Any] = field(default_factory=dict)
@@ -45,6 +47,13 @@ class Objects:
     warnings: tuple[str, ...] = ()
     fixed: FixedScene = field(default_factory=FixedScene)
     blind: str = ""
+    outdated: str = ""
+    paddings: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def unknown(self) -> str:
+        """Why these may not be all that is round the robot; empty if they are."""
+        return self.blind or self.outdated
 
     def around(self, robot: Robot) -> "Objects":
         """A copy with the fixed scene placed for a robot that has just been loaded."""
@@ -70,9 +79,9 @@ class Objects:
         Refuses a request that would get round the fixed scene.
         """
         fixed = self.fixed
-        if self.blind:
-            raise PlannerError(self.blind)
-        if not (self.standing or self.carried or fixed.objects or fixed.clearance):
+        if self.unknown:
+            raise PlannerError(self.unknown)
+        if not (self.standing or self.carried or self.paddings or fixed.objects or fixed.clearance):
             return dict(keywords)
         keywords = {key: value for key, value in keywords.items() if value is not None}
         own = whole_scene(keywords.get("scene", ()))
@@ -87,17 +96,21 @@ class Objects:
         fixed.check_contacts(robot, allowed)
         clearance = non_negative(keywords.get("clearance", own.padding), "clearance")
         objects = [*fixed.objects.values(), *self.standing.values(), *own.objects]
-        if isinstance(steps := keywords.get("steps"), list) and fixed.clearance:
+        scene, least = replace(own, objects=objects, measured_elsewhere=True), self._least_clearance
+        if isinstance(steps := keywords.get("steps"), list) and least:
             keywords["steps"] = [
-                {**step, "clearance": fixed.clearance} if self._asks_too_little(step) else step
+                {**step, "clearance": least} if self._asks_too_little(step) else step
                 for step in steps
             ]
+        if self.paddings and not (clearance or fixed.clearance or "clearance" in keywords):
+            scene = replace(scene, paddings=dict(self.paddings), padding=least)
+        else:
+            keywords["clearance"] = max(clearance, least)
         return {
             **keywords,
-            "scene": replace(own, objects=objects, measured_elsewhere=True),
+            "scene": scene,
             "attached": [*self.carried.values(), *attached],
             "allowed_contacts": [*map(list, sorted(self.allowed | fixed.allowed)), *allowed],
-            "clearance": max(clearance, fixed.clearance),
         }
 
     def check_heeded(self, task: Task) -> None:
@@ -113,13 +126,21 @@ class Objects:
         if not task.check_collisions:
             return ["collisions are ignored, also with objects that are added during the motion."]
         if any(map(self._asks_too_little, (keywords, *unread_steps(keywords.get("steps"))))):
-            return [f"clearance is raised to the fixed scene's {self.fixed.clearance:g} m."]
+            least = self._least_clearance
+            whose = (
+                "the fixed scene's" if least == self.fixed.clearance else "the links' padding of"
+            )
+            return [f"clearance is raised to {whose} {least:g} m."]
         return []
 
+    @property
+    def _least_clearance(self) -> float:
+        return max([self.fixed.clearance, *self.paddings.values()])
+
     def _asks_too_little(self, keys: object) -> bool:
-        """Whether a request or a step has a clearance of its own, below the fixed scene's."""
+        """Whether a request or a step has a clearance of its own, below the node's."""
         asked = keys.get("clearance") if isinstance(keys, Mapping) else None
-        return asked is not None and non_negative(asked, "clearance") < self.fixed.clearance
+        return asked is not None and non_negative(asked, "clearance") < self._least_clearance
 
     def changed(
         self, robot: Robot, q: Array, remove: Sequence[str], detach: Sequence[str], add: object

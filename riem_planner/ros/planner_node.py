@@ -20,6 +20,7 @@ from riem_planner.model.robot import Robot
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.request.files import parse_options
 from riem_planner.ros.messages import to_trajectory
+from riem_planner.ros.moveit import choice as moveit
 from riem_planner.ros.parameters import (
     LATCHED,
     ROBOT_KEYS,
@@ -31,7 +32,7 @@ from riem_planner.ros.parameters import (
 from riem_planner.ros.planner import braking, cloud_topic, execution
 from riem_planner.ros.planner.controller_choice import controller_name
 from riem_planner.ros.planner.displays import Diagnostics, Markers
-from riem_planner.ros.planner.goals import Job
+from riem_planner.ros.planner.goals import Job, end_goal
 from riem_planner.ros.planner.jobs import JobRunner, SteppedJob
 from riem_planner.ros.planner.legs import PlannedJob
 from riem_planner.ros.planner.live_robot import LiveRobot
@@ -44,7 +45,14 @@ from riem_planner_interfaces.action import PlanTrajectory, RunJob
 from riem_planner_interfaces.srv import ChangeScene, ConfirmGrip, Plan
 
 SCENE = Parameter("scene", "", "A floor or a cell that all plans avoid: a file, or YAML text")
-PARAMETERS = (*ROBOT_SOURCES, *ROBOT_KEYS, SCENE, *execution.PARAMETERS, *cloud_topic.PARAMETERS)
+PARAMETERS = (
+    *ROBOT_SOURCES,
+    *ROBOT_KEYS,
+    SCENE,
+    *execution.PARAMETERS,
+    *cloud_topic.PARAMETERS,
+    *moveit.PARAMETERS,
+)
 MAX_JOBS = 64
 RESULT_TIMEOUT = 10
 """Seconds for which a result is kept. Every kept one slows each message about any goal."""
@@ -80,9 +88,9 @@ class PlannerNode(ClosableNode):
         warm_up()
         braking.warm_up()
         self._diagnostics = Diagnostics(self, live, self._execution)
-        self._diagnostics.blind = lambda: self._objects.blind
+        self._diagnostics.blind = lambda: self._objects.unknown
+        scene = self._changing, lambda: self._objects, self._use, self._markers.show_objects
         if values["cloud_topic"]:
-            scene = self._changing, lambda: self._objects, self._use, self._markers.show_objects
             cloud_topic.CloudTopic(self, values, live, waiter, *scene)
         group = ReentrantCallbackGroup()
         self.create_service(Plan, "~/plan", self._serve_call, callback_group=group)
@@ -95,6 +103,8 @@ class PlannerNode(ClosableNode):
             cancel_callback=self._take_cancel,
             result_timeout=RESULT_TIMEOUT,
         )
+        own = self, values, live, waiter, self._execution, self._requests
+        self._moveit = moveit.start_moveit(moveit.NodeParts(*own, *scene, self._serve, action))
         self._job_action = action(RunJob, "~/run_job", self._serve_job)
         self._action = action(PlanTrajectory, "~/plan_trajectory", self._serve_goal)
         self.get_logger().info("ready")
@@ -136,14 +146,16 @@ class PlannerNode(ClosableNode):
         goal, result = handle.request, Result()
         work = self._move if goal.execute or goal.plan_id else self._plan
         await self._serve(handle, result, partial(work, goal, result))
-        return _ended(handle, result)
+        end_goal(handle, result.status)
+        return result
 
     async def _serve_job(self, handle: Any) -> Any:
         result = RunJob.Result()
         show = partial(self._show_job, result)
         work = partial(self._runner.run, goal=handle.request, result=result, show=show)
         await self._serve(handle, result, work, SteppedJob)
-        return _ended(handle, result)
+        end_goal(handle, result.status)
+        return result
 
     def _serve_grip(self, request: Any, response: Any) -> Any:
         try:
@@ -241,17 +253,6 @@ class PlannerNode(ClosableNode):
         if self._execution.is_moving or abs(state.velocities).max() > self._live.rest_velocity:
             raise GoalError("what the robot carries can change only while it rests.", Result.BUSY)
         return state.positions
-
-
-def _ended(handle: Any, result: Any) -> Any:
-    """Give an action's goal the state that its result's status means."""
-    if result.status == Result.OK:
-        handle.succeed()
-    elif result.status == Result.CANCELLED and handle.is_cancel_requested:
-        handle.canceled()
-    else:
-        handle.abort()
-    return result
 
 
 def main() -> None:

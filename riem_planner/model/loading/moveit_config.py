@@ -9,7 +9,7 @@ from typing import Any
 
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, locate_folder, read_text
-from riem_planner.inputs.values import blaming, mapping
+from riem_planner.inputs.values import blaming, mapping, number, positive, record
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.loading.controllers import (
     Controller,
@@ -19,6 +19,15 @@ from riem_planner.model.loading.controllers import (
 from riem_planner.model.loading.substitutions import substituted
 
 _RECORD = ".setup_assistant"
+_CARTESIAN_FILES = ("pilz_cartesian_limits.yaml", "cartesian_limits.yaml")
+_CARTESIAN_RATES = {
+    "max_trans_vel": "velocity",
+    "max_trans_acc": "acceleration",
+    "max_trans_dec": "acceleration",
+    "max_rot_vel": "angular_velocity",
+}
+_KNOWN = (*_CARTESIAN_RATES, "max_rot_acc", "max_rot_dec")
+"""The Pilz planner no longer reads the last two."""
 _CONTROLLER_FILES = (
     "moveit_controllers.yaml",
     "simple_moveit_controllers.yaml",
@@ -82,6 +91,24 @@ class MoveItConfig:
             if found:
                 return found
         return []
+
+    def cartesian_limits(self) -> dict[str, float]:
+        """Give the Pilz planner's limits on a tool's rates in SI units, or none without its file.
+
+        The keys are `velocity`, `angular_velocity` and `acceleration`, which also bounds braking.
+        """
+        limits: dict[str, float] = {}
+        for path in self._existing(_CARTESIAN_FILES)[:1]:
+            with blaming(path):
+                document = mapping(parse_yaml(read_text(path)) or {}, "the file")
+                stated = record(document.get("cartesian_limits"), "cartesian_limits", (), _KNOWN)
+                for key in stated.keys() & _CARTESIAN_RATES.keys():
+                    limit, rate = (
+                        positive(abs(number(stated[key], key)), key),
+                        _CARTESIAN_RATES[key],
+                    )
+                    limits[rate] = min(limit, limits.get(rate, limit))
+        return dict(sorted(limits.items()))
 
     def files(self) -> list[Path]:
         """List the files here that may bear on the robot."""

@@ -24,7 +24,7 @@ def unused_parts(robot: Robot, scene: PlanningScene, clearance: float) -> Iterat
     links = robot.description.links
     for name in (name for name, size in scene.paddings.items() if size and name not in links):
         yield f"the scene pads the link {name!r}, which the URDF lacks. {suggestion(name, links)}"
-    if pairs := _wanted_but_skipped(robot, scene):
+    if pairs := wanted_but_skipped(robot, scene):
         listed = ", ".join(pairs[:_MOST_LISTED])
         if len(pairs) > _MOST_LISTED:
             listed += f" and {len(pairs) - _MOST_LISTED} more"
@@ -34,7 +34,7 @@ def unused_parts(robot: Robot, scene: PlanningScene, clearance: float) -> Iterat
         )
 
 
-def _wanted_but_skipped(robot: Robot, scene: PlanningScene) -> list[str]:
+def wanted_but_skipped(robot: Robot, scene: PlanningScene) -> list[str]:
     """The pairs of links that the matrix forbids to touch, and that could come to touch."""
     links, skipped = robot.description.links, robot.semantics.skipped_pairs or ()
     return sorted(

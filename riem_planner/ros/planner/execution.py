@@ -291,7 +291,7 @@ def _starts_with_a_jolt(task: Task) -> bool:
 
 def _cleared(old: Motion, planned: Planned) -> Objects | None:
     """The objects that both a plan and the way to its start are known to avoid, if any."""
-    own = planned.keywords.keys() & {"scene", "attached"}
+    own = planned.keywords.keys() & {"scene", "attached"} or planned.amended
     same = old.cleared is planned.objects and old.planned.robot is planned.robot
     return planned.objects if same and old.planned.task.check_collisions and not own else None
 

@@ -13,7 +13,7 @@ from riem_planner.inputs.values import blaming, in_degrees
 from riem_planner.inputs.yaml_text import parse_yaml
 from riem_planner.model.robot import Robot
 from riem_planner.request.files import MAX_OPTIONS_LENGTH, parse_options
-from riem_planner.ros.statuses import Feedback
+from riem_planner.ros.statuses import Feedback, Result
 
 FEEDBACK_PERIOD = 0.1
 MAX_JOINTS = 1000
@@ -25,10 +25,16 @@ class Job:
     def __init__(self, handle: Any, closing: Callable[[], bool]) -> None:
         self._handle, self._closing = handle, closing
         self._phase, self._reported_at = "", -math.inf
+        self._stopped = ""
 
     @property
     def cancelled(self) -> bool:
-        return self._closing() or (self._handle is not None and self._handle.is_cancel_requested)
+        asked = self._handle is not None and self._handle.is_cancel_requested
+        return bool(self._closing() or self._stopped or asked)
+
+    def stop(self, why: str) -> None:
+        """End it as a cancel does, for a reason that is not its client's."""
+        self._stopped = why
 
     def check_cancelled(self) -> None:
         if self.cancelled:
@@ -36,7 +42,9 @@ class Job:
 
     @property
     def why_cancelled(self) -> str:
-        return "the planner is shutting down" if self._closing() else "the goal was cancelled"
+        if self._closing():
+            return "the planner is shutting down"
+        return self._stopped or "the goal was cancelled"
 
     def report(self, phase: str, **fields: float) -> None:
         """Publish feedback, if the phase is new or the last is old."""
@@ -47,6 +55,16 @@ class Job:
 
     def _feedback(self, phase: str, **fields: float) -> Any:
         return Feedback(phase=phase, **fields)
+
+
+def end_goal(handle: Any, status: str) -> None:
+    """Give an action's goal the state that its result's status means."""
+    if status == Result.OK:
+        handle.succeed()
+    elif status == Result.CANCELLED and handle.is_cancel_requested:
+        handle.canceled()
+    else:
+        handle.abort()
 
 
 def request_keywords(request: Any, robot: Robot) -> dict[str, Any]:

@@ -46,6 +46,8 @@ class JointReadings:
         self._states = JointStateAccumulator([])
         self._latest: dict[str, Reading] = {}
         self._recent: dict[str, RecentReadings] = {}
+        self.heard: set[str] = set()
+        """The names in the messages that have been read, also those of other robots' joints."""
         self._count = itertools.count()
         self._unread: dict[Any, deque[tuple[int, JointState, float, float]]]
         self._unread = defaultdict(partial(deque, maxlen=_KEPT))
@@ -99,6 +101,7 @@ class JointReadings:
     def _read(self, message: JointState, stamp: float, arrival: float) -> None:
         assert self._robot is not None
         names = message.name
+        self.heard.update(names)
         try:
             self._states.update(stamp, names, message.position, message.velocity, message.effort)
         except PlannerError as error:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from weakref import WeakSet
 
@@ -76,27 +76,55 @@ class LiveRobot:
         """The latest position of every joint that has ever been measured."""
         return {name: reading.position for name, reading in self._readings.latest().items()}
 
-    def as_measured(self, given: Mapping[str, float] | None = None) -> Callable[[], Robot]:
+    def heard_joints(self) -> set[str]:
+        """The names on joint_states, also those of other robots' joints."""
+        self._readings.latest()
+        return self._readings.heard
+
+    def positions(self, given: Mapping[str, float] | None = None) -> dict[str, float]:
+        """Where the joints are taken to be, but for planned ones that were never measured.
+
+        Positions that are `given` come before measured ones, and the parameter `locked` first.
+        """
+        selection = self.model().tree.selection
+        configured = {name: selection.locked[name] for name in selection.given}
+        return {
+            **selection.locked,
+            **self._assumed,
+            **self.measured(),
+            **(given or {}),
+        } | configured
+
+    def as_measured(
+        self, given: Mapping[str, float] | None = None, joints: Sequence[str] | None = None
+    ) -> Callable[[], Robot]:
         """A function, which may be slow, for the robot with its other joints where they are now.
 
-        Positions that are `given` come before measured ones.
+        Positions that are `given` come before measured ones. `joints` are planned in place of the
+        node's.
         """
-        robot, load, controlled = self.model(), self._load, self._controlled
-        known = {**self._assumed, **self.measured(), **(given or {})}
-        locked, configured, free = robot.tree.selection.locked, self._values["locked"], self._free()
+        robot, load, known = self.model(), self._load, self.positions(given)
+        planned, locked = list(joints or robot.joint_names), robot.tree.selection.locked
+        free = [name for name in (*self._free(), *robot.joint_names) if name not in planned]
         moved = {
-            n: known[n] for n in free if n in known and abs(known[n] - locked[n]) > LOCK_RESOLUTION
+            name: known[name]
+            for name in free
+            if name in known and abs(known[name] - locked.get(name, math.inf)) > LOCK_RESOLUTION
         }
-        if not moved or load is None:
+        if load is None or (not moved and planned == robot.joint_names):
             return lambda: robot
-        variants = self._variants
+        variants, configured = self._variants, self._values["locked"]
+        chosen = {"joints": planned, "group": None} if joints else self._controlled
+        wanted = {name: moved.get(name, locked.get(name, 0.0)) for name in free}
 
         def variant() -> Robot:
             for other in list(variants):  # loading takes long, and a gripper has few positions
                 places = other.tree.selection.locked
-                if all(abs(places[n] - moved.get(n, locked[n])) <= LOCK_RESOLUTION for n in free):
+                if other.joint_names == planned and all(
+                    abs(places[name] - wanted[name]) <= LOCK_RESOLUTION for name in free
+                ):
                     return other
-            variants.add(other := load(**controlled, locked={**configured, **moved}))
+            variants.add(other := load(**chosen, locked={**configured, **moved}))
             return other
 
         return variant

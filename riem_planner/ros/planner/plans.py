@@ -52,6 +52,7 @@ class Planned:
         leeway: what the plan's ends allowed it, which holds for any part of it too.
         clearances: in their order, if its steps have their own. They stand in for the task's.
         handled: the objects that its job picks or places. A cloud's points on them are skipped.
+        amended: `objects` with the goal's own changes, if it has any. It was planned among these.
     """
 
     robot: Robot
@@ -65,6 +66,7 @@ class Planned:
     leeway: Leeway | None = None
     clearances: tuple[StepClearance, ...] = ()
     handled: frozenset[str] = frozenset()
+    amended: Objects | None = None
 
     def warned(self, *warnings: str) -> "Planned":
         """The same plan, with these warnings before its own, and none twice."""
@@ -97,8 +99,8 @@ class Planned:
             cleared: objects that the curve is known to avoid, so that only newer ones are checked.
             clearance: in place of the plan's.
         """
-        if objects.blind and clearance is None:  # a reason to brake, but none to give a stop up
-            return objects.blind.partition(". ")[0]
+        if objects.unknown and clearance is None:  # a reason to brake, but none to give a stop up
+            return objects.unknown.partition(". ")[0]
         if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
             return None
         try:
@@ -140,7 +142,9 @@ class Planned:
         picked = {n: item for n, item in objects.newer_than(then).items() if n in carried}
         if cleared is None or picked:
             then, cleared = replace(then, standing={**then.standing, **picked}), None
-            task = make_task(self.robot, **then.beside(self.robot, self.keywords))
+            among = self.amended or self.objects
+            among = replace(among, standing={**among.standing, **picked})
+            task = make_task(self.robot, **among.beside(self.robot, self.keywords))
         newer = objects.newer_than(cleared or then)
         outdated = {name for name in then.standing if name in newer or name not in objects.standing}
         kept = [s for s in task.scene.solids if s.body or not (cleared or s.link in outdated)]

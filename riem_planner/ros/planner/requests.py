@@ -1,24 +1,24 @@
 """Carrying out a request: gathering what it needs, planning it, and handing it to the execution."""
 
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
-from riem_planner.arrays import Array
 from riem_planner.budget import watched_by
 from riem_planner.control.objects import Objects
 from riem_planner.control.stopping import stopped
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.robot import Robot
+from riem_planner.ros.planner.asked import Asked
 from riem_planner.ros.planner.execution import Blocked, Execution
 from riem_planner.ros.planner.goals import (
     Job,
     named_positions,
     request_keywords,
-    starting,
     unnamed_vectors,
 )
 from riem_planner.ros.planner.legs import OWN_OBJECTS, PlannedJob, make_job, with_own_objects
@@ -41,41 +41,15 @@ Shown = Callable[[Planned], None]
 """Is given each plan that a goal gets, before any of it is sent."""
 
 
-@dataclass(frozen=True)
-class _Asked:
-    """A request, once it has been read.
+class Requests:
+    """Plans one request at a time, in order of arrival, in a thread beside the callbacks.
+
+    A `request` is a message of our own, or an `AskedLater`.
 
     Attributes:
-        keywords: for `plan`, under the node's speed cap.
-        others: the positions in its `start`, which may be of joints that are not planned.
-        warnings: about the request itself.
+        movers: the goals that move the robot, or are about to.
+        latest_mover: the one of them that came last.
     """
-
-    keywords: dict[str, Any]
-    others: dict[str, float]
-    warnings: tuple[str, ...]
-
-    @property
-    def is_relative(self) -> bool:
-        """Whether its first waypoint is a shift from where the motion starts."""
-        first = self.keywords.get("goal")
-        for key in ("via", "steps"):
-            if isinstance(listed := self.keywords.get(key), list) and listed:
-                first = listed[0]
-        first = first.get("goal", first) if isinstance(first, dict) else first
-        return isinstance(first, dict) and "by" in first
-
-    def starting(self, robot: Robot, *state: Array, warnings: tuple[str, ...] = ()) -> "_Asked":
-        """A copy that starts from a position, velocity and perhaps acceleration.
-
-        What the request gives itself takes precedence.
-        """
-        keywords = starting(self.keywords, robot, *state) | self.keywords
-        return _Asked(keywords, self.others, (*self.warnings, *warnings))
-
-
-class Requests:
-    """Plans one request at a time, in order of arrival, in a thread beside the callbacks."""
 
     def __init__(
         self,
@@ -87,6 +61,13 @@ class Requests:
         self._live, self._execution, self._waiter, self._objects = live, execution, waiter, objects
         self._planning, self._moving = Turns(waiter), Turns(waiter)
         self._runs_job = False
+        self.movers: WeakSet[Job] = WeakSet()
+        self.latest_mover: Job | None = None
+
+    def note_mover(self, job: Job) -> None:
+        if job not in self.movers:
+            self.movers.add(job)
+            self.latest_mover = job
 
     async def find_robot(self, job: Job) -> Robot:
         await self._discover(job, lambda: self._live.knows_joints() and self._live.robot)
@@ -111,10 +92,13 @@ class Requests:
         show(planned)
         return planned
 
-    async def move(self, job: Job, request: Any, show: Shown) -> None:
+    async def move(
+        self, job: Job, request: Any, show: Shown, most_detours: int = MOST_DETOURS
+    ) -> None:
         """Plan and execute. Where a new obstacle stops the robot, plan again from there."""
-        asked: _Asked | None = None
-        for detours in range(MOST_DETOURS + 1):
+        self.note_mover(job)
+        asked: Asked | None = None
+        for detours in range(most_detours + 1):
             try:
                 faults = self._execution.faults
                 check = partial(self._check_may_move, job)
@@ -127,16 +111,28 @@ class Requests:
                 newer = self._moving.waiting or self._execution.motion
                 if asked is None or asked.keywords.keys() & _FIXED or asked.is_relative:
                     raise
-                if detours == MOST_DETOURS or job.cancelled or newer:
+                if detours == most_detours or job.cancelled or newer:
                     raise
                 warning = f"the goal was planned again, because {cause}"
                 asked = replace(asked, warnings=(*asked.warnings, warning))
 
     async def execute(self, job: Job, planned: Planned, show: Shown) -> None:
         """Execute an earlier plan as it is, if its robot, start and scene still allow it."""
+
+        async def at_hand() -> Planned:
+            return planned
+
+        await self.execute_later(job, at_hand, show)
+
+    async def execute_later(
+        self, job: Job, find: Callable[[], Awaitable[Planned]], show: Shown
+    ) -> None:
+        """The same for a plan that is made or verified once it is this goal's turn to move."""
+        self.note_mover(job)
         with self._moving.place(partial(self._check_may_move, job)) as turn:
             await self._connect(job)
             await turn()
+            planned = await find()
             self._live.check_same(planned.robot)
             self._execution.check(planned.task)
             show(planned := planned.warned(*self._live.warnings(planned.robot, {})))
@@ -146,6 +142,7 @@ class Requests:
     @asynccontextmanager
     async def alone(self, job: Job) -> AsyncIterator[None]:
         """Keep the robot to one goal. Other goals that would move it are refused meanwhile."""
+        self.note_mover(job)
         async with self._moving.take(partial(self._check_may_move, job)):
             self._runs_job = True
             try:
@@ -175,7 +172,7 @@ class Requests:
         if self._runs_job:
             raise GoalError("a job is under way. Cancel it, or wait for its end.", Result.BUSY)
 
-    async def _take_over(self, job: Job, asked: _Asked, faults: int, show: Shown) -> Motion:
+    async def _take_over(self, job: Job, asked: Asked, faults: int, show: Shown) -> Motion:
         execution, live, lead, brake = self._execution, self._live, PLANNING_LEAD, False
         while True:
             await self._waiter.until(lambda: job.cancelled or not self._is_ending())
@@ -229,7 +226,7 @@ class Requests:
         self._execution.check(task)
         self._execution.check_start(task)
 
-    async def _prepare(self, job: Job, request: Any, whole_job: bool = False) -> _Asked:
+    async def _prepare(self, job: Job, request: Any, whole_job: bool = False) -> Asked:
         """Read the request, and connect to the controller.
 
         It is read first, so that a bad goal waits for no controller, and again if the controller
@@ -241,8 +238,12 @@ class Requests:
         model = self._live.model()
         return asked if model is robot else await self._read(request, model, whole_job)
 
-    async def _read(self, request: Any, robot: Robot, whole_job: bool = False) -> _Asked:
+    async def _read(self, request: Any, robot: Robot, whole_job: bool = False) -> Asked:
         read, cap = partial(request_keywords, request, robot), self._execution.cap
+        if callable(request):
+            asked: Asked = await request()
+            capped = replace(asked, keywords=cap.applied(asked.keywords))
+            return replace(capped, warnings=(*asked.warnings, *cap.warnings(asked.keywords)))
         long = len(request.options) + len(request.cost) > 1000  # YAML is slow to parse
         keywords = await self._waiter.in_thread(read) if long else read()
         check_steps(keywords, whole_job)
@@ -254,7 +255,7 @@ class Requests:
             )
         if any(effort and math.isfinite(effort) for effort in request.goal.effort):
             warnings.append("goal.effort is not used: a plan cannot be asked to press.")
-        return _Asked(cap.applied(keywords), named_positions(request.start), tuple(warnings))
+        return Asked(cap.applied(keywords), named_positions(request.start), tuple(warnings))
 
     async def _connect(self, job: Job) -> None:
         link = self._execution.commander.link
@@ -270,7 +271,7 @@ class Requests:
     async def _plan(
         self,
         job: Job,
-        asked: _Asked,
+        asked: Asked,
         check: Callable[[Task], None],
         others: dict[str, float] | None = None,
         make: Callable[..., Planned] = make_plan,
@@ -290,14 +291,15 @@ class Requests:
         def report() -> None:
             job.report(Feedback.PLANNING, **latest)
 
-        def read() -> tuple[Robot, Task]:
+        def read() -> tuple[Objects, Robot, Task]:
             with watched_by(job.check_cancelled):  # a scene's meshes can take long
-                return read_task(load(), keywords, objects)
+                objects = asked.amend(nodes) if asked.amend else nodes
+                return objects, *read_task(load(), keywords, objects)
 
-        keywords, load = asked.keywords, self._live.as_measured(others)
-        objects = among or self._objects()
+        keywords, load = asked.keywords, self._live.as_measured(others, asked.joints)
+        nodes = among or self._objects()
         report()
-        robot, task = await self._waiter.in_thread(read)
+        objects, robot, task = await self._waiter.in_thread(read)
         check(task)
         warnings = [*self._live.warnings(robot, asked.others), *objects.cautions(keywords, task)]
         work = partial(make, robot, keywords, objects, task, progress)
@@ -307,4 +309,6 @@ class Requests:
             if error.status == Status.DURATION_TOO_SHORT:
                 raise PlannerError(f"{error}{self._execution.cap.hint}", error.status) from None
             raise
+        if objects is not nodes:
+            planned = replace(planned, objects=nodes, amended=objects)
         return planned.warned(*asked.warnings, *warnings)

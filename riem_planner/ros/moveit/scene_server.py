@@ -1,0 +1,199 @@
+"""move_group's services and topics for its scene."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from moveit_msgs.msg import AttachedCollisionObject, CollisionObject, PlanningScene
+from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene
+from octomap_msgs.msg import OctomapWithPose
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.qos import QoSProfile
+from std_srvs.srv import Empty
+
+from riem_planner.request.scene.planning_scene import OCTOMAP
+from riem_planner.ros.messages import subscribe
+from riem_planner.ros.moveit.choice import NodeParts
+from riem_planner.ros.moveit.describing import EVERY_PART, to_scene, to_state
+from riem_planner.ros.moveit.editing import ADD, REMOVE, SceneEditor
+from riem_planner.ros.moveit.keeper import Edit, SceneKeeper
+from riem_planner.ros.moveit.serving import served
+from riem_planner.ros.planner.goals import Job
+
+_QUEUE = QoSProfile(depth=1024)
+_SHOW_EVERY = 0.1
+_SETTINGS = "the scene's settings"
+"""The subject of what a scene holds beside its objects."""
+
+
+class _Change(NamedTuple):
+    """A message that changes the scene.
+
+    Attributes:
+        needs: the subjects that are not known if it is refused. A removal has none.
+        settles: tells whether it states a subject anew, if it is accepted.
+        drops: the ids that it removes, also if they never came to be in the scene.
+    """
+
+    edit: Edit
+    needs: tuple[str, ...]
+    settles: Callable[[str], bool]
+    drops: tuple[str, ...]
+
+
+def _of_objects(edit: Edit, messages: list[Any]) -> _Change:
+    added = {one.id for one in messages if one.operation == ADD}
+    drops = tuple(one.id for one in messages if one.operation == REMOVE)
+    needs = tuple(one.id for one in messages if one.operation != REMOVE)
+    return _Change(edit, needs, lambda name: name in added or name in drops or "" in drops, drops)
+
+
+def _of_object(message: Any) -> _Change:
+    return _of_objects(lambda editor: editor.take_object(message), [message])
+
+
+def _of_attached(entry: Any) -> _Change:
+    change = _of_objects(lambda editor: editor.take_attached(entry), [entry.object])
+    return change if entry.object.id else change._replace(settles=lambda name: not name)
+
+
+def _of_scene(scene: Any) -> _Change:
+    attached = [entry.object for entry in scene.robot_state.attached_collision_objects]
+    edit = partial(SceneEditor.take_scene, scene=scene, whole=not scene.is_diff)
+    change = _of_objects(edit, [*scene.world.collision_objects, *attached])
+    tree, matrix = scene.world.octomap.octomap, scene.allowed_collision_matrix
+    stated = [OCTOMAP] * bool(tree.id or tree.data)
+    stated += [_SETTINGS] * bool(scene.link_padding or scene.link_scale or matrix.entry_names)
+    return change._replace(
+        needs=(*change.needs, *stated),
+        settles=lambda name: not scene.is_diff or name in stated or change.settles(name),
+    )
+
+
+class SceneServer:
+    """Takes changes from services and topics in order of arrival, and tells what the scene is."""
+
+    def __init__(self, parts: NodeParts, keeper: SceneKeeper) -> None:
+        self._parts, self._keeper, node = parts, keeper, parts.node
+        self._waiting: list[tuple[str, _Change]] = []
+        self._refused: set[str] = set()
+        self._shown: tuple[Any, ...] = ()
+        self._showing = False
+        topics = {
+            "planning_scene": (PlanningScene, _of_scene),
+            "collision_object": (CollisionObject, _of_object),
+            "attached_collision_object": (AttachedCollisionObject, _of_attached),
+        }
+        self._readers = [
+            subscribe(node, kind, parts.name(topic), partial(self._take, topic, read), _QUEUE)
+            for topic, (kind, read) in topics.items()
+        ]
+        monitored = parts.name("monitored_planning_scene")
+        self._monitored = node.create_publisher(PlanningScene, monitored, 100)
+        node.every(_SHOW_EVERY, self._look)
+        service = partial(node.create_service, callback_group=ReentrantCallbackGroup())
+        service(ApplyPlanningScene, parts.name("apply_planning_scene"), self._serve_apply)
+        service(GetPlanningScene, parts.name("get_planning_scene"), self._serve_get)
+        service(Empty, parts.name("clear_octomap"), self._serve_clear)
+
+    async def settle(self, job: Job) -> None:
+        """Wait for every change that has reached the node, so that a request sees it."""
+        for read in self._readers:
+            read()
+        async with self._parts.changing.take(job.check_cancelled):
+            await self._drain()
+
+    def _take(self, topic: str, read: Callable[[Any], _Change], message: Any) -> None:
+        self._waiting.append((topic, read(message)))
+        if len(self._waiting) == 1:
+            self._parts.node.executor.create_task(self._work)
+
+    async def _work(self) -> None:
+        await self._keeper.await_robot()
+        async with self._parts.changing.take():
+            await self._drain()
+
+    async def _drain(self) -> None:
+        """Each change reads the whole scene again, so those that wait are first tried as one."""
+        batch, self._waiting = self._waiting, []
+        if len(batch) > 1 and not await self._made([change for _, change in batch]):
+            return
+        for topic, change in batch:
+            if why := await self._made([change]):
+                self._refuse(topic, change, why)
+
+    async def _made(self, changes: list[_Change], patient: bool = True) -> str:
+        """Make all of the changes or none. Gives the reason for none."""
+        try:
+            await self._keeper.change([change.edit for change in changes], patient=patient)
+        except Exception as error:
+            return self._keeper.reason(error)
+        for change in changes:
+            self._forget(change.settles)
+        return ""
+
+    def _refuse(self, topic: str, change: _Change, why: str) -> None:
+        if not change.needs and self._refused & set(change.drops):
+            return self._forget(change.drops.__contains__)
+        said = f"a message on {topic} was refused: {why}"
+        self._parts.node.get_logger().error(said)
+        for subject in change.needs:
+            self._refused.add(subject)
+            cure = f"Nothing is planned until {subject!r} is sent again or removed."
+            self._keeper.mark(subject, f"{said} {cure}")
+
+    def _forget(self, is_settled: Callable[[str], bool]) -> None:
+        for subject in list(filter(is_settled, self._refused)):
+            self._refused.remove(subject)
+            self._keeper.mark(subject, None)
+
+    async def _apply(self, change: _Change, job: Job) -> str:
+        await self._parts.requests.find_robot(job)
+        await self.settle(job)
+        async with self._parts.changing.take(job.check_cancelled):
+            if why := await self._made([change], patient=False):
+                self._parts.node.get_logger().error(f"a change to the scene is refused: {why}")
+                if not change.needs:
+                    self._forget(change.drops.__contains__)
+            return why
+
+    async def _serve_apply(self, request: Any, response: Any) -> Any:
+        async def work(job: Job) -> None:
+            response.success = not await self._apply(_of_scene(request.scene), job)
+
+        await served(self._parts, work)
+        return response
+
+    async def _serve_clear(self, _request: Any, response: Any) -> Any:
+        edit = partial(SceneEditor.take_octomap, message=OctomapWithPose())
+        await served(self._parts, partial(self._apply, _Change(edit, (), OCTOMAP.__eq__, ())))
+        return response
+
+    async def _serve_get(self, request: Any, response: Any) -> Any:
+        async def work(job: Job) -> None:
+            await self._parts.requests.find_robot(job)
+            await self.settle(job)
+            wanted = request.components.components or EVERY_PART
+            describe = partial(to_scene, self._keeper.snapshot(), wanted)
+            response.scene = await self._parts.waiter.in_thread(describe)
+
+        response.scene.is_diff = response.scene.robot_state.is_diff = True  # if there is no robot
+        await served(self._parts, work)
+        return response
+
+    def _look(self) -> None:
+        """Tell RViz of the whole scene if it has changed, or else of where the robot is."""
+        parts, listeners = self._parts, self._monitored.get_subscription_count()
+        if not listeners or parts.live.robot is None or self._showing:
+            self._shown = self._shown if listeners else ()
+            return
+        snapshot = self._keeper.snapshot()
+        objects = snapshot.objects
+        shapes = [item for item in objects.standing.values() if item.get("points") is None]
+        now = listeners, snapshot.robot, snapshot.extras, shapes, objects.carried, objects.allowed
+        if now == self._shown:
+            state = to_state(snapshot, attached=False)
+            return self._monitored.publish(PlanningScene(is_diff=True, robot_state=state))
+        self._shown, self._showing = now, True
+        made = parts.waiter.begin(lambda: self._monitored.publish(to_scene(snapshot)))
+        made.add_done_callback(lambda _: setattr(self, "_showing", False))
