@@ -519,6 +519,10 @@ def test_state_validity_tells_contacts_and_constraints(group):
     )
     assert group.apply(diff(allowed_collision_matrix=may_touch("ball", "gripper")))
     assert group.validity(HOME).valid
+    for padding, valid in ((0.07, False), (0.0, True)):
+        assert group.apply(diff(link_padding=[msg.LinkPadding(link_name="wrist", padding=padding)]))
+        padded = group.validity(HOME)
+        assert (padded.valid, len(padded.contacts)) == (valid, 1 - valid)
     judged = group.validity(HOME, constraints=joints([0.3, 0.3], 0.1, NAMES[:2]))
     results = [(one.result, one.distance) for one in judged.constraint_result]
     assert (judged.valid, results) == (False, [(False, pytest.approx(0.2)), (True, 0)])

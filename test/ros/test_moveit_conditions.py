@@ -29,6 +29,11 @@ def reader(robot=ARM, q=None):
     )
 
 
+def end_of(robot, start, goal):
+    motion = plan(robot, start, goal)
+    return motion.sample(motion.duration).positions
+
+
 def accepted(message, robot=ARM, postures=POSTURES):
     """[posture], by the formulas of a path constraint. The measure that is no formula agrees."""
     (constraint,) = as_constraints(robot, reader(robot).along_path(message))
@@ -74,7 +79,7 @@ def test_a_continuous_joints_range_repeats_every_turn():
     kept = accepted(joints([3.0], 0.5, ["shoulder"]), WHEEL, postures)
     assert (kept == (np.cos(postures[:, 0] - 3.0) >= np.cos(0.5))).all()
     (conditions,) = reader(WHEEL).alternatives(joints([3.0, 0.0], 0.5, WHEEL.joint_names))
-    end = plan(WHEEL, [-2.0, 0.0], as_goal(WHEEL, conditions)).positions[-1, 0]
+    end = end_of(WHEEL, [-2.0, 0.0], as_goal(WHEEL, conditions))[0]
     assert 3.45 < end + 2 * np.pi <= 3.5
 
 
@@ -89,7 +94,7 @@ def test_a_pose_that_an_arm_cannot_meet_exactly_is_met_within_its_tolerance(kind
         turn = turned(target.rotation, (1e-3 if kind == "one link" else 0.1,) * 3, frame="")
         return as_goal(robot, *reader(robot).alternatives(constraints(place, turn)))
 
-    np.testing.assert_allclose(plan(robot, [0, 0], goal(1e-3)).positions[-1], q, atol=1e-3)
+    np.testing.assert_allclose(end_of(robot, [0, 0], goal(1e-3)), q, atol=1e-3)
     with refused("out of reach", status=Status.GOAL_OUT_OF_REACH):
         plan(robot, [0, 0], goal(3e-4))
 
@@ -103,7 +108,7 @@ def test_two_arms_meet_where_one_is_given_in_the_frame_of_the_other():
     robot = Robot.from_urdf(urdf(*parts))
     wanted = inside([0.3, -0.2, 0.2], BOX, (0, 0, 0.1), link="other", frame="one")
     goal = as_goal(robot, *reader(robot).alternatives(constraints(wanted)))
-    np.testing.assert_allclose(plan(robot, [0, 0], goal).positions[-1], [-0.3, -0.2], atol=1e-6)
+    np.testing.assert_allclose(end_of(robot, [0, 0], goal), [-0.3, -0.2], atol=1e-6)
 
 
 def test_a_goal_in_the_links_own_frame_is_taken_at_the_start():

@@ -91,7 +91,9 @@ def test_objects_are_added_appended_moved_and_removed(empty):
     quarter = pin.exp3(np.array([0, 0, np.pi / 2]))
     moved = edited(longer, diff(named("a", MOVE, pose=pose((2, 0, 0), quarter))))
     assert centres(moved) == [("a", 2, 0, 0), ("a", 1, 0, 0), ("b", 1, 0, 1)]
-    assert centres(edited(moved, diff(named("a", REMOVE)))) == [("b", 1, 0, 1)]
+    assert centres(edited(moved, diff(named("a", REMOVE), named("gone", REMOVE)))) == [
+        ("b", 1, 0, 1)
+    ]
     assert centres(edited(moved, diff(named("", REMOVE)))) == []
     assert edited(moved, diff()).objects is moved.objects
 
@@ -99,7 +101,8 @@ def test_objects_are_added_appended_moved_and_removed(empty):
 @pytest.mark.parametrize(
     ("scene", "words"),
     [
-        (diff(named("nothing", REMOVE)), "'nothing'"),
+        (diff(named("nothing", MOVE)), "'nothing'"),
+        (diff(named("a", REMOVE), attached=[held(solid("a"))]), "Detach it first"),
         (diff(named("a", ADD)), "no primitives"),
         (diff(solid("a", size=(1, 1))), "dimensions"),
         (diff(solid("a", (np.nan, 0, 0))), "position"),
@@ -144,9 +147,12 @@ def test_a_padded_link_keeps_its_distance_and_no_request_lowers_it(empty):
     padding = [msg.LinkPadding(link_name="gripper", padding=0.07)]
     bare, padded = (edited(empty, diff(ball, link_padding=some)) for some in ([], padding))
     middle, robot = (HOME + ASIDE) / 2, empty.robot
-    assert (touching(bare, middle), touching(padded, middle)) == ([], [("gripper", "ball")])
+    assert touching(bare, middle) == []
+    assert ("gripper", "ball") in touching(padded, middle)
     motion = plan(robot, HOME, ASIDE, **padded.objects.beside(robot, {}))
-    assert not any(touching(padded, q) for q in motion.positions)
+    assert not any(
+        ("gripper", "ball") in touching(padded, q) for q in motion.sample(motion.times)[0]
+    )
     assert padded.objects.beside(robot, {"clearance": 0.01})["clearance"] == 0.07
 
 

@@ -99,7 +99,7 @@ class SceneEditor:
 
     Args:
         following: whether they tell what has become of a move_group's scene. A whole one then
-            replaces only what came that way, and what is already gone may be removed.
+            replaces only what came that way.
     """
 
     def __init__(self, before: Snapshot, following: bool = False) -> None:
@@ -269,9 +269,9 @@ class SceneEditor:
         self._standing[message.id] = item
 
     def _remove(self, name: str) -> None:
-        if name and not self._following:
-            with refusing(Codes.INVALID_OBJECT_NAME):
-                choice(name, self._standing, "object")
+        """Forget one object, or all. One that is not there needs no removing."""
+        if name in self._carried and not self._following:
+            raise PlannerError("it is attached. Detach it first.")
         visible = [one for one, item in self._standing.items() if not is_sensed(item)]
         for one in [name] if name else visible:
             self._standing.pop(one, None)
@@ -281,9 +281,8 @@ class SceneEditor:
     def _detach(self, name: str, link: str) -> None:
         """Put down one object, all on a link, or all."""
         on_link = [n for n, entry in self._carried.items() if link in ("", entry["link_name"])]
-        if name and not self._following:
-            with refusing(Codes.INVALID_OBJECT_NAME):
-                choice(name, on_link, f"object attached to {link or 'the robot'}")
+        if name in self._carried and name not in on_link:
+            raise PlannerError(f"it is not attached to {link!r}. Leave link_name empty.")
         for one in on_link:
             if name in ("", one):
                 self._standing[one] = self._restated(self._carried[one]["object"], self._root)

@@ -9,6 +9,7 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from tf2_msgs.msg import TFMessage
 
+from riem_planner.collision.clouds.warm_up import warm_up_clouds
 from riem_planner.errors import PlannerError
 from riem_planner.ros.moveit.choice import NodeParts
 from riem_planner.ros.moveit.editing import Extras, SceneEditor, Snapshot
@@ -36,6 +37,7 @@ class SceneKeeper:
         self._parts, self._exports, self.extras = parts, Exports(), Extras()
         self._static: dict[str, Tie] = {}
         self.gaps: dict[str, str] = {}
+        warm_up_clouds()  # an octomap may come in mid-motion
         latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         parts.node.create_subscription(TFMessage, "/tf_static", self._take_transforms, latched)
 
@@ -52,11 +54,6 @@ class SceneKeeper:
             tuple(self._static.values()),
             self._exports,
         )
-
-    async def settle(self, check: Callable[[], None]) -> None:
-        """Wait for the changes that came before."""
-        async with self._parts.changing.take(check):
-            pass
 
     async def await_robot(self) -> None:
         """Wait for the description, however long it takes: a topic's change must not be lost."""

@@ -11,7 +11,7 @@ from moveit_msgs.msg import ConstraintEvalResult, ContactInformation
 
 from riem_planner.budget import watched_by
 from riem_planner.checking.postures import postures_for, solids_in_contact
-from riem_planner.collision.distances import Posture
+from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.all_of import AllOf
@@ -126,7 +126,10 @@ class PostureServices:
 
 
 def _contacts(situation: Situation) -> list[Any]:
-    """One ContactInformation for each pair of links and objects that touch, or break a padding."""
+    """One ContactInformation for each pair of links and objects that touch.
+
+    As in MoveIt, a padding counts only against what stands round the robot.
+    """
     robot, carried = situation.robot, situation.snapshot.objects.carried
     posture, pairs = solids_in_contact(robot, situation.start.tolist(), situation.scene_keys())
 
@@ -139,8 +142,17 @@ def _contacts(situation: Situation) -> list[Any]:
             else ContactInformation.WORLD_OBJECT
         )
 
-    contacts = []
-    for first, second in {(one.link, other.link): (one, other) for one, other in pairs}.values():
+    def counts(first: Solid, second: Solid) -> bool:
+        outer = ContactInformation.WORLD_OBJECT in (kind(first.link), kind(second.link))
+        return (
+            outer or posture.gap(first, second, CONTACT) <= CONTACT or posture.nested(first, second)
+        )
+
+    contacts, named = (
+        [],
+        {(one.link, other.link): (one, other) for one, other in pairs if counts(one, other)},
+    )
+    for first, second in named.values():
         contact = _measured(posture, first, second)
         contact.header.frame_id = robot.description.root
         contact.contact_body_1, contact.body_type_1 = first.link, kind(first.link)

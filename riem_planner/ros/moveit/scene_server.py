@@ -32,20 +32,22 @@ class _Change(NamedTuple):
     Attributes:
         needs: the subjects that are not known if it is refused. A removal has none.
         settles: tells whether it states a subject anew, if it is accepted.
-        drops: the ids that it removes, also if they never came to be in the scene.
     """
 
     edit: Edit
     needs: tuple[str, ...]
     settles: Callable[[str], bool]
-    drops: tuple[str, ...]
 
 
 def _of_objects(edit: Edit, messages: list[Any]) -> _Change:
-    added = {one.id for one in messages if one.operation == ADD}
-    drops = tuple(one.id for one in messages if one.operation == REMOVE)
+    stated = {one.id for one in messages if one.operation in (ADD, REMOVE)}
+    removes_all = any(one.operation == REMOVE and not one.id for one in messages)
     needs = tuple(one.id for one in messages if one.operation != REMOVE)
-    return _Change(edit, needs, lambda name: name in added or name in drops or "" in drops, drops)
+    return _Change(
+        edit,
+        needs,
+        lambda name: name in stated or (removes_all and name not in (_SETTINGS, OCTOMAP)),
+    )
 
 
 def _of_object(message: Any) -> _Change:
@@ -58,7 +60,8 @@ def _of_attached(entry: Any) -> _Change:
 
 
 def _of_scene(scene: Any) -> _Change:
-    attached = [entry.object for entry in scene.robot_state.attached_collision_objects]
+    entries = scene.robot_state.attached_collision_objects
+    attached = [one.object for one in entries if one.object.id or one.object.operation != REMOVE]
     edit = partial(SceneEditor.take_scene, scene=scene, whole=not scene.is_diff)
     change = _of_objects(edit, [*scene.world.collision_objects, *attached])
     tree, matrix = scene.world.octomap.octomap, scene.allowed_collision_matrix
@@ -133,8 +136,6 @@ class SceneServer:
         return ""
 
     def _refuse(self, topic: str, change: _Change, why: str) -> None:
-        if not change.needs and self._refused & set(change.drops):
-            return self._forget(change.drops.__contains__)
         said = f"a message on {topic} was refused: {why}"
         self._parts.node.get_logger().error(said)
         for subject in change.needs:
@@ -153,8 +154,6 @@ class SceneServer:
         async with self._parts.changing.take(job.check_cancelled):
             if why := await self._made([change], patient=False):
                 self._parts.node.get_logger().error(f"a change to the scene is refused: {why}")
-                if not change.needs:
-                    self._forget(change.drops.__contains__)
             return why
 
     async def _serve_apply(self, request: Any, response: Any) -> Any:
@@ -166,7 +165,7 @@ class SceneServer:
 
     async def _serve_clear(self, _request: Any, response: Any) -> Any:
         edit = partial(SceneEditor.take_octomap, message=OctomapWithPose())
-        await served(self._parts, partial(self._apply, _Change(edit, (), OCTOMAP.__eq__, ())))
+        await served(self._parts, partial(self._apply, _Change(edit, (), OCTOMAP.__eq__)))
         return response
 
     async def _serve_get(self, request: Any, response: Any) -> Any:

@@ -1,6 +1,6 @@
 """A request to the planner node, once it has been read from its message."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,7 +45,3 @@ class Asked:
         """
         keywords = starting(self.keywords, robot, *state) | self.keywords
         return replace(self, keywords=keywords, warnings=(*self.warnings, *warnings))
-
-
-AskedLater = Callable[[], Awaitable[Asked]]
-"""Stands in for one of our own messages, where a request has come in another form."""

@@ -44,7 +44,7 @@ Shown = Callable[[Planned], None]
 class Requests:
     """Plans one request at a time, in order of arrival, in a thread beside the callbacks.
 
-    A `request` is a message of our own, or an `AskedLater`.
+    A `request` is a message of our own, or an async function that gives it as `Asked`.
 
     Attributes:
         movers: the goals that move the robot, or are about to.
