@@ -4,6 +4,7 @@
     # 'full' or 'without_gravity' only if the controller commands effort.
     effort: none
     # moveit_config: my_moveit_config
+    # moveit: true
     # controller: scaled_joint_trajectory_controller
     # limits: package://my_moveit_config/config/joint_limits.yaml
     # srdf: package://my_moveit_config/config/my_arm.srdf

@@ -24,7 +24,7 @@ NODE_NAMES = {
     "controller_node": "tracking_controller",
     "simulator_node": "simulator",
 }
-PAGES = ("ros.md", "execution.md", "control.md", "sensors.md")
+PAGES = ("ros.md", "execution.md", "control.md", "sensors.md", "moveit.md")
 DOUBLE = ParameterType.PARAMETER_DOUBLE
 ROS_OWN = {"use_sim_time", "start_type_description_service"}
 

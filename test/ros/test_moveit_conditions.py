@@ -132,3 +132,18 @@ def test_a_union_of_shapes_is_alternatives_in_a_goal_and_refused_on_a_path():
         reader().along_path(joints([0.0], 0.0, ["waist"]))
     with refused("contradict"):
         reader().alternatives(joints([0.0, 1.0], 0.1, ["waist", "waist"]))
+
+
+def test_a_rotation_vector_has_the_targets_axes_only_if_the_start_rules_the_headers_out():
+    start = np.array([0.0, 0.3, 0.5, 0.0, 0.77, 1.0])  # the tool points along x, and has rolled
+    target = ARM.frame_pose([*start[:5], 0.0], "tool").rotation
+    for tolerances, noted in (((3.14, 0.1, 0.1), False), ((0.1, 0.1, 3.14), True)):
+        read = reader(q=start)
+        (stated,) = read.along_path(constraints(turned(target, tolerances, frame="")))
+        assert not read.distance([read.as_the_start_has_it(stated)])
+        assert bool(read.notes) == noted
+    (stated,) = read.along_path(constraints(turned(target, (0.1, 3.14, 0.1), frame="")))
+    with refused(
+        "the start exceeds the path constraint", "about 0.9", status=Status.START_OUT_OF_RANGE
+    ):
+        plan(ARM, start, start, keep=as_constraints(ARM, [read.as_the_start_has_it(stated)]))

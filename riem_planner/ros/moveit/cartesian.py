@@ -58,6 +58,7 @@ class CartesianPaths:
         frame = keywords.frame(link)
         keywords.add_speeds(request, link)
         keywords.add_path_constraints(request.path_constraints)
+        job.notes += keywords.reader.notes
         with refusing(Codes.INVALID_GOAL_CONSTRAINTS, "waypoints"):
             poses = _poses(request, link, situation.snapshot.stance.pose)
         may_collide = not (request.avoid_collisions or situation.snapshot.objects.fixed.objects)

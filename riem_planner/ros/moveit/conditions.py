@@ -32,12 +32,24 @@ _ANGLE_BY_SINE = (
 
 
 class Entry(NamedTuple):
-    """least ≤ formula ≤ most. `slack` is by how much an equation may be missed."""
+    """least ≤ formula ≤ most, in m or rad.
+
+    Attributes:
+        slack: by how much an equation may be missed.
+        squared: whether the formula is a size's square, over twice the size that is allowed.
+    """
 
     formula: Any
     least: float
     most: float
     slack: float = 0.0
+    squared: bool = False
+
+    def beyond(self, amount: float) -> float:
+        """By how much the size is too large, if the formula is so by this much."""
+        if not self.squared:
+            return amount
+        return math.sqrt(max(4 * self.most * (self.most + amount), 0.0)) - 2 * self.most
 
 
 class Placed(NamedTuple):
@@ -56,7 +68,7 @@ def _within(formula: Any, half: float, goal: bool) -> Entry:
 def _size_within(squared: Any, most: float, goal: bool) -> Entry:
     """Scaled so that at the end of its range it changes as fast as the size."""
     most -= _INSET * goal
-    return Entry(squared / (2 * most), -math.inf, most / 2)
+    return Entry(squared / (2 * most), -math.inf, most / 2, squared=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,12 +51,14 @@ class ConstraintReader:
     Attributes:
         used_start: whether a target was given in a frame that the planned joints move together
             with its link. Such a frame counts where it is at the start.
+        notes: about how a constraint was read.
     """
 
     def __init__(self, robot: Robot, stance: Stance) -> None:
         self._robot, self._stance = robot, stance
         self._start = Placed(stance.pose, stance.position)
         self.used_start = False
+        self.notes: list[str] = []
 
     def each(self, message: Any) -> Iterator[list[PostureCondition]]:
         """For each constraint in its order, the conditions of which one has to hold."""
@@ -99,6 +101,23 @@ class ConstraintReader:
             if np.min(sizes) < TOLERANCE:
                 raise PlannerError(f"{one.subject} has a tolerance of 0. Give it a narrow range.")
         return conditions
+
+    def as_the_start_has_it(self, condition: PostureCondition) -> PostureCondition:
+        """A condition on the path, with a rotation vector's axes as its client must have meant.
+
+        They are the header's since MoveIt 2.12, and were the target's before. Clients of both
+        kinds exist. The older reading is taken only where the start rules the newer one out.
+        """
+        if not isinstance(condition, TurnWithin) or condition.axes is None:
+            return condition
+        older = replace(condition, axes=np.eye(3))
+        if not self.distance([condition]) or self.distance([older]):
+            return condition
+        self.notes.append(
+            f"the start is outside the tolerances on {condition.subject} along the header's axes, "
+            "so they are taken along the target's own, as MoveIt did before 2.12."
+        )
+        return older
 
     def distance(self, conditions: Sequence[PostureCondition]) -> float:
         """By how much the start misses the nearest of some conditions, in m or rad; or 0."""

@@ -84,7 +84,8 @@ class Keywords:
 
     def add_path_constraints(self, message: Any) -> None:
         with refusing(Codes.FAILURE, "path_constraints"):
-            self.given["keep"] += as_constraints(self.robot, self.reader.along_path(message))
+            conditions = map(self.reader.as_the_start_has_it, self.reader.along_path(message))
+            self.given["keep"] += as_constraints(self.robot, list(conditions))
 
     def add_goal(self, messages: list[Any]) -> None:
         """`goal_constraints`, of which any one will do."""

@@ -195,6 +195,7 @@ class Motions:
                 keywords.add_path_constraints(request.path_constraints)
             if planner == FASTEST:
                 keywords.given["cost"] = "time"
+            job.notes += keywords.reader.notes
             fixed = from_start or planner in COMMANDS or keywords.reader.used_start
             return situation.asked(keywords.given, fixed)
 
@@ -216,6 +217,8 @@ class Motions:
                     f"planning took {answer.seconds:.2g} s, over allowed_planning_time "
                     "(least_planning_time)."
                 )
+            if job.notes:  # few clients show a message, and a failed motion's has only its cause
+                self._parts.node.get_logger().warning(" ".join(dict.fromkeys(job.notes)))
 
         return show
 

@@ -33,7 +33,7 @@ _LEAST_SLACK = 1e-4
 
 
 def _as_bound(entries: Sequence[Entry]) -> Bound:
-    formulas, least, most, _ = zip(*entries, strict=True)
+    formulas, least, most, *_ = zip(*entries, strict=True)
     return Bound(list(formulas), least, most)
 
 
@@ -50,6 +50,10 @@ class AlongThePath(Constraint):
 
     def describe(self, robot: Robot, entry: int) -> str:
         return f"{PATH_CONSTRAINT} on {self.condition.subject}"
+
+    def amount(self, value: float, robot: Robot, entry: int) -> str:
+        entries = list(self.condition.entries(symbolic_state(robot), goal=False))
+        return f"about {entries[entry].beyond(value):.3g}"
 
 
 @dataclass(frozen=True, eq=False)
