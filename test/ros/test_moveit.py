@@ -606,7 +606,7 @@ REFUSED = [
     (
         {"options": {"planning_scene_diff": diff(solid("fog", size=(3, 3, 3)))}},
         Codes.START_STATE_IN_COLLISION,
-        "'fog'",
+        "allow that in the collision matrix.",
     ),
 ]
 

@@ -1,5 +1,6 @@
 """MoveIt's error codes, and which of them each of our failures gets."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -33,6 +34,12 @@ _OF_STATUS = {
     Result.INTERNAL_ERROR: Codes.CRASH,
 }
 """Any other status says that no motion was found."""
+_IN_MOVEITS_TERMS = {
+    r"give allowed_contacts: \[\[.*?\]\]": "allow that in the collision matrix",
+    r"; `ignore: \[collisions\]` skips the check": "",
+    "raise 'time_budget'": "raise allowed_planning_time",
+}
+"""Cures that name a request's keys, which a client of MoveIt cannot give."""
 
 
 class Refusal(PlannerError):
@@ -71,5 +78,7 @@ def code_of(error: PlannerError) -> int | None:
 
 def error_code(status: str, message: str, code: int | None = None) -> Any:
     """The MoveItErrorCodes for how a request has ended."""
+    for ours, theirs in _IN_MOVEITS_TERMS.items():
+        message = re.sub(ours, theirs, message)
     value = _OF_STATUS.get(status, Codes.PLANNING_FAILED) if code is None else code
     return Codes(val=value, message=message, source=SOURCE)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.collision.warm_up import prepare
 from riem_planner.control.objects import Objects
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import choice
@@ -131,11 +132,14 @@ class Situations:
         for name in found.robot.joint_names:
             found.snapshot.stance.position(name)
         joints = _joints_of(found.robot, group)
+        load, in_thread = (
+            self._parts.live.as_measured(found.stated, joints),
+            self._parts.waiter.in_thread,
+        )
         with refusing(Codes.INVALID_ROBOT_STATE):
-            robot = await self._parts.waiter.in_thread(
-                self._parts.live.as_measured(found.stated, joints)
-            )
+            robot = await in_thread(load)
         if robot not in self._robots:
+            await in_thread(partial(prepare, robot))  # its meshes cost a request none of its time
             self._robots.append(robot)
         return replace(found, robot=robot, joints=joints)
 
