@@ -306,6 +306,18 @@ def test_a_cartesian_path_passes_its_waypoints_in_small_steps(rig, group, at_hom
     assert tool(sampled(own.solution)[-1]).isApprox(tool(HOME) * step * spin * step, 1e-5)
 
 
+def test_a_path_to_where_the_arm_is_stands_still(rig, group, at_home):
+    goals = joints(HOME), at_pose(tool(HOME))
+    plans = [
+        group.plan(goal, start=HOME, planner_id=name) for goal in goals for name in ("PTP", "LIN")
+    ]
+    assert max(abs(planned(one) - HOME).max() for one in plans) < 1e-6
+    still = cartesian(group, tool(rig.position))
+    assert still.fraction == 1
+    succeeds(group.execute(still.solution))
+    assert abs(arrived(rig) - HOME).max() < 1e-3
+
+
 def test_a_cartesian_path_ends_where_it_cannot_go_on(rig, group, at_home):
     wall = solid("wall", shifted(HOME, 0, 0.25, 0).translation, (0.1, 0.1, 0.1))
     assert group.apply(diff(wall))
@@ -391,6 +403,28 @@ def test_a_new_obstacle_stops_the_arm_and_replan_goes_round_it(rig, group, at_ho
         fails(result, Codes.MOTION_PLAN_INVALIDATED_BY_ENVIRONMENT_CHANGE, "'post'")
     assert (abs(arrived(rig) - goal).max() < 1e-3) == replan
     assert np.linalg.norm(places(rig.measured()[1][::5]) - post, axis=1).min() > 0.025
+
+
+def test_a_newer_goal_takes_over_in_mid_motion(rig, group, at_home):
+    first = group.send(joints(FAR), max_velocity_scaling_factor=0.2)
+    rig.nodes.wait(lambda: rig.position[0] > 0.05, "the motion")
+    second = succeeds(group.move(joints(HOME), start=rig.position))
+    fails(group.finish(first), Codes.PREEMPTED, "newer goal")
+    assert second.trajectory_start.joint_state.velocity[0] > 0.3
+    assert abs(arrived(rig) - HOME).max() < 1e-3
+
+
+def test_the_load_changes_only_at_rest(rig, group, at_home):
+    handle = group.send(joints(FAR), max_velocity_scaling_factor=0.2)
+    rig.nodes.wait(lambda: rig.position[0] > 0.05, "the motion")
+    part = held(solid("part", (0, 0, 0.1), (0.04,) * 3, frame="tool"))
+    assert not group.apply(diff(attached=[part]))
+    group.publish("attached_collision_object", part)
+    fails(group.finish(handle), Codes.MOTION_PLAN_INVALIDATED_BY_ENVIRONMENT_CHANGE, "carries")
+    assert [one.object.id for one in group.scene().robot_state.attached_collision_objects] == [
+        "part"
+    ]
+    succeeds(group.plan(joints(HOME)))
 
 
 def test_a_goals_scene_diff_counts_for_that_goal_alone(rig, group, at_home):

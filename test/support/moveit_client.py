@@ -56,9 +56,7 @@ class MoveGroupClient:
         return self.nodes.result(self._services[name].call_async(request), name, 120)
 
     def publish(self, name, message):
-        """Return once the node has it."""
         self._topics[name].publish(message)
-        self._topics[name].wait_for_all_acked()
 
     def plan(self, *goals, **fields):
         request = motion_request(*goals, **fields)

@@ -17,7 +17,7 @@ from riem_planner.ros.moveit.codes import Codes, refusing
 from riem_planner.ros.moveit.describing import to_state
 from riem_planner.ros.moveit.motion_request import Keywords
 from riem_planner.ros.moveit.motions import Motions
-from riem_planner.ros.moveit.poses import placement_of
+from riem_planner.ros.moveit.poses import goes_nowhere, placement_of
 from riem_planner.ros.moveit.serving import MoveItJob, served
 from riem_planner.ros.moveit.situation import Situations, require_scene
 from riem_planner.ros.moveit.trajectories import MOST_POINTS, to_robot_trajectory
@@ -63,7 +63,7 @@ class CartesianPaths:
             poses = _poses(request, link, situation.snapshot.stance.pose)
         may_collide = not (request.avoid_collisions or situation.snapshot.objects.fixed.objects)
         attempts = _Attempts(self._parts, job, keywords, frame, poses, may_collide)
-        planned, response.fraction = await attempts.longest()
+        planned, fraction = await attempts.longest()
         response.start_state = to_state(situation.snapshot)
         if planned is None:
             still = np.tile(situation.start, (2, 1))
@@ -73,6 +73,7 @@ class CartesianPaths:
             return
         describe = partial(_in_steps, planned, frame, request)
         response.solution = await self._parts.waiter.in_thread(describe)
+        response.fraction = fraction
         self._motions.show(situation, planned, response.solution)
         job.notes += planned.warnings
 
@@ -124,6 +125,8 @@ class _Attempts:
         *through, goal = map(pose_keys, poses)
         path = {"type": "line", "through": through, "tolerance": PATH_TOLERANCE}
         given = self._keywords.given | {"goal": {"frame": self._frame, **goal}, "path": path}
+        if goes_nowhere(self._poses[0], *poses):
+            del given["path"]
         given["time_budget"] = max(self._deadline - time.monotonic(), 1e-3)
 
         async def read() -> Asked:

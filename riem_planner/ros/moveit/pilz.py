@@ -18,10 +18,11 @@ from riem_planner.goals.joints import JointGoal
 from riem_planner.model.relocking import with_frames
 from riem_planner.model.robot import Robot
 from riem_planner.request.scene.frames import pose_keys
+from riem_planner.request.scene.objects import read_pose
 from riem_planner.ros.moveit.codes import Codes, refusing
 from riem_planner.ros.moveit.conditions import TIGHT, JointRange, PointInside, TurnWithin
 from riem_planner.ros.moveit.motion_request import Keywords
-from riem_planner.ros.moveit.poses import placement_of
+from riem_planner.ros.moveit.poses import goes_nowhere, placement_of
 from riem_planner.ros.moveit.regions import as_goal
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.state import State
@@ -78,11 +79,13 @@ def add_command(
     else:
         keywords.add_path_constraints(via)
     if command == "PTP":
-        given["path"] = {"type": "joints"}
-        if frame:
-            given["goal"] = _nearest_posture(keywords)
+        given["goal"] = JointGoal(_nearest_posture(keywords)) if frame else given["goal"]
+        if not _is_there(keywords):
+            given["path"] = {"type": "joints"}
         return
-    given.setdefault("path", {"type": "line", "frame": (frame := frame or keywords.frame(tip()))})
+    frame = frame or keywords.frame(tip())
+    if command == "LIN" and not _is_there(keywords):
+        given["path"] = {"type": "line", "frame": frame}
     for rate, limit in limits.items():
         scaling = given.get(
             "acceleration_scaling" if rate == "acceleration" else "velocity_scaling"
@@ -118,11 +121,20 @@ def _goal(keywords: Keywords, command: str, message: Any) -> tuple[str, Any]:
     )
 
 
-def _nearest_posture(keywords: Keywords) -> list[float]:
+def _is_there(keywords: Keywords) -> bool:
+    """Whether the goal is so near the start that there is no path between them."""
+    goal, start = keywords.given["goal"], keywords.situation.start
+    if isinstance(goal, JointGoal):
+        return bool(np.linalg.norm(goal.positions - start) <= TIGHT)
+    target = read_pose({key: goal[key] for key in ("position", "orientation")})
+    return goes_nowhere(_with_frames(keywords).frame_pose(start, goal["frame"]), target)
+
+
+def _nearest_posture(keywords: Keywords) -> Array:
     situation, given = keywords.situation, keywords.given
     keys = {**situation.scene_keys(), "keep": given["keep"]}
     robot = _with_frames(keywords)
-    return list(postures_for(robot, given["goal"], situation.start.tolist(), keys)[0].tolist())
+    return np.asarray(postures_for(robot, given["goal"], situation.start.tolist(), keys)[0])
 
 
 def _with_frames(keywords: Keywords) -> Robot:

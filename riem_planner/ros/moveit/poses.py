@@ -29,6 +29,15 @@ def placement_of(message: Any) -> pin.SE3:
     return pin.SE3(rotation_of(message.rotation), vector_of(message.translation))
 
 
+def goes_nowhere(first: pin.SE3, *others: pin.SE3) -> bool:
+    """Whether some poses are all within 0.1 mm and 0.001 rad of the first, so make no path."""
+    moves = (first.actInv(other) for other in others)
+    return all(
+        np.linalg.norm(move.translation) <= 1e-4 and np.linalg.norm(pin.log3(move.rotation)) <= 1e-3
+        for move in moves
+    )
+
+
 def to_pose(placement: pin.SE3) -> Any:
     x, y, z, *turn = pin.SE3ToXYZQUAT(placement).tolist()
     orientation = Quaternion(**dict(zip("xyzw", turn, strict=True)))
