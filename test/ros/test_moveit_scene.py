@@ -197,11 +197,16 @@ def test_a_detached_object_stands_where_the_arm_has_it(empty):
     np.testing.assert_allclose(xyz(put.pose.position), tool(empty, ASIDE))
 
 
-def test_a_configuration_gives_the_groups_last_links_and_the_cartesian_limits(empty, config):
+def test_a_configuration_gives_the_groups_last_links_and_the_cartesian_limits(
+    empty, config, tmp_path
+):
     tips = group_tips(config / "arm.srdf", empty.robot.description, {})
     assert tips == {"arm": ["tool"], "wrist": ["tool"], "hand": ["left", "right"]}
     limits = MoveItConfig(config).cartesian_limits()
     assert limits == {"velocity": 0.6, "acceleration": 3.0, "angular_velocity": 1.57}
+    (tmp_path / "cartesian_limits.yaml").write_text("cartesian_limits: {max_trans_vel: 1.0}")
+    with refused("cartesian_limits.yaml", "max_trans_acc"):
+        MoveItConfig(tmp_path).cartesian_limits()
 
 
 def test_the_node_follows_a_running_move_group(empty, config):

@@ -26,8 +26,8 @@ _CARTESIAN_RATES = {
     "max_trans_dec": "acceleration",
     "max_rot_vel": "angular_velocity",
 }
-_KNOWN = (*_CARTESIAN_RATES, "max_rot_acc", "max_rot_dec")
-"""The Pilz planner no longer reads the last two."""
+_OBSOLETE = ("max_rot_acc", "max_rot_dec")
+"""The Pilz planner no longer reads these."""
 _CONTROLLER_FILES = (
     "moveit_controllers.yaml",
     "simple_moveit_controllers.yaml",
@@ -101,8 +101,13 @@ class MoveItConfig:
         for path in self._existing(_CARTESIAN_FILES)[:1]:
             with blaming(path):
                 document = mapping(parse_yaml(read_text(path)) or {}, "the file")
-                stated = record(document.get("cartesian_limits"), "cartesian_limits", (), _KNOWN)
-                for key in stated.keys() & _CARTESIAN_RATES.keys():
+                stated = record(
+                    document.get("cartesian_limits"),
+                    "cartesian_limits",
+                    tuple(_CARTESIAN_RATES),
+                    _OBSOLETE,
+                )
+                for key in _CARTESIAN_RATES:
                     limit, rate = (
                         positive(abs(number(stated[key], key)), key),
                         _CARTESIAN_RATES[key],

@@ -31,7 +31,7 @@ _ANGLE_BY_SINE = (
 """θ / sin(θ/2) as a polynomial of cos(θ/2), to within 1e-7. It is smooth at θ = 0."""
 
 
-class Entry(NamedTuple):
+class Bounded(NamedTuple):
     """least ≤ formula ≤ most, in m or rad.
 
     Attributes:
@@ -59,16 +59,16 @@ class Placed(NamedTuple):
     position: Callable[[str], float]
 
 
-def _within(formula: Any, half: float, goal: bool) -> Entry:
+def _within(formula: Any, half: float, goal: bool) -> Bounded:
     if goal and half <= TIGHT:
-        return Entry(formula, 0.0, 0.0, half)
-    return Entry(formula, _INSET * goal - half, half - _INSET * goal)
+        return Bounded(formula, 0.0, 0.0, half)
+    return Bounded(formula, _INSET * goal - half, half - _INSET * goal)
 
 
-def _size_within(squared: Any, most: float, goal: bool) -> Entry:
+def _size_within(squared: Any, most: float, goal: bool) -> Bounded:
     """Scaled so that at the end of its range it changes as fast as the size."""
     most -= _INSET * goal
-    return Entry(squared / (2 * most), -math.inf, most / 2, squared=True)
+    return Bounded(squared / (2 * most), -math.inf, most / 2, squared=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +84,14 @@ class JointRange:
     def subject(self) -> str:
         return f"joint {self.joint!r}"
 
-    def entries(self, state: State, goal: bool) -> Iterator[Entry]:
+    def entries(self, state: State, goal: bool) -> Iterator[Bounded]:
         offset = state.position[state.robot.joint_names.index(self.joint)] - self.middle
         if not self.continuous:
             yield _within(offset, self.half, goal)
         elif self.half < FREE_TURN:
             half = self.half - _INSET * goal
             slope = math.sin(min(half, math.pi / 2))
-            yield Entry((1 - np.cos(offset)) / slope, -math.inf, (1 - math.cos(half)) / slope)
+            yield Bounded((1 - np.cos(offset)) / slope, -math.inf, (1 - math.cos(half)) / slope)
 
     def excess(self, placed: Placed) -> float:
         offset = placed.position(self.joint) - self.middle
@@ -143,7 +143,7 @@ class PointInside(_OfAFrame):
     def is_tight(self) -> bool:
         return self.kind != "hull" and bool(self.sizes.max() <= TIGHT)
 
-    def entries(self, state: State, goal: bool) -> Iterator[Entry]:
+    def entries(self, state: State, goal: bool) -> Iterator[Bounded]:
         origin = self.target.placement.translation
         if self.target.link:
             origin = state.frame(self.target.link).point(origin)
@@ -151,7 +151,7 @@ class PointInside(_OfAFrame):
         point = (point - origin) @ self._target_axes(state)
         if self.kind == "hull":
             for *normal, offset in self.sizes.tolist():
-                yield Entry(point @ np.array(normal), -math.inf, -offset - _INSET * goal)
+                yield Bounded(point @ np.array(normal), -math.inf, -offset - _INSET * goal)
         elif self.kind == "box":
             yield from (_within(*pair, goal) for pair in zip(point, self.sizes, strict=True))
         else:
@@ -193,7 +193,7 @@ class TurnWithin(_OfAFrame):
     def is_tight(self) -> bool:
         return bool(self.tolerances.max() <= TIGHT)
 
-    def entries(self, state: State, goal: bool) -> Iterator[Entry]:
+    def entries(self, state: State, goal: bool) -> Iterator[Bounded]:
         turn = self._target_axes(state).T @ _axes(state, self.frame)
         if self.axes is None:
             return self._of_euler_angles(turn, goal)
@@ -210,7 +210,7 @@ class TurnWithin(_OfAFrame):
             (abs(angles) - np.where(self.tolerances < FREE_TURN, self.tolerances, 4)).max()
         )
 
-    def _of_euler_angles(self, turn: Any, goal: bool) -> Iterator[Entry]:
+    def _of_euler_angles(self, turn: Any, goal: bool) -> Iterator[Bounded]:
         """The sines and the cosines of x and z are entries of the matrix, times cos y."""
         about_x, about_y, about_z = self.tolerances.tolist()
         if about_y < math.pi / 2:
@@ -219,17 +219,17 @@ class TurnWithin(_OfAFrame):
         for sine, cosine, most in pairs:
             inner = most - _INSET * goal
             if goal and most <= TIGHT:
-                yield Entry(sine, 0.0, 0.0, most)
-                yield Entry(cosine, 0.0, math.inf)
+                yield Bounded(sine, 0.0, 0.0, most)
+                yield Bounded(cosine, 0.0, math.inf)
             elif most <= math.pi / 2:
                 for side in (sine, -sine):
                     beyond = side * math.cos(inner) - cosine * math.sin(inner)
-                    yield Entry(beyond + inner, -math.inf, inner)
+                    yield Bounded(beyond + inner, -math.inf, inner)
             elif most < FREE_TURN:
                 level = (1 + _TINY - turn[0, 2] ** 2) ** -0.5
-                yield Entry(1 - cosine * level, -math.inf, 1 - math.cos(inner))
+                yield Bounded(1 - cosine * level, -math.inf, 1 - math.cos(inner))
 
-    def _of_rotation_vector(self, turn: Any, goal: bool) -> Iterator[Entry]:
+    def _of_rotation_vector(self, turn: Any, goal: bool) -> Iterator[Bounded]:
         """With the angle θ and the axis n, the matrix's skew part is n sin θ.
 
         That vanishes at a half turn too. So if the tolerances allow one, the squares are bounded
@@ -248,7 +248,7 @@ class TurnWithin(_OfAFrame):
         for axis, most in limited:
             skew = turn[axis - 1, axis - 2] - turn[axis - 2, axis - 1]
             yield _within(skew * factor / (4 * half_cosine), most, goal)
-        yield Entry(trace, -0.9999, math.inf)
+        yield Bounded(trace, -0.9999, math.inf)
 
 
 PostureCondition = JointRange | PointInside | TurnWithin

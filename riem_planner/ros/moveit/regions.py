@@ -16,7 +16,7 @@ from riem_planner.goals.pose import PoseGoal
 from riem_planner.model.robot import Robot
 from riem_planner.ros.moveit.conditions import (
     TIGHT,
-    Entry,
+    Bounded,
     JointRange,
     Placed,
     PointInside,
@@ -32,7 +32,7 @@ _LEAST_SLACK = 1e-4
 """Keeps the weights finite with which inverse kinematics trades one miss against another."""
 
 
-def _as_bound(entries: Sequence[Entry]) -> Bound:
+def _as_bound(entries: Sequence[Bounded]) -> Bound:
     formulas, least, most, *_ = zip(*entries, strict=True)
     return Bound(list(formulas), least, most)
 
