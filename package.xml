@@ -42,6 +42,11 @@
        read meshes, pypcd4 to read clouds, viser and ruamel.yaml for the 3D view,
        and mcap, rosbags and zstandard to read bags. -->
 
+  <!-- MoveIt's interface is optional. It needs these four. -->
+  <test_depend>moveit_msgs</test_depend>
+  <test_depend>shape_msgs</test_depend>
+  <test_depend>std_srvs</test_depend>
+  <test_depend>tf2_msgs</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-jsonschema</test_depend>
   <test_depend>python3-pytest</test_depend>
