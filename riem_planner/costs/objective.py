@@ -80,7 +80,7 @@ class Objective:
                 bounded[:] = True
             elif signal.kind in ("torque", "acceleration") and signal.probe is None:
                 bounded[signal.index] = True
-        return bounded
+        return bounded | self.robot.passive  # those follow from the other joints' accelerations
 
     @cached_property
     def bounded(self) -> bool:

@@ -50,7 +50,7 @@ def robot_parts(urdf: FileName, given: Mapping[str, Any]) -> dict[str, Any]:
     warnings += unused_arguments(xacro_args, *used, overrides.variables, limits.variables)
     warnings += _unlike_earth(description.gravity)
     with blaming(description.source):
-        choices = {key: given.get(key) for key in ("joints", "group", "locked")}
+        choices = {key: given.get(key) for key in ("joints", "group", "locked", "passive")}
         selection = select_joints(description, semantics, bounds, **choices, degrees=degrees)
         stated = tree = Tree(description, selection)
         model, loads = _loaded(tree, given.get("payload"))
@@ -77,6 +77,7 @@ def robot_parts(urdf: FileName, given: Mapping[str, Any]) -> dict[str, Any]:
         "angular": frozen([description.joints[name].angular for name in selection.planned], bool),
         "continuous": frozen(endless & np.isinf(folded.lower) & np.isinf(folded.upper), bool),
         "estimated": frozen(unknown, bool),
+        "passive": frozen([name in selection.passive for name in selection.planned], bool),
         "warnings": (
             *(*description.warnings, *semantics.warnings, *selection.warnings),
             *(*warnings, *missing),

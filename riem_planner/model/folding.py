@@ -20,7 +20,8 @@ def fold_limits(
     """Give the limits of the planned joints, narrowed by those of their mimics, and warnings.
 
     A joint that mimics another has no motor, so its effort limit does not count. Nor does
-    that of a planned joint whose inertia is `estimated`.
+    that of a planned joint whose inertia is `estimated`. A passive joint has none, and needs no
+    limit on its speed.
     """
     folded = {name: dict(bounds[name]) for name in selection.planned}
     for name, rule in selection.moving.items():
@@ -42,6 +43,9 @@ def fold_limits(
     for name in compress(selection.planned, estimated):
         folded[name] |= {"effort": math.inf, "effort_rate": math.inf}
         waived[name] |= {"effort"}
+    for name in selection.passive:
+        folded[name] |= {"effort": math.inf, "effort_rate": math.inf}
+        waived[name] |= {"effort", "velocity"}
     warnings = []
     for field in ("velocity", "effort"):
         unlimited = (name for name, joint in folded.items() if math.isinf(joint[field]))

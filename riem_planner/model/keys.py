@@ -53,6 +53,9 @@ class RobotKeys(TypedDict, total=False):
     locked: Annotated[Mapping[str, Any] | None, _by_name(ANGLE_FORM), Unit("rad or m")]
     """Joint → position, for joints that are not planned; at most 0.01 outside its range. Others
     stand where a planning scene has them, else at 0 or the nearest limit."""
+    passive: Annotated[Sequence[str] | None, unchecked_list(str)]
+    """The planned joints that have no motor. A plan gives them no torque, and moves them by means
+    of the others."""
     armature: Annotated[
         Mapping[str, Any] | None, _by_name(number_form(minimum=0)), Unit("kg·m² or kg")
     ]

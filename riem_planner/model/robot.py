@@ -46,6 +46,8 @@ class Robot:
         continuous: Whether each joint has no range and repeats after a whole turn, shape (n,).
         estimated: Whether each joint's inertia is estimated from shapes, since the URDF lacks
             masses, shape (n,). Its torques are then not the real arm's, and have no limit.
+        passive: Whether each joint has no motor, shape (n,). It then has no limit on its torque,
+            since plans give it none.
         warnings: What was doubtful or left unused in the robot's files.
         stops: The limits on speed that fall toward the joints' stops.
         payloads: The loads that it carries, each named after its frame.
@@ -66,6 +68,7 @@ class Robot:
     angular: NDArray[np.bool_]
     continuous: NDArray[np.bool_]
     estimated: NDArray[np.bool_]
+    passive: NDArray[np.bool_]
     warnings: tuple[str, ...]
     stops: tuple[StopLimit, ...] = ()
 
@@ -87,6 +90,7 @@ class Robot:
             joints: The names of the n joints to plan, in the order of all vectors.
             group: An SRDF group, in place of `joints`.
             locked: Joint → position in rad or m, for joints that are not planned.
+            passive: The names of the planned joints that have no motor.
             armature: Joint → rotor inertia as seen at the joint, in kg·m² or kg.
             frames: Name → `parent`, `position` in m, and `orientation` or `rpy`.
             gravity: The acceleration of free fall along the root link's axes, in m/s².
@@ -97,7 +101,10 @@ class Robot:
             PlannerError: If a file cannot be read, or describes no robot that can be planned.
         """
         given = read_fields(RobotKeywords, check_keys(RobotKeywords, keywords, "robot"))
-        return cls(**robot_parts(urdf, given))
+        robot = cls(**robot_parts(urdf, given))
+        if robot.has_passive:
+            robot.require_masses("'passive'")
+        return robot
 
     @classmethod
     def from_moveit_config(cls, moveit_config: FileName, **keywords: Any) -> Self:
@@ -130,6 +137,11 @@ class Robot:
     def joint_names(self) -> list[str]:
         """The names of the n planned joints, in the order of all vectors."""
         return list(self.tree.selection.planned)
+
+    @cached_property
+    def has_passive(self) -> bool:
+        """Whether some planned joint has no motor."""
+        return bool(self.passive.any())
 
     @property
     def description(self) -> Description:

@@ -7,6 +7,7 @@ from riem_planner.inputs.values import choice, coordinate, mapping, sequence
 from riem_planner.model.description import Description, Mimic
 from riem_planner.model.loading.limit_rules import Bounds
 from riem_planner.model.loading.srdf import Semantics
+from riem_planner.model.passive import passive_joints
 
 MAX_PLANNED = 32
 MAX_MOVING = 64
@@ -25,6 +26,8 @@ class Selection:
     warnings: tuple[str, ...]
     given: frozenset[str] = frozenset()
     """The locked joints whose positions the user gave."""
+    passive: frozenset[str] = frozenset()
+    """The planned joints that have no motor."""
 
 
 def select_joints(
@@ -36,10 +39,12 @@ def select_joints(
     group: object,
     locked: object,
     degrees: bool,
+    passive: object = None,
 ) -> Selection:
-    """Check a request's `joints`, `group` and `locked` against the robot."""
+    """Check a request's `joints`, `group`, `locked` and `passive` against the robot."""
     given = _given_locks(description, bounds, locked, degrees)
     planned = _planned(description, semantics, joints, group, given)
+    motorless = passive_joints(passive, description, planned)
     movable = description.movable
     resting = {name: min(max(0.0, b["lower"]), b["upper"]) for name, b in bounds.items()}
     for name, value in given.items():  # locking a follower alone locks its leader to match
@@ -63,9 +68,10 @@ def select_joints(
         else:
             moving[name] = rule
     warnings += [
-        f"the SRDF calls joint {name!r} passive, but it is planned as if it had a motor."
+        f"the SRDF calls joint {name!r} passive, but it is planned as if it had a motor. To "
+        f"plan it without one, give passive: [{name}]."
         for name in planned
-        if name in semantics.passive
+        if name in semantics.passive - motorless
     ]
     if isinstance(group, str) and group in semantics.mobile:
         warnings.append(
@@ -77,7 +83,7 @@ def select_joints(
             f"{len(planned)} joints would be planned and {len(moving)} move; the limits are "
             f"{MAX_PLANNED} and {MAX_MOVING}. Choose fewer with 'joints' or 'group'."
         )
-    return Selection(planned, moving, locks, tuple(warnings), frozenset(given))
+    return Selection(planned, moving, locks, tuple(warnings), frozenset(given), motorless)
 
 
 def _planned(

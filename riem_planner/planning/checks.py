@@ -70,7 +70,7 @@ def _check_cost(task: Task) -> None:
         return
     limits = task.limits
     least = np.minimum(np.minimum(limits.effort, limits.acceleration), limits.jerk)
-    bounded = objective.bounds_acceleration | np.isfinite(least)
+    bounded = objective.bounds_acceleration | np.isfinite(least) | task.robot.passive
     if not bounded.all():
         give = "Give effort or acceleration limits" if task.check_limits else "Do not ignore limits"
         if task.check_limits and (task.robot.estimated & ~bounded).any():
@@ -91,7 +91,8 @@ def _check_limits_given(task: Task) -> None:
 
     def missing(kind: str) -> np.ndarray:
         removed = np.array([kind in joint.overridden for joint in joints])
-        return np.asarray(np.isinf(getattr(limits, kind)) & ~robot.continuous & ~removed)
+        needless = robot.continuous | robot.passive | removed
+        return np.asarray(np.isinf(getattr(limits, kind)) & ~needless)
 
     unbounded = missing("effort") & np.isinf(limits.acceleration)
     lacking = {"velocity": missing("velocity"), "effort": unbounded & ~robot.estimated}

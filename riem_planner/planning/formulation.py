@@ -23,12 +23,14 @@ def end_accelerations(task: Task) -> tuple[Array, Array]:
     """At the start and the goal; NaN where the optimum decides.
 
     They are fixed where something resists a jump to another value: otherwise the optimum would
-    jump at once, and no spline would converge to it.
+    jump at once, and no spline would converge to it. A passive joint's follows from its equation.
     """
     limits, terms = task.limits, task.objective
     smooth = terms is None or terms.jerk is not None
     smooth = smooth or np.minimum(limits.jerk, limits.effort_rate).min() < np.inf
     fixed = np.full(len(task.start), 0.0 if smooth else np.nan)
+    if task.robot.has_passive:
+        fixed[task.robot.passive] = np.nan
     first = fixed if task.start_acceleration is None else task.start_acceleration
     return first, np.zeros_like(fixed) if task.settle else fixed
 

@@ -119,6 +119,7 @@ def _with_idle_joints_held(task: Task, result: Result) -> Iterator[tuple[Problem
         needed[index] |= Conditions(task.robot, goal)(postures[None, index])[1][0].any(axis=0)
     idle: Mask = np.asarray(~(needed & (abs(postures - task.start) > _UNMOVED)).any(axis=0))
     idle &= ~np.nan_to_num(problem.waypoints[[0, -1], :, 1:]).any(axis=(0, 2))
+    idle &= ~task.robot.passive
     wandering = abs(spline.knots[..., 0] - task.start).max(axis=0) > _WANDERING
     if not (idle & wandering).any():
         return

@@ -257,7 +257,8 @@ class InteriorPoint:
 
         `products` are what the second-order term of s z is expected to be.
         """
-        point, program, rigid = self.point, self.program, self._equality_stiffness
+        point, program = self.point, self.program
+        rigid = self._equality_stiffness * program.firmness
         if not (len(self.z) or len(self.y)):
             dx, decrement, *_ = program.direction(self.z, self.y)
             return _Step(dx, point.s, self.z, self.y, decrement, -decrement, 1.0, 1.0)
@@ -328,7 +329,8 @@ class InteriorPoint:
 
     def _has_strayed(self, trial: _Point) -> bool:
         """Whether the curvature of a formula has carried a straight step out of its range."""
-        if not (self.program.problem.terms.owners and math.isfinite(trial.cost)):
+        curved = self.program.problem.terms.owners or self.program.passive
+        if not (curved and math.isfinite(trial.cost)):
             return False
         return trial.violation > max(self._settings.nearly_feasible, _MENDING * self.violation)
 
@@ -352,7 +354,7 @@ class InteriorPoint:
     def _pull(self, z: Array, misses: Array) -> Array:
         """The gradient of the constraints alone, for multipliers z and misses of the equations."""
         program = self.program
-        total = program.gradient(z, self._equality_stiffness * misses)
+        total = program.gradient(z, self._equality_stiffness * program.firmness * misses)
         return total - program.gradient(np.zeros(len(z)), np.zeros(len(misses)))
 
     def _acceptable(self, trial: _Point, expected: float) -> bool:

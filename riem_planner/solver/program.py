@@ -18,6 +18,7 @@ from riem_planner.solver.kernel.layout import select
 from riem_planner.solver.kernel.tape import Tape
 from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
 from riem_planner.solver.knot_terms import KnotTerm
+from riem_planner.solver.passive_rows import PassiveRows
 from riem_planner.solver.problem import Problem, typical_inertias
 from riem_planner.solver.relief import relief
 from riem_planner.solver.rows import COEFFICIENTS, PATTERNS, SAMPLED, STRIDE, longest_stride
@@ -43,7 +44,8 @@ def by_segment(array: Array, count: int) -> Array:
 class Program:
     """The numbers of one problem on one grid. All derivatives refer to the last `evaluate`.
 
-    The inequalities are those of the goals, and then those of the rows.
+    The inequalities are those of the goals, and then those of the rows. The equations are those of
+    the knot terms, and then those of the passive joints.
 
     Attributes:
         barrier_cost: the share of the clearance barrier in J.
@@ -52,6 +54,8 @@ class Program:
         segment, source: per such inequality, its segment and its index in the problem's `RowSet`.
         knot_terms: the problem's goals in order, the terminal cost if it has one, and its spans.
             Each comes with its slices of c and e.
+        passive: None if all joints have motors.
+        firmness: each equation's share of the equality stiffness, or one number for all.
     """
 
     def __init__(self, problem: Problem, spline: Spline) -> None:
@@ -60,6 +64,7 @@ class Program:
         self._layout, formulas = self.unknowns.layout, problem.terms.running
         self._choose_rows(spline)
         self._add_knot_terms(spline)
+        self._add_passive_rows(spline)
         self._barrier = problem.clearance and Barrier(problem.clearance, spline)
         self.barrier_cost = 0.0
         self._first, self._offsets = np.empty((2, self.size + -self.size % LANES), np.int64)
@@ -143,6 +148,15 @@ class Program:
         if c:
             self.weights = np.concatenate([np.ones(c), self.weights])
 
+    def _add_passive_rows(self, spline: Spline) -> None:
+        self.passive: PassiveRows | None = None
+        self.firmness: Array | float = 1.0
+        if self.problem.robot.has_passive:
+            self.passive = PassiveRows(self.problem, spline, self._layout)
+            self._rows = self.passive.added_to(self._rows)
+            self.firmness = np.concatenate([np.ones(self._equations), self.passive.firmness])
+            self._equations += self.passive.count
+
     @property
     def work_per_step(self) -> int:
         """An estimate of what one Newton step costs, in units of very roughly a microsecond."""
@@ -163,12 +177,13 @@ class Program:
         signals.evaluate(*self._kernel, nodes.states, nodes.costs, nodes.outputs)
         cost = elements.collect(self._rows, self.elements, nodes, self.count, constraints)
         cost += self.barrier_cost
+        constraints, last = self.passive.parted(constraints) if self.passive else (constraints, _NONE)
         if self._stops:
             constraints = self._stops.values(constraints)
         if not self.knot_terms:
-            return cost, constraints, _NONE
+            return cost, constraints, last
         costs, c, e = zip(*(term.evaluate(x) for term, _, _ in self.knot_terms), strict=True)
-        return cost + sum(costs), np.concatenate([*c, constraints]), np.concatenate(e)
+        return cost + sum(costs), np.concatenate([*c, constraints]), np.concatenate([*e, last])
 
     def linearise(self, z: Array, stiffness: Array, y: Array, equality_stiffness: float) -> None:
         """Make the Newton matrix: ∇²(J + zᵀc + yᵀe) + Σ stiffness ∇c ∇cᵀ + the same for e."""
@@ -181,6 +196,9 @@ class Program:
         if self._stops:
             stiffness = self._stops.stiffness(z, stiffness, self.elements)
             z = self._stops.multipliers(z)
+        if self.passive:
+            stiffness = np.concatenate([stiffness, equality_stiffness * self.passive.firmness])
+            z = np.concatenate([z, self.passive.own(y)])
         elements.load(*state[1:], z)
         if self._barrier:
             self._barrier.linearise(self.elements)
@@ -227,17 +245,18 @@ class Program:
         gradient = np.zeros(self.size)
         for term, c, e in self.knot_terms:
             gradient[term.indices] += term.gradient(z[c], y[e])
-        z = z[self.of_rows]
-        return gradient, self._stops.multipliers(z) if self._stops else z
+        z = self._stops.multipliers(z[self.of_rows]) if self._stops else z[self.of_rows]
+        return gradient, np.concatenate([z, self.passive.own(y)]) if self.passive else z
 
     def _all_changes(self, step: Array, change: Array) -> tuple[Array, Array]:
         """Those of c and e, from those of the kernel's rows."""
+        change, last = self.passive.parted(change) if self.passive else (change, _NONE)
         if self._stops:
             change = self._stops.changes(change)
         if not self.knot_terms:
-            return change, _NONE
+            return change, last
         c, e = zip(*(term.changes(step) for term, _, _ in self.knot_terms), strict=True)
-        return np.concatenate([*c, change]), np.concatenate(e)
+        return np.concatenate([*c, change]), np.concatenate([*e, last])
 
     def factorise(self, damping: float) -> bool:
         """Factorise the Newton matrix plus damping · a norm. False if that is not convex."""

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.constraints.joint_limits import KINDS
 from riem_planner.curves.spline import (
     HERMITE,
@@ -25,9 +25,10 @@ from riem_planner.curves.spline import (
 from riem_planner.solver.kernel.elements import NODES, Indices
 from riem_planner.solver.kernel.lanes import broadcast
 
-FORMULA, STOP, STRIDE, _JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 5)
+FORMULA, STOP, STRIDE, _JERK_COST, _SMOOTHING, PASSIVE = range(len(KINDS), len(KINDS) + 6)
 """The kinds of row after the joints' KINDS: a constraint's formula, a speed near a stop, a joint's
-speed times the segment's length (see `Settings.longest_stride`), and two costs."""
+speed times the segment's length (see `Settings.longest_stride`), two costs, and a passive joint's
+torque (see `passive_rows`)."""
 _TORQUE = list(KINDS).index("effort")
 SAMPLED = [*(index for index, kind in enumerate(KINDS.values()) if kind.of_torque), FORMULA]
 """The kinds that bound a polynomial through the nodes, which the true curve may overshoot."""
@@ -38,6 +39,12 @@ def _squares(derivative: int) -> Array:
     """Rows whose squares add up to the integral of a derivative's square over [0, 1]."""
     nodes, weights = np.polynomial.legendre.leggauss(6 - derivative)
     return np.asarray(np.sqrt(weights / 2)[:, None] * basis((nodes + 1) / 2, derivative))
+
+
+def _ends_and_moments() -> Array:
+    """Rows for a channel's first node, its mean, its first moment and its last node."""
+    (nodes, weights), each = lobatto(NODES), np.eye(NODES)
+    return np.array([each[0], weights, np.sqrt(3) * weights * (2 * nodes - 1), each[-1]])
 
 
 _NODAL = interpolation(lobatto(NODES)[0])
@@ -51,6 +58,7 @@ _FAMILIES = [  # per kind: the patterns, and twice the power of 1/h
     (bernstein(HERMITE, 1, 1), 0),
     (_squares(3), 5),
     (_squares(2), 3),
+    (_ends_and_moments(), 0),
 ]
 COEFFICIENTS = np.concatenate([patterns for patterns, _ in _FAMILIES])
 _FIRST_PATTERN = np.cumsum([0, *(len(patterns) for patterns, _ in _FAMILIES)])
@@ -75,6 +83,7 @@ class RowSet:
     Attributes:
         table, starts, penalty: as the kernel's `Rows`.
         smoothing: which rows belong to the smoothing term.
+        row_kind: per row, its kind.
         row, scale: per constraint. Its value is a fraction of the limit.
         bound: [phase, constraint], infinite where a phase lacks it. One phase stands for all.
         kind, entry: per constraint: an index into KINDS and the joint, or FORMULA and which one,
@@ -90,6 +99,7 @@ class RowSet:
     starts: Indices
     penalty: Array
     smoothing: NDArray[np.bool_]
+    row_kind: Indices
     row: Indices
     scale: Array
     bound: Array
@@ -108,7 +118,8 @@ def _structure(
     """The table, its starts, and each row's kind and entry, for a [kind, entry] mask."""
     rows = []
     for kind, entry in np.argwhere(np.frombuffer(present, bool).reshape(len(_FAMILIES), -1)):
-        channel = entry + joints * ((_TORQUE <= kind <= FORMULA) + int(kind == FORMULA))
+        of_output = _TORQUE <= kind <= FORMULA or kind == PASSIVE
+        channel = entry + joints * (int(of_output) + int(kind == FORMULA))
         for pattern in range(*_FIRST_PATTERN[kind : kind + 2]):
             rows.append((channel, pattern, _FAMILIES[kind][1], kind, entry))
     table = np.array(sorted(rows), np.int64).reshape(-1, 5)
@@ -139,6 +150,7 @@ def make_rows(
     joints: int,
     jerk: Array | None,
     smoothing: Array | None,
+    passive: Mask | None = None,
 ) -> RowSet:
     """The rows for some limits and costs. The same arguments give the same object.
 
@@ -147,9 +159,10 @@ def make_rows(
         sizes: [formula]: the scale of each formula.
         stopped: the joint of each speed limit near a stop.
         jerk, smoothing: [joint]: the weights of those terms.
+        passive: [joint]: whether it has no motor. `passive_rows` sets the weights of its rows.
     """
     weights = np.zeros(ranges.shape[2:])
-    for term, weight in ((_JERK_COST, jerk), (_SMOOTHING, smoothing)):
+    for term, weight in ((_JERK_COST, jerk), (_SMOOTHING, smoothing), (PASSIVE, passive)):
         if weight is not None:
             weights[term, :joints] = weight
     return _make_rows(
@@ -186,6 +199,7 @@ def _make_rows(
         starts=starts,
         penalty=weights[kinds, entries],
         smoothing=kinds == _SMOOTHING,
+        row_kind=kinds,
         row=row,
         scale=(1 - 2 * side) / size,
         bound=np.ascontiguousarray(bounds[side, :, kind, entry].T / size),

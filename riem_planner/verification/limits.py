@@ -7,6 +7,7 @@ import numpy as np
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.constraints.constraint import Excess, Limit
+from riem_planner.constraints.passive_torque import PassiveTorque
 from riem_planner.curves.spline import Spline
 from riem_planner.model.robot import Robot
 from riem_planner.signals.enclosures import Enclosures
@@ -73,9 +74,18 @@ def check_limits(task: Task, spline: Spline) -> LimitCheck:
 
 
 def _measured(task: Task, spline: Spline) -> Iterator[tuple[Limit, int, Excess]]:
-    """Each limit of each run of like phases, with the run's first segment."""
+    """Each limit of each run of like phases, with the run's first segment.
+
+    The passive joints' torque is among them even if limits are ignored.
+    """
+    motions, passive = {}, task.robot.has_passive
     for run in task.runs(lambda phase: (phase.robot, phase.constraints)):
         phase, first = task.phases[run.start], int(spline.waypoints[run.start])
-        if limits := task.limits_in(phase):
+        if (limits := task.limits_in(phase)) or passive:
             motion = Enclosures(phase.robot, spline.part(run))
             yield from ((limit, first, limit.measure(motion)) for limit in limits)
+            if passive:
+                motions[first] = motion
+    if passive:
+        none = PassiveTorque.along(motions.values())
+        yield from ((none, first, none.measure(motion)) for first, motion in motions.items())

@@ -1,0 +1,1 @@
+"""Planning for a robot with joints that have no motor."""
