@@ -25,6 +25,8 @@ from riem_planner.planning.in_hand import Found
 from riem_planner.planning.lead_in import with_lead_in
 from riem_planner.planning.near_stops import admit_stops
 from riem_planner.planning.optimum import strong_optimum, weak_optimum
+from riem_planner.planning.passive.admission import admit_passive
+from riem_planner.planning.passive.balancing import balanced
 from riem_planner.planning.postures import find_branches
 from riem_planner.planning.refinement import Result
 from riem_planner.planning.repeats import without_repeats
@@ -47,6 +49,7 @@ from riem_planner.results.trajectory import Trajectory
 from riem_planner.solver.kernel.tree import packing
 from riem_planner.solver.problem import typical_inertias
 from riem_planner.task import Task
+from riem_planner.verification.passive import passive_entries
 from riem_planner.worlds import Worlds
 
 
@@ -99,7 +102,7 @@ def _plan(
     watch: Watch,
 ) -> Trajectory:
     began, watch.stage = clock(), "preparing"
-    asked = settled(make_task(robot, start, goal, **request), watch)
+    asked = settled(admit_passive(make_task(robot, start, goal, **request)), watch)
     task = without_repeats(without_waits(asked))
     task = admit_targets(admit_start(task)) if task.check_limits else task
     check_steps(task)
@@ -131,6 +134,8 @@ def _plan(
         "seed": seed,
         "iterations": watch.iterations,
     }
+    if task.robot.has_passive:
+        certificate |= passive_entries(task, spline)
     warnings = (*task.robot.warnings, *task.warnings, *(() if worlds is None else worlds.warnings))
     warnings += tuple(cautions(task, optimum, result.solution.solver.size, watch.spent))
     seconds = clock() - began
@@ -167,7 +172,7 @@ def _searched(task: Task, watch: Watch) -> tuple[Task, Found]:
     """The best motion, and the task that it solves, in which a goal may have been rounded."""
     if any(phase.path for phase in task.phases):
         return best_along_paths(task, watch)
-    task, branches = find_branches(task, watch)
+    task, branches = balanced(*find_branches(task, watch))
     found = _best(task, branches, watch)
     if not task.settle and not _can_stay(task, found.result):
         # With no final acceleration, the torque limit at the end is the condition for holding.

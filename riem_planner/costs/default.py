@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from riem_planner.arrays import Array
 from riem_planner.costs.cost import Cost
 from riem_planner.costs.jerk import Jerk
 from riem_planner.costs.time import Time
+from riem_planner.model.robot import Robot
 from riem_planner.signals.state import State
 
 RAMP_TIME = 0.25
@@ -26,6 +29,27 @@ class FrictionlessAcceleration(Cost):
 
     def rate(self, state: State) -> Any:
         return self.weight / 2 * state.frictionless_norm
+
+
+@dataclass(frozen=True, eq=False)
+class JointAcceleration(Cost):
+    """½ Σ weight · a², in which a passive joint can have the weight 0."""
+
+    weight: Array
+
+    def rate(self, state: State) -> Any:
+        return state.acceleration**2 @ (self.weight / 2)
+
+
+def passive_default_costs(robot: Robot, speeds: Array, swing: float) -> tuple[Cost, ...]:
+    """As `default_costs`, but only the motors are calmed: the other joints have to swing freely.
+
+    To swing a small pendulum up, a motor has to keep pace with it. So its angular frequency `swing`
+    raises the acceleration and the jerk that the motion will have.
+    """
+    rates = np.maximum(speeds / RAMP_TIME, robot.angular * swing**2 / 2)
+    blend, motors = BLEND_TIME / max(BLEND_TIME * swing, 1.0), ~robot.passive
+    return Time(), JointAcceleration(2 * motors / rates**2), Jerk(motors * (blend / rates) ** 2)
 
 
 def default_costs(speeds: Array, inertias: Array) -> tuple[Cost, ...]:

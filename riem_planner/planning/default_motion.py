@@ -5,8 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.costs.default import default_costs
+from riem_planner.costs.default import default_costs, passive_default_costs
 from riem_planner.costs.objective import Objective
+from riem_planner.model.equilibria import swing_rates
 from riem_planner.model.robot import Robot
 from riem_planner.solver.problem import typical_inertias
 from riem_planner.task import Task
@@ -23,6 +24,9 @@ def brisk_speeds(task: Task) -> Array:
 
 def default_objective(task: Task) -> Objective:
     """The default costs, sized for this task's speed limits and load."""
+    if task.robot.has_passive:
+        swing = float(abs(swing_rates(task.robot, task.start)).min())
+        return Objective(task.robot, passive_default_costs(task.robot, brisk_speeds(task), swing))
     return _default_objective(task.robot, brisk_speeds(task).tobytes())
 
 

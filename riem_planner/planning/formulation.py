@@ -64,6 +64,8 @@ def formulate(
     chosen = task.chosen[-1] and np.isnan(waypoints[-1, :, 0]).any()
     if chosen and not np.nan_to_num(task.goal_velocity).any() and needs_settling(task.phases[-1]):
         waypoints[-1, :, 2] = 0.0
+    if chosen and task.robot.has_passive and not task.goal_velocity.any():
+        waypoints[-1, :, 2] = 0.0  # the passive joints' equations then ask for an equilibrium
     if not task.check_limits:
         return Problem(task.phases, objective, waypoints, duration, None, goals, spans=spans)
     limits = usable_limits(task.limits, task.robot)

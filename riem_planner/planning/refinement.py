@@ -15,7 +15,7 @@ from riem_planner.arrays import Array, Mask
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
 from riem_planner.planning import effort, splitting
-from riem_planner.planning.passive.easing import eased
+from riem_planner.planning.passive.resolving import solve_resolved
 from riem_planner.planning.watch import Watch
 from riem_planner.solver import weak_form
 from riem_planner.solver.cushions import Cushion
@@ -85,9 +85,9 @@ def solve_first(
     first = max(barrier or settings.first_barrier, schedule.final_barrier)
     schedule = replace(schedule, barrier=first, iterations=iterations or settings.iterations)
     if problem.robot.has_passive:
-        seed = eased(problem, seed, schedule, partial(_solve, watch=watch))
-        schedule = replace(schedule, barrier=max(settings.return_barrier, schedule.final_barrier))
-    solution = _solve(problem, seed, schedule, watch)
+        solution = solve_resolved(problem, seed, schedule, partial(_solve, watch=watch))
+    else:
+        solution = _solve(problem, seed, schedule, watch)
     if (problem.objective.custom or problem.objective.terminal) and not np.isfinite(solution.cost):
         raise PlannerError(
             "the cost function is NaN or infinite on the first guess of the motion. It has to be "

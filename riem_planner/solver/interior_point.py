@@ -329,8 +329,7 @@ class InteriorPoint:
 
     def _has_strayed(self, trial: _Point) -> bool:
         """Whether the curvature of a formula has carried a straight step out of its range."""
-        curved = self.program.problem.terms.owners or self.program.passive
-        if not (curved and math.isfinite(trial.cost)):
+        if not (self.program.problem.terms.owners and math.isfinite(trial.cost)):
             return False
         return trial.violation > max(self._settings.nearly_feasible, _MENDING * self.violation)
 

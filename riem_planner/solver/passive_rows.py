@@ -7,17 +7,14 @@ fewer, the solver would find torque between them to use. With more, there would 
 
 import numpy as np
 
-from riem_planner.arrays import Array
+from riem_planner.arrays import Array, Mask
 from riem_planner.curves.spline import Spline
 from riem_planner.model.robot import Robot
-from riem_planner.solver.kernel.elements import PATTERN, Indices, Layout, Rows
+from riem_planner.solver.kernel.elements import CHANNEL, PATTERN, Elements, Indices, Layout, Rows
 from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.rows import PASSIVE
 
-import os
-_FIRMNESS = float(os.environ.get("FIRM", 1e-2))
-"""Their weight in Newton's matrix, as a share of a pose's. More would drown the cost in rounding."""
 _LEAST_SHARE, _LEAST_ACCELERATION = 0.1, 1e-4
 """A joint's scale is at least this share of the liveliest one's, and this many rad/s² or m/s²."""
 _POSTURES = 4
@@ -26,32 +23,28 @@ _POSTURES = 4
 class PassiveRows:
     """Those equations on one grid. They follow all else in the kernel's list of constraints.
 
-    If the problem has a `passive_weight`, there are none, and their squares are a cost.
-
     Attributes:
         count: how many equations there are.
-        firmness: [equation]: its weight in Newton's matrix, as a share of that of a pose.
+        shares: [equation]: its share of the motion. Its value is that times a scaled torque.
     """
 
     def __init__(self, problem: Problem, spline: Spline, layout: Layout) -> None:
-        table, self._weight = problem.rows.table, problem.passive_weight
+        table, passive = problem.rows.table, problem.robot.passive
         self._rows = np.flatnonzero(problem.rows.row_kind == PASSIVE)
-        joint = table[self._rows, 0] - problem.joints
-        self._sizes = torque_scales(problem.robot, spline)[joint]
+        scales = torque_scales(problem.robot, spline)
+        self._channels, self._scales = problem.joints + np.flatnonzero(passive), scales[passive]
         self._segments = len(spline.lengths)
         place = table[self._rows, PATTERN] - table[self._rows[0], PATTERN]
-        wanted = _wanted(problem, spline, layout)[:, place] & (self._weight is None)
-        segment, own = np.nonzero(wanted)
-        block, lane = np.divmod(segment, LANES)
-        shares = (spline.lengths / spline.duration)[segment] / 3
-        self.count, self.firmness = len(own), _FIRMNESS / shares
-        self._slot: Indices = (block * len(table) + self._rows[own]) * LANES + lane
-        self._scale = shares / self._sizes[own]
+        segment, own = np.nonzero(_wanted(problem, spline, layout)[:, place])
+        (block, lane), row = np.divmod(segment, LANES), self._rows[own]
+        self.count, self.shares = len(own), (spline.lengths / spline.duration)[segment] / 3
+        self._slot: Indices = (block * len(table) + row) * LANES + lane
+        self._scale = self.shares / scales[table[row, CHANNEL] - problem.joints]
 
     def added_to(self, rows: Rows) -> Rows:
-        """The kernel's rows with these equations, or with their cost."""
+        """The kernel's rows with these equations."""
         penalty = rows.penalty.copy()
-        penalty[self._rows] = (self._weight or 0.0) / (2 * self._segments * self._sizes**2)
+        penalty[self._rows] = 0.0
         return rows._replace(
             penalty=penalty,
             slot=np.concatenate([rows.slot, self._slot]),
@@ -67,9 +60,10 @@ class PassiveRows:
         """From the kernel's list, what precedes the equations, and the equations."""
         return listed[: len(listed) - self.count], self.own(listed)
 
-    def miss(self, values: Array) -> float:
-        """The root mean square of the rows, from all rows' values [segment, row], in scales."""
-        return float(np.sqrt(np.mean((values[:, self._rows] / self._sizes) ** 2)))
+    def peaks(self, elements: Elements) -> Array:
+        """[segment]: the largest passive torque at its nodes, as a share of its scale."""
+        shares = abs(elements.channels[:, self._channels]) / self._scales[:, None, None]
+        return np.asarray(shares.max(axis=(1, 2)).ravel()[: self._segments])
 
 
 def torque_scales(robot: Robot, spline: Spline) -> Array:
@@ -78,12 +72,13 @@ def torque_scales(robot: Robot, spline: Spline) -> Array:
     masses = np.mean([abs(robot.mass_matrix(q)) for q in spline(times)], axis=0)
     sampled = spline(spline.times[:-1] + 0.3 * spline.lengths, 2)
     typical = np.sqrt(np.average(sampled**2, axis=0, weights=spline.lengths))
-    rates = masses @ typical / masses.diagonal()
+    weights = np.sqrt(np.mean(robot.gravity_torque(spline.knots[..., 0]) ** 2, axis=0))
+    rates = (masses @ typical + weights) / masses.diagonal()
     least = max(_LEAST_SHARE * rates[robot.passive].max(), _LEAST_ACCELERATION)
     return np.asarray(masses.diagonal() * np.maximum(rates, least))
 
 
-def _wanted(problem: Problem, spline: Spline, layout: Layout) -> Array:
+def _wanted(problem: Problem, spline: Spline, layout: Layout) -> Mask:
     """[segment, 4]: whether its start, its mean, its moment and its end each get an equation.
 
     A knot gets one, or one for each side if the load changes there. It gets none if its whole state

@@ -47,8 +47,6 @@ class Problem:
         stops: the speed limits near the joints' stops. They are never held in reserve.
         spans: the durations that are given between some of the waypoints.
         cushion: extra margin on the constraints that are formulas.
-        passive_weight: None if the passive joints get no torque. Otherwise they may, at this cost
-            for a torque as large as the seed's; see `planning.passive.easing`.
         settings: the tolerances and schedules to solve it with.
     """
 
@@ -64,7 +62,6 @@ class Problem:
     stops: tuple[StopLimit, ...] = ()
     spans: tuple[Span, ...] = ()
     cushion: Cushion | None = None
-    passive_weight: float | None = None
     settings: Settings = DEFAULT_SETTINGS
 
     @property

@@ -56,6 +56,7 @@ class Program:
             Each comes with its slices of c and e.
         passive: None if all joints have motors.
         firmness: each equation's share of the equality stiffness, or one number for all.
+            `PassiveSolver` sets those of the passive joints.
     """
 
     def __init__(self, problem: Problem, spline: Spline) -> None:
@@ -154,8 +155,8 @@ class Program:
         if self.problem.robot.has_passive:
             self.passive = PassiveRows(self.problem, spline, self._layout)
             self._rows = self.passive.added_to(self._rows)
-            self.firmness = np.concatenate([np.ones(self._equations), self.passive.firmness])
             self._equations += self.passive.count
+            self.firmness = np.ones(self._equations)
 
     @property
     def work_per_step(self) -> int:
@@ -177,7 +178,9 @@ class Program:
         signals.evaluate(*self._kernel, nodes.states, nodes.costs, nodes.outputs)
         cost = elements.collect(self._rows, self.elements, nodes, self.count, constraints)
         cost += self.barrier_cost
-        constraints, last = self.passive.parted(constraints) if self.passive else (constraints, _NONE)
+        constraints, last = (
+            self.passive.parted(constraints) if self.passive else (constraints, _NONE)
+        )
         if self._stops:
             constraints = self._stops.values(constraints)
         if not self.knot_terms:
@@ -197,7 +200,8 @@ class Program:
             stiffness = self._stops.stiffness(z, stiffness, self.elements)
             z = self._stops.multipliers(z)
         if self.passive:
-            stiffness = np.concatenate([stiffness, equality_stiffness * self.passive.firmness])
+            firmness = self.passive.own(np.asarray(self.firmness))
+            stiffness = np.concatenate([stiffness, equality_stiffness * firmness])
             z = np.concatenate([z, self.passive.own(y)])
         elements.load(*state[1:], z)
         if self._barrier:

@@ -159,7 +159,7 @@ def make_rows(
         sizes: [formula]: the scale of each formula.
         stopped: the joint of each speed limit near a stop.
         jerk, smoothing: [joint]: the weights of those terms.
-        passive: [joint]: whether it has no motor. `passive_rows` sets the weights of its rows.
+        passive: [joint]: whether it has no motor. `passive_rows` makes equations of its rows.
     """
     weights = np.zeros(ranges.shape[2:])
     for term, weight in ((_JERK_COST, jerk), (_SMOOTHING, smoothing), (PASSIVE, passive)):

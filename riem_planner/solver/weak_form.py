@@ -14,6 +14,7 @@ from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.solver.interior_point import Duals, InteriorPoint, Schedule
 from riem_planner.solver.kernel import summaries
+from riem_planner.solver.passive_solver import PassiveSolver
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
 
@@ -112,7 +113,7 @@ def _descend(
     program = Program(problem, seed)
     elements, joints = program.elements, problem.joints
     with np.errstate(all="ignore"):
-        solver = InteriorPoint(program, schedule, duals)
+        solver = (PassiveSolver if program.passive else InteriorPoint)(program, schedule, duals)
         y, lengths = elements.channels[:, :joints].copy(), elements.length[:, 0].copy()
         return _run(solver, SeedValues(_costs(program), y, lengths), watch)
 

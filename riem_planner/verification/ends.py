@@ -12,6 +12,7 @@ from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.model.units import amount
 from riem_planner.task import Task
+from riem_planner.verification.passive import missed_equilibrium
 from riem_planner.verification.steps import missed_step
 
 TOLERANCE = 1e-6
@@ -40,7 +41,7 @@ def missed_waypoint(task: Task, spline: Spline) -> str | None:
             return f"misses {task.waypoint_name(index)} by {miss}"
         if index and task.phases[index - 1].rest and abs(state[:, 1:]).max() > TOLERANCE:
             return f"does not rest at {task.waypoint_name(index)}"
-    return missed_step(task, spline)
+    return missed_step(task, spline) or missed_equilibrium(task, spline.knots[-1])
 
 
 def _miss(task: Task, index: int, state: Array) -> str | None:

@@ -12,18 +12,20 @@ from riem_planner.planning.seeds.kept_detour import KeptDetour
 from riem_planner.planning.seeds.pinned_detour import PinnedDetour
 from riem_planner.planning.seeds.random_swing import RandomSwing
 from riem_planner.planning.seeds.seed import Seed
+from riem_planner.planning.seeds.swing_up import SwingUp
 from riem_planner.planning.seeds.waiting import Waiting
 
-DIRECT, DETOUR = Direct(), Detour()
+DIRECT, DETOUR, _SWING_UP = Direct(), Detour(), SwingUp()
 DEFAULT_MOTION, _FREE_SWING, _RANDOM_SWING = DefaultMotion(), FreeSwing(), RandomSwing()
 
-FIRST: list[Seed] = [Coarse(), DIRECT, KeptDetour(quick=True), DETOUR]
+FIRST: list[Seed] = [_SWING_UP, Coarse(), DIRECT, KeptDetour(quick=True), DETOUR]
 """Tried in turn on each promising branch, until one leads to a verified optimum."""
 RIVALS: list[Seed] = [DEFAULT_MOTION, Waiting()]
 """Obvious motions that the best optimum so far may be worse than. See `Seed.may_beat`."""
-STARTS: list[Seed] = [_FREE_SWING, _RANDOM_SWING, DETOUR]
+STARTS: list[Seed] = [_SWING_UP, _FREE_SWING, _RANDOM_SWING, DETOUR]
 """Take turns to give the further starts that a request asks for."""
 RESCUES: list[Seed] = [
+    _SWING_UP,
     KeptDetour(quick=False),
     Fine(),
     Fastest(),
