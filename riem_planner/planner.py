@@ -121,7 +121,7 @@ def _plan(
     optimum = strong_optimum(task, result, worlds, watch) if strong else weak_optimum(task, result)
     task, optimum = with_waits(asked, task, optimum, problem.objective)
     spline = optimum.spline
-    certificate = {
+    certificate: dict[str, Any] = {
         "margins": {
             kind: [value if value < np.inf else None for value in values.tolist()]
             for kind, values in optimum.verdict.margins.items()

@@ -15,7 +15,7 @@ from riem_planner.arrays import Array, Mask
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
 from riem_planner.planning import effort, splitting
-from riem_planner.planning.passive.resolving import solve_resolved
+from riem_planner.planning.passive.resolving import solve_resolved, unresolved
 from riem_planner.planning.watch import Watch
 from riem_planner.solver import weak_form
 from riem_planner.solver.cushions import Cushion
@@ -164,6 +164,8 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
             problem = tightened(problem, verdict.margins) or problem
             if accepted and _is_sampled(problem):
                 problem = _cushioned(task, problem, solution.spline, accepted)
+        if problem.robot.has_passive:
+            marked |= unresolved(solution) & possible
         marked = splitting.rounded_up(marked, errors, possible)
         watch.stage = "refining"
         seed = solution.spline.split(marked)

@@ -13,6 +13,7 @@ from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.goal import Goal
 from riem_planner.goals.rounded import RoundedGoal
+from riem_planner.planning.passive.balancing import balanced
 from riem_planner.planning.postures import find_branches
 from riem_planner.request.staging import Staging
 from riem_planner.task import Phase, Task
@@ -75,7 +76,7 @@ def _postures_ahead(
     if stage is not None and stage.index + 1 < len(task.phases):
         stretch = replace(stretch, goal_velocity=np.full(len(start), np.nan))
     try:
-        stretch, branches = find_branches(stretch, watch)
+        stretch, branches = balanced(*find_branches(stretch, watch))
     except PlannerError as error:
         if first and error.status == Status.START_IN_COLLISION:
             text = str(error).replace("the start", task.waypoint_name(first))

@@ -39,7 +39,8 @@ def sample(count: int) -> Mask:
 def can_halve(problem: Problem, spline: Spline) -> Mask:
     """Per segment, whether it is a large enough share of its phase, in a grid that has room."""
     settings, stops = problem.settings, spline.waypoints
-    if len(spline.lengths) >= settings.most_segments * (len(stops) - 1):
+    most = settings.most_passive_segments if problem.robot.has_passive else settings.most_segments
+    if len(spline.lengths) >= most * (len(stops) - 1):
         return np.zeros(len(spline.lengths), bool)
     if len(stops) == 2:
         return np.asarray(spline.lengths > settings.shortest_segment * spline.duration)

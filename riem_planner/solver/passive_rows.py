@@ -60,9 +60,10 @@ class PassiveRows:
         """From the kernel's list, what precedes the equations, and the equations."""
         return listed[: len(listed) - self.count], self.own(listed)
 
-    def peaks(self, elements: Elements) -> Array:
-        """[segment]: the largest passive torque at its nodes, as a share of its scale."""
-        shares = abs(elements.channels[:, self._channels]) / self._scales[:, None, None]
+    def peaks(self, elements: Elements, sizes: Array | None = None) -> Array:
+        """[segment]: the largest passive torque at its nodes, over its scale or a given size."""
+        sizes = self._scales if sizes is None else sizes
+        shares = abs(elements.channels[:, self._channels]) / sizes[:, None, None]
         return np.asarray(shares.max(axis=(1, 2)).ravel()[: self._segments])
 
 
@@ -88,7 +89,7 @@ def _wanted(problem: Problem, spline: Spline, layout: Layout) -> Mask:
     wanted[1:, 0] = False
     for index, knot in enumerate(spline.waypoints[1:-1]):
         wanted[knot, 0] = problem.phases[index].robot is not problem.phases[index + 1].robot
-    free = (layout.unknown >= 0).any(axis=(1, 2))
+    free = layout.unknown.max(axis=(1, 2)) >= 0
     wanted[:, 0] &= free[:-1]
     wanted[:, 3] &= free[1:]
     return wanted

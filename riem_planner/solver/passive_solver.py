@@ -31,6 +31,10 @@ _STALLED, _MOST_STALLS = 0.7, 3
 _ROUGH = 1e-2
 """A stage is solved to this share of the cost, or to its miss if that is less."""
 _STAGE_STEPS, _TINY_STEPS = 60, 4
+_MOST_TIRED, _MENDING_STEPS, _MENDING_DAMPING = 2, 4, 10.0
+_LENIENCE = 20.0
+"""After so many stages that got nowhere, short ones under this damping only mend the constraints.
+The miss may then be this many times larger, which is still far below what the verifier accepts."""
 _STRAYING = 0.03
 """The θ up to which steps may stray."""
 _CUT, _SHORT = 0.3, 0.05
@@ -48,7 +52,9 @@ class PassiveSolver(InteriorPoint):
         assert program.passive is not None
         self._rows, self._anchor, self._rho = program.passive, self.y, np.ones(len(self.y))
         self._price = self.scale * (_NEAR_PRICE if self.miss < _NEAR else _FIRST_PRICE)
-        self._miss_before, self._stalls, self._stage_steps, self._tiny_steps = math.inf, 0, 0, 0
+        self._miss_before, self._stalls, self._tiny_steps = math.inf, 0, 0
+        self._costs: list[float] = []
+        self._tired_stages = 0
 
     @property
     def miss(self) -> float:
@@ -61,7 +67,7 @@ class PassiveSolver(InteriorPoint):
             (self.z, self.y), self._paused = self._paused, None
         schedule, tolerance = self.schedule, self.schedule.tolerance
         last, long = (self.iterations + n for n in (schedule.iterations, self._settings.long_run))
-        self._miss_before, self._stalls = math.inf, 0
+        self._miss_before, self._stalls, self._tired_stages = math.inf, 0, 0
         self._begin_stage()
         while self.iterations < last and math.isfinite(self.point.cost):
             self.iterations += 1
@@ -71,7 +77,7 @@ class PassiveSolver(InteriorPoint):
             if not self._factorise():
                 break
             step = self._newton()
-            tired = self._stage_steps > _STAGE_STEPS or self._tiny_steps >= _TINY_STEPS
+            tired = self._is_tired(tolerance)
             if tired or self._is_solved(step, tolerance):
                 self._end_stage()
                 if self._is_final() and (tired or step.decrement <= tolerance * self.size):
@@ -79,11 +85,12 @@ class PassiveSolver(InteriorPoint):
                     self._finish(step)
                     self._anchor = self.y
                     return True
+                self._tired_stages += tired and self.miss < _ROUGH
                 if not (self._next_stage() and self._factorise()):
                     break
                 step = self._newton()
             share = self._search(self._corrected(step))
-            self._stage_steps += 1
+            self._costs.append(self.point.cost)
             self._tiny_steps = self._tiny_steps + 1 if share < self._settings.tiny_step else 0
             if schedule.abandon and self.iterations >= long and schedule.abandon(self.program):
                 break
@@ -109,7 +116,7 @@ class PassiveSolver(InteriorPoint):
         assert isinstance(firmness, np.ndarray)
         self._rows.own(firmness)[:] = self._price / (self._rows.shares * self._equality_stiffness)
         self._anchor, self._rho = self.y, self._equality_stiffness * firmness
-        self._stage_steps = self._tiny_steps = 0
+        self._costs, self._tiny_steps = [], 0
         self._worst_theta = max(_STRAYING, 1.2 * self.point.theta)
         self._filter.clear()
 
@@ -120,6 +127,24 @@ class PassiveSolver(InteriorPoint):
         kept = self._breach <= max(10 * self._barrier, self._settings.feasible)
         return small and kept and self._damping < self._settings.light_damping
 
+    def _is_tired(self, tolerance: float) -> bool:
+        """Whether the stage's steps get nowhere, as on a kink of a distance or in a flat valley."""
+        costs, plateau = self._costs, self._settings.plateau
+        if len(costs) >= plateau and np.ptp(costs[-plateau:]) < tolerance * self.size:
+            return True
+        most = _MENDING_STEPS if self._only_mends else _STAGE_STEPS
+        return len(costs) >= most or self._tiny_steps >= _TINY_STEPS
+
+    @property
+    def _only_mends(self) -> bool:
+        """Whether steps have got nowhere so often that they only mend the constraints from now."""
+        return self._tired_stages >= _MOST_TIRED and self._barrier <= self.schedule.final_barrier
+
+    def _factorise(self) -> bool:
+        if self._only_mends:
+            self._least_damping = max(self._least_damping, _MENDING_DAMPING)
+        return super()._factorise()
+
     def _end_stage(self) -> None:
         """Take the loan back, so that the point has J and e."""
         x, cost, c, e, s = self.point[:5]
@@ -129,7 +154,9 @@ class PassiveSolver(InteriorPoint):
     def _needs_no_loan(self) -> bool:
         """Whether the miss is negligible, and so is what it saves."""
         saving = abs(self.y @ self.point.e) / self.size
-        return self.miss <= _NEGLIGIBLE and saving <= max(self.schedule.tolerance / 10, _NEGLIGIBLE)
+        lenience = _LENIENCE if self._only_mends else 1.0
+        most = lenience * max(self.schedule.tolerance / 10, _NEGLIGIBLE)
+        return bool(self.miss <= lenience * _NEGLIGIBLE and saving <= most)
 
     def _is_final(self) -> bool:
         others = abs(self._rows.parted(self.point.e)[0]).max(initial=0.0)

@@ -95,6 +95,8 @@ class Settings:
     """A grid on which limits are imposed has at least this many segments."""
     most_segments: int = 512
     """Per phase."""
+    most_passive_segments: int = 2048
+    """The same with passive joints, each of whose swings has to be resolved."""
     shortest_segment: float = 2.0**-11
     """As a share of its phase. The Newton matrix's condition grows with its inverse cube."""
     rounding_noise: float = 1e-5

@@ -41,7 +41,8 @@ def rests(task: Task) -> Iterator[tuple[int, Robot, float]]:
     last = len(task.phases)
     for index, phase in enumerate(task.phases, 1):
         if phase.rest:
-            after = task.phases[index].robot if index < last else task.steps[-1].robot_after
+            final = task.steps[-1].robot_after if task.steps else None
+            after = task.phases[index].robot if index < last else final
             for robot in dict.fromkeys((phase.robot, after or phase.robot)):
                 yield index, robot, REST_TOLERANCE
         elif index == last and not task.goal_velocity.any():

@@ -52,18 +52,20 @@ def balanced(task: Task, branches: list[Branch]) -> tuple[Task, list[Branch]]:
 
 
 def _balanced(task: Task, branch: Branch) -> Branch:
-    postures, resting = branch.postures.copy(), [one for one in rests(task) if task.chosen[one[0]]]
-    if not resting:
+    """A posture that is only passed is balanced too if it can be, since that makes a calm seed."""
+    if not task.chosen.any():
         return branch
-    for index, robot, tolerance in resting:
+    postures = branch.postures.copy()
+    for index in map(int, task.chosen.nonzero()[0]):
         phase, found = task.phases[index - 1], branch.postures[index]
-        loads = [load for other, load, _ in resting if other == index]
-        moved = found if phase.pinned else _descended(phase, loads, found)
+        loads = {robot: tolerance for other, robot, tolerance in rests(task) if other == index}
+        moved = found if phase.pinned else _descended(phase, [*loads] or [phase.robot], found)
         inside = ((task.limits.lower <= moved) & (moved <= task.limits.upper)).all()
         if inside and not phase.goal.miss(phase.robot, moved):
             postures[index] = moved
-        if why := unbalanced(robot, postures[index], tolerance):
-            raise no_equilibrium(task, index, robot, postures[index], why)
+        for robot, tolerance in loads.items():
+            if why := unbalanced(robot, postures[index], tolerance):
+                raise no_equilibrium(task, index, robot, postures[index], why)
     chosen = [(int(index), postures[index]) for index in task.chosen.nonzero()[0]]
     worlds = partial(Worlds, task, chosen) if task.check_collisions else lambda: None
     return Branch(postures, worlds, branch.awkward)
