@@ -15,6 +15,7 @@ from bootstrap.workspace import sourced_variables
 USAGE = """\
 usage: ./run demo [--output DIR]   swing the double pendulum up in Gazebo, over ROS 2
        ./run demo --arm            pick and place round an obstacle, with a 6-joint arm
+       ./run demo --pendubot       swing up and balance, with no motor on the elbow
        ./run test [PYTEST ARGS]    run ruff, mypy and pytest
        ./run COMMAND [ARGS]        run any command, with the workspace built and sourced
 

@@ -11,6 +11,7 @@ from riem_planner.checking.contacts import Surroundings, collision_faults
 from riem_planner.checking.curves import Interpretation, Passage
 from riem_planner.checking.following import path_faults
 from riem_planner.checking.passages import find_passages, missed_by
+from riem_planner.checking.passive import passive_faults
 from riem_planner.checking.reading import Readout, read_trajectory
 from riem_planner.checking.report import CheckReport, Fault, worst_of_each
 from riem_planner.checking.request import read_task, unverified_keys
@@ -65,6 +66,7 @@ def check(
     faults = [
         *motion.end_faults(task),
         *motion.limit_faults(task, passages),
+        *passive_faults(task, motion, passages),
         *waypoint_faults(task, motion, passages),
         *timing_faults(task, motion, passages),
         *path_faults(task, motion, passages),
@@ -123,6 +125,6 @@ def _ends(task: Task, run: range, passages: list[Passage]) -> list[tuple[str, Ar
 
 def _without_limits(task: Task) -> Iterator[str]:
     for kind in ("velocity", "acceleration", "jerk", "effort") if task.check_limits else ():
-        if (free := np.isinf(getattr(task.limits, kind))).any():
+        if (free := np.isinf(getattr(task.limits, kind)) & ~task.robot.passive).any():
             names = "any joint" if free.all() else joint_names(task.robot, free)
             yield f"{kind}: there is no limit on it for {names}."

@@ -49,8 +49,8 @@ def end_faults(task: Task, samples: Series, set_points: bool) -> Iterator[Fault]
 def most_acceleration(robot: Robot, limits: Limits, q: Array) -> Array:
     """[joint]: the most that its limit and the motors allow near rest, in a posture."""
     by_motors = np.full(len(q), np.inf)
-    if np.isfinite(limits.effort).all():
-        torques = limits.effort + abs(robot.gravity_torque(q)) + robot.friction
+    if np.isfinite(effort := np.where(robot.passive, 0.0, limits.effort)).all():
+        torques = effort + abs(robot.gravity_torque(q)) + robot.friction
         by_motors = abs(np.linalg.pinv(robot.mass_matrix(q))) @ torques
     return np.asarray(np.minimum(limits.acceleration, by_motors))
 

@@ -18,6 +18,7 @@ from riem_planner.checking.differences import Series, difference, estimated_stat
 from riem_planner.checking.report import UNSEEN, Fault, limit_fault, tolerance_of
 from riem_planner.constraints.constraint import Constraint, Limit
 from riem_planner.constraints.joint_limits import KINDS, JointLimit
+from riem_planner.constraints.passive_torque import PassiveTorque
 from riem_planner.constraints.speed_near_stop import SpeedNearStops
 from riem_planner.constraints.tool_speed import SteadySpeed
 from riem_planner.errors import PlannerError
@@ -257,6 +258,8 @@ def _excess(robot: Robot, limit: Limit, states: Array) -> tuple[Array, Array]:
     q, v, a = states.transpose(2, 0, 1).copy()
     if isinstance(limit, JointLimit):
         return abs(_torques(robot, states)) + robot.friction - limit.most, limit.most
+    if isinstance(limit, PassiveTorque):
+        return abs(_torques(robot, states)) - limit.most, limit.most
     if isinstance(limit, SpeedNearStops):
         excess = np.full(q.shape, -np.inf)
         for stop in limit.stops:

@@ -14,7 +14,17 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMBER_FIRST = re.compile(r"[-+]?\.?[0-9][0-9.,eE+-]*(deg|rad|°)?,?|free,?")
 _VECTOR_FLAGS = ("--start", "--goal", "--via")
 _PLAIN = ("moveit_config", "scene", "group", "duration", "clearance")
-_LISTS = ("joints", "ignore", "start", "goal", "via", "gravity")
+_LISTS = ("joints", "passive", "ignore", "start", "goal", "via", "gravity")
+_GUARDED = (
+    "scene",
+    "attached",
+    "limits",
+    "override_limits",
+    "payload",
+    "keep",
+    "frames",
+    "passive",
+)
 
 
 class RequestCommand(click.Command):
@@ -62,6 +72,7 @@ def robot_flags(command: _Function) -> _Function:
         ),
         click.option("--joints", metavar="A,B,...", help="The planned joints, in order."),
         click.option("--group", metavar="NAME", help="Plan this SRDF group."),
+        click.option("--passive", metavar="A,B,...", multiple=True, help="Joints with no motor."),
         _joint_flag("--locked", "Where other joints stay."),
         _joint_flag("--armature", "Rotor inertia at the joints."),
         click.option("--frames", metavar="YAML", help="Name: {parent, position, rpy}, in braces."),
@@ -97,7 +108,7 @@ def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
                 given[key] = {**mapping(request.get(key) or {}, key), **assignments(text)}
             elif key == "via":
                 given[key] = [_value(key, point) for point in text]
-            elif key == "ignore":
+            elif key in ("ignore", "passive"):
                 given[key] = _value(key, ",".join(text))
             else:
                 given[key] = text if key in (*FILE_KEYS, *_PLAIN) else _value(key, text)
@@ -115,7 +126,7 @@ def replaced_parts(request: dict[str, Any], flagged: dict[str, Any]) -> list[str
     """Warnings about a request's obstacles, limits, loads and constraints that flags put aside."""
     warnings = [
         f"a flag replaces the request's {key!r}, which therefore does not apply."
-        for key in ("scene", "attached", "limits", "override_limits", "payload", "keep", "frames")
+        for key in _GUARDED
         if request.get(key) and flagged.get(key) != request[key]
     ]
     before, after = request.get("locked"), flagged.get("locked") or {}

@@ -49,7 +49,7 @@ class SpeedCap:
 
     def check_applies(self, robot: Robot) -> None:
         """Refuse a robot that the cap would not slow down."""
-        unlimited = np.array(robot.joint_names)[np.isinf(robot.limits.velocity)]
+        unlimited = np.array(robot.joint_names)[np.isinf(robot.limits.velocity) & ~robot.passive]
         if self.most < 1 and unlimited.size:
             raise PlannerError(
                 f"{', '.join(unlimited)}: there is no velocity limit for max_velocity_scaling to "

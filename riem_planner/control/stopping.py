@@ -48,8 +48,11 @@ def stopped(robot: Robot, reference: Reference, earliest: float) -> Reference:
 
 
 def stop_from(robot: Robot, reference: Reference, earliest: float) -> Reference | None:
-    """The part of `stopped` from where it leaves the reference; None if it never does."""
-    if earliest >= reference.end:
+    """The part of `stopped` from where it leaves the reference; None if it never does.
+
+    A robot with passive joints never does: on its path, it can have no other pace.
+    """
+    if earliest >= reference.end or robot.has_passive:
         return None
     plan, shortest = _with_accelerations(reference), _shortest_step(robot)
     begin = _cut(plan, earliest)

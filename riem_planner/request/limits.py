@@ -32,7 +32,7 @@ def scaled_limits(reader: JointReader, motion: Mapping[str, Any], ignored: bool)
             continue
         values = getattr(limits, kind)
         limits = replace(limits, **{kind: factor * values})
-        if unlimited := np.array(robot.joint_names)[np.isinf(values)].tolist():
+        if unlimited := np.array(robot.joint_names)[np.isinf(values) & ~robot.passive].tolist():
             cause = f"there is no {kind} limit to scale"
             if kind == "effort" and robot.estimated.any():
                 cause = "torque is unchecked without the arm's real masses"

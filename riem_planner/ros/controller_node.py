@@ -13,6 +13,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from riem_planner.control.passive_tracking import PassiveTracker
 from riem_planner.control.reference import Reference
 from riem_planner.control.riccati import load_kernels, read_cost, riccati_gains
 from riem_planner.control.tracking import BANDWIDTH_PER_HERTZ, Tracker
@@ -83,12 +84,13 @@ class ControllerNode(ClosableNode):
             return
         robot = load()
         robot.require_masses("control by torque")
+        self._riccati &= not robot.has_passive  # such a robot has a law of its own
         with blaming("parameter 'cost'"):
             self._cost = read_cost(robot, parse_yaml(self._values["cost"]))
         if self._riccati:
             load_kernels(robot, self._cost)
         self._command.name = robot.joint_names
-        self._tracker = Tracker(robot, self._rate)
+        self._tracker = (PassiveTracker if robot.has_passive else Tracker)(robot, self._rate)
         when_payload_is_set(self, lambda payload: self._tracker.carry(load(payload=payload)))
         self._states = JointStateAccumulator(robot.joint_names)
         self._commands = self.create_publisher(JointState, "effort_command", 10)
@@ -154,7 +156,9 @@ class ControllerNode(ClosableNode):
 
     def _follow(self, reference: Reference, stamp: float) -> None:
         self._tracker.follow(reference, stamp or None)
-        if self._riccati:  # until the gains are there, computed torque steers
+        if isinstance(self._tracker, PassiveTracker):
+            threading.Thread(target=self._tracker.sweep, args=[reference], daemon=True).start()
+        elif self._riccati:  # until the gains are there, computed torque steers
             threading.Thread(
                 target=self._sweep, args=[self._tracker.reference], daemon=True
             ).start()

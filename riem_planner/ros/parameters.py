@@ -47,6 +47,7 @@ ROBOT_KEYS = (
     Parameter("joints", [], "The joints that move, in the order of all vectors"),
     Parameter("group", "", "An SRDF group, in place of joints"),
     Parameter("locked", {}, "Joint to position, for the joints that do not move"),
+    Parameter("passive", [], "The joints that move but have no motor"),
     Parameter("armature", {}, "Joint to rotor inertia at the joint"),
     Parameter("frames", {}, "Name to a frame that the URDF lacks: parent, position, rpy"),
     Parameter("gravity", list(GRAVITY), "The acceleration of free fall in the root frame"),

@@ -110,7 +110,7 @@ class SimulatorNode(ClosableNode):
                 throttle_duration_sec=5.0,
             )
             return
-        limit = self._robot.limits.effort
+        limit = np.where(self._robot.passive, 0.0, self._robot.limits.effort)
         self._torques, self._braked = np.clip(torques, -limit, limit), False
         self._command_time = seconds(message.header.stamp) or self._ticks * self._period
         self._step()

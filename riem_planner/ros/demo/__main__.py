@@ -23,8 +23,11 @@ OUTPUTS = ("bag", "report.html", "summary.json")
     help="Where report.html, bag/ and summary.json go. An earlier demo's are replaced.",
 )
 @click.option("--arm", is_flag=True, help="Pick and place with the 6-joint arm instead.")
-def main(output: Path, arm: bool) -> None:
+@click.option("--pendubot", is_flag=True, help="Swing up and balance with no motor on the elbow.")
+def main(output: Path, arm: bool, pendubot: bool) -> None:
     """Swing the double pendulum up in Gazebo, over ROS 2, and print the summary."""
+    if arm and pendubot:
+        raise click.UsageError("--arm and --pendubot are two demos. Choose one.")
     if not _holds_a_demo(output) and (taken := [n for n in OUTPUTS if (output / n).exists()]):
         raise click.UsageError(
             f"{output} has {', '.join(taken)} from something else. Choose another --output."
@@ -37,11 +40,12 @@ def main(output: Path, arm: bool) -> None:
     with scratch as name:
         confine()
         # Only now: see confine.
+        from riem_planner.ros.demo import swing_up
         from riem_planner.ros.demo.pick_and_place import pick_and_place
-        from riem_planner.ros.demo.swing_up import swing_up
 
+        demo = pick_and_place if arm else swing_up.pendubot if pendubot else swing_up.swing_up
         try:
-            summary = (pick_and_place if arm else swing_up)(Path(name))
+            summary = demo(Path(name))
         except PlannerError as error:
             raise click.ClickException(str(error)) from None
         if (output / "bag").exists():

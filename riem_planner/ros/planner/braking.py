@@ -7,6 +7,7 @@ from riem_planner.control.transitions import stopped_at_scaling
 from riem_planner.model.robot import Robot
 from riem_planner.ros.planner.commander import Commander
 from riem_planner.ros.planner.motion import Motion
+from riem_planner.ros.planner.passive import brake_passive
 from riem_planner.ros.planner.waiting import Waiter
 
 PAUSE_WATCH = 0.05
@@ -27,6 +28,8 @@ async def brake(motion: Motion, commander: Commander, waiter: Waiter) -> str:
 
     The search holds up the node's other callbacks: a thread would take longer to hand back.
     """
+    if motion.planned.robot.has_passive:
+        return await brake_passive(motion, commander, waiter)
     planned, playhead, timing = motion.planned, motion.playhead, commander.timing
     reports, allowance = commander.reports, timing.preparation or 0.0
     while True:

@@ -113,7 +113,9 @@ class Commander:
             states = self.check_agrees(robot, plan.positions[0])
             command = states[-1].command
             self._turns = whole_turns(robot, states[-1], plan.positions[0])
-            whole = approached(plan, command - self._turns, planned.task.limits, reports.period)
+            # With passive joints no approach is possible, and the controller's gains need none.
+            held = plan.positions[0] if robot.has_passive else command - self._turns
+            whole = approached(plan, held, planned.task.limits, reports.period)
             origin = float(whole.times[0])
             message = self._message(planned, whole.shifted(-origin))
             answered = reports.block_until(reports.now() + 1e-6)

@@ -19,6 +19,7 @@ from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.lookout import Lookout, no_room
 from riem_planner.ros.planner.motion import Astray, Blind, Motion, Watcher
+from riem_planner.ros.planner.passive import check_controller
 from riem_planner.ros.planner.plans import Planned
 from riem_planner.ros.planner.waiting import Turns, Waiter
 from riem_planner.ros.running import ClosableNode
@@ -90,7 +91,7 @@ class Execution:
         self.check_limits_known(task.robot)
 
     def check_limits_known(self, robot: Robot) -> None:
-        unknown = np.array(robot.joint_names)[np.isinf(robot.limits.acceleration)]
+        unknown = np.array(robot.joint_names)[np.isinf(robot.limits.acceleration) & ~robot.passive]
         if unknown.size and not self._live.clock.is_simulated:
             raise PlannerError(
                 f"{', '.join(unknown)}: no acceleration limit is known, and nothing is executed on "
@@ -137,6 +138,7 @@ class Execution:
         """
         async with self._command.take():
             self.check_start(planned.task)
+            await check_controller(self._node, self._values, self._waiter, planned.robot)
             await self.commander.prepare(planned, lambda: job.cancelled)
             if checked is not self._objects():
                 self._check_load(planned)
@@ -264,7 +266,7 @@ class Execution:
                 where = "at its goal" if motion.reference is running else "on its path"
                 where = "on its path" if motion.ending else where
                 outcome = f"The robot was told to stop {where}."
-            elif isinstance(error, Astray):
+            elif isinstance(error, Astray) and not planned.robot.has_passive:
                 stop, halting = await commander.halt(planned, motion.playhead), True
                 if cause := await self._obstruction(planned, stop, clearance=0.0):
                     raise no_room(cause)
