@@ -6,7 +6,7 @@ from riem_planner.arrays import Array
 from riem_planner.model.robot import Robot
 from riem_planner.model.units import amount
 
-START_TOLERANCE, GOAL_TOLERANCE, REST_TOLERANCE = 5e-3, 2e-3, 2e-5
+START_TOLERANCE, GOAL_TOLERANCE, REST_TOLERANCE = 1e-2, 2e-3, 2e-5
 """How far from an equilibrium a start may be measured, a goal be rounded, and a step stop, in rad
 or m. At a start or a goal the joint then accelerates a little. During a stop it cannot."""
 _NEGLIGIBLE = 1e-9

@@ -40,10 +40,11 @@ def main(output: Path, arm: bool, pendubot: bool) -> None:
     with scratch as name:
         confine()
         # Only now: see confine.
-        from riem_planner.ros.demo import swing_up
+        from riem_planner.ros.demo.pendubot import swing_pendubot
         from riem_planner.ros.demo.pick_and_place import pick_and_place
+        from riem_planner.ros.demo.swing_up import swing_up
 
-        demo = pick_and_place if arm else swing_up.pendubot if pendubot else swing_up.swing_up
+        demo = pick_and_place if arm else swing_pendubot if pendubot else swing_up
         try:
             summary = demo(Path(name))
         except PlannerError as error:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,6 @@ from riem_planner.ros.demo.run import recorded_run
 URDF = "package://riem_planner/urdf/double_pendulum.urdf"
 PARAMETER_FILE = "package://riem_planner/config/double_pendulum.yaml"
 GOAL, COST = [math.pi, 0.0], "covariant"
-PENDUBOT_FILE = "package://riem_planner/config/pendubot.yaml"
-PENDUBOT_REQUEST = {"duration": 2.0, "effort_scaling": 0.75}
-"""A quarter of the motor's torque is left for feedback."""
 HOLD = 1.0
 """Seconds recorded after the pendulum has arrived."""
 
@@ -31,28 +28,11 @@ def swing_up(
 
     `overrides` maps an executable to parameters that replace those of the parameter file.
     """
-    return _demo(folder, PARAMETER_FILE, overrides, {"duration": duration})
-
-
-def pendubot(
-    folder: Path, overrides: Mapping[str, Mapping[str, Any]] | None = None
-) -> dict[str, float]:
-    """The same with no motor on the elbow."""
-    return _demo(folder, PENDUBOT_FILE, overrides, PENDUBOT_REQUEST, ["elbow"])
-
-
-def _demo(
-    folder: Path,
-    parameter_file: str,
-    overrides: Mapping[str, Mapping[str, Any]] | None,
-    request: Mapping[str, Any],
-    passive: Sequence[str] = (),
-) -> dict[str, float]:
-    with recorded_run(folder / "bag", parameter_file, locate(URDF).read_text(), overrides) as run:
-        planned_cost = run.move(goal=GOAL, cost=COST, **request).cost
+    with recorded_run(folder / "bag", PARAMETER_FILE, locate(URDF).read_text(), overrides) as run:
+        planned_cost = run.move(goal=GOAL, duration=duration, cost=COST).cost
         run.simulate(HOLD)
 
-    with open_recording(folder / "bag", keywords={"passive": passive}) as recording:
+    with open_recording(folder / "bag") as recording:
         summary = demo_figures(recording, COST, planned_cost)
         study = analyze(recording, COST)
     share = summary["measured_cost"] / summary["quintic_cost"]
