@@ -91,9 +91,9 @@ def _report(robot: "Robot") -> dict[str, Any]:
     except PlannerError as error:
         collision_warnings = (str(error),)
     warnings = [*robot.warnings, *collision_warnings]
-    limited = zip(robot.joint_names, robot.limits.acceleration, strict=True)
-    if names := [repr(name) for name, limit in limited if math.isinf(limit)]:
-        forced = all(map(math.isfinite, robot.limits.effort[robot.limits.acceleration == math.inf]))
+    free = (robot.limits.acceleration == math.inf) & ~robot.passive
+    if names := [repr(name) for name, its in zip(robot.joint_names, free, strict=True) if its]:
+        forced = all(map(math.isfinite, robot.limits.effort[free]))
         outcome = "accelerates as hard as the torques allow" if forced else "has no bound"
         warnings.append(
             f"no acceleration limit is given for {', '.join(names)}, so `cost: time` {outcome}. "
@@ -105,6 +105,7 @@ def _report(robot: "Robot") -> dict[str, Any]:
         "joints": [
             {"name": name, "type": description.joints[name].kind}
             | {key: _finite(values[index]) for key, values in columns.items()}
+            | ({"passive": name in selection.passive} if robot.has_passive else {})
             for index, name in enumerate(robot.joint_names)
         ],
         "mimic": [

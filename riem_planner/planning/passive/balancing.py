@@ -16,7 +16,7 @@ from riem_planner.solver.conditions import Conditions, goal_formulas
 from riem_planner.task import Phase, Task
 from riem_planner.worlds import Worlds
 
-SWING_UP_STARTS = 4
+SWING_UP_STARTS = 8
 """A swing-up has many minima, so it gets at least this many starts."""
 _ITERATIONS = 40
 _LONGEST_STEP = 0.3

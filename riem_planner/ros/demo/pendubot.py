@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from riem_planner.analysis.bags.recording import open_recording
-from riem_planner.analysis.motions.study import study
+from riem_planner.analysis.motions.study import analyze
 from riem_planner.analysis.motions.summary import Finding
 from riem_planner.inputs.files import locate
 from riem_planner.pages.report import report_html
@@ -32,7 +32,7 @@ def swing_pendubot(
         peak = float(abs(torques).max())
         summary = demo_figures(recording, COST, result.cost) | {"peak_elbow_torque": peak}
         finding = Finding("Torque on the elbow", f"{peak:g} N·m", "the largest, balancing included")
-        page = report_html(study(recording, lambda *_: None), [finding])
+        page = report_html(analyze(recording, COST, most=0), [finding])
     (folder / "report.html").write_text(page, encoding="utf-8")
     (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
     return summary
