@@ -73,9 +73,13 @@ def test_it_stops_short_of_a_new_obstacle(rig):
     rig.change(remove=["lorry"])
 
 
-def test_a_controller_with_other_passive_joints_gets_no_trajectory(rig):
+def test_a_controller_with_other_passive_joints_gets_no_trajectory(rig, tmp_path):
+    driven = tmp_path / "driven.urdf"
+    driven.write_text((URDFS / "crane.urdf").read_text().replace('effort="0"', 'effort="1000"'))
     rig.nodes.stop("planner_node")
-    rig.nodes.start("planner_node", PARAMETERS, CRANE | {"passive": ["travel"]})
+    rig.nodes.start(
+        "planner_node", PARAMETERS, CRANE | {"urdf": str(driven), "passive": ["travel"]}
+    )
     rig.connect()
     rig.wait_for_control()
     rig.forget()
