@@ -39,7 +39,8 @@ def passive_faults(task: Task, motion: Interpretation, passages: list[Passage]) 
     share, allowed = _SHARE if is_spline else _SET_POINT_SHARE, []
     for load, begin, end in spans:
         times = np.linspace(begin, end, _SAMPLES)
-        allowed.append(tolerated(load, *(motion.at(times, order) for order in range(3)), share))
+        q, v, a = (motion.at(times, order) for order in range(3))
+        allowed.append(tolerated(load, q, v, a, share))
     limit = PassiveTorque(np.max(allowed, axis=0))
     faults = [fault for load, *ends in spans for fault in motion.judge(load, [limit], *ends)]
     return [*faults, *_restless(task, passages)]

@@ -34,7 +34,7 @@ class MotorGains:
 
     def at(self, t: float) -> Array:
         """K at a time. Beyond either end it stays as it is there."""
-        return np.asarray(self.feedback[max(self.times.searchsorted(t, "right") - 1, 0)])
+        return np.asarray(self.feedback[max(int(self.times.searchsorted(t, "right")) - 1, 0)])
 
 
 def balancing_gains(robot: Robot, q: Array, period: float, bandwidth: float) -> MotorGains:

@@ -7,11 +7,11 @@ from typing import Any
 from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
 
-from riem_planner.control.passive_stop import planned_stop
 from riem_planner.model.robot import Robot
 from riem_planner.model.units import joint_names
 from riem_planner.ros.planner.commander import Commander
 from riem_planner.ros.planner.motion import Motion
+from riem_planner.ros.planner.passive_stop import planned_stop
 from riem_planner.ros.planner.waiting import DISCOVERY_TIME, Waiter
 from riem_planner.ros.statuses import GoalError, Result
 
