@@ -7,6 +7,7 @@ the last grid is solved to the end.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from riem_planner.arrays import Array, Mask
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
 from riem_planner.planning import effort, splitting
+from riem_planner.planning.passive.resolving import solve_resolved, unresolved
 from riem_planner.planning.watch import Watch
 from riem_planner.solver import weak_form
 from riem_planner.solver.cushions import Cushion
@@ -82,7 +84,10 @@ def solve_first(
         schedule = replace(schedule, tolerance=0.1 * accuracy(problem).grid)
     first = max(barrier or settings.first_barrier, schedule.final_barrier)
     schedule = replace(schedule, barrier=first, iterations=iterations or settings.iterations)
-    solution = _solve(problem, seed, schedule, watch)
+    if problem.robot.has_passive:
+        solution = solve_resolved(problem, seed, schedule, partial(_solve, watch=watch))
+    else:
+        solution = _solve(problem, seed, schedule, watch)
     if (problem.objective.custom or problem.objective.terminal) and not np.isfinite(solution.cost):
         raise PlannerError(
             "the cost function is NaN or infinite on the first guess of the motion. It has to be "
@@ -159,6 +164,8 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
             problem = tightened(problem, verdict.margins) or problem
             if accepted and _is_sampled(problem):
                 problem = _cushioned(task, problem, solution.spline, accepted)
+        if problem.robot.has_passive:
+            marked |= unresolved(solution) & possible
         marked = splitting.rounded_up(marked, errors, possible)
         watch.stage = "refining"
         seed = solution.spline.split(marked)
