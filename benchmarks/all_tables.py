@@ -21,6 +21,7 @@ COMMANDS = {
     "optimality": "optimality.py",
     "reliability": "reliability.py 3000 40000",
     "job-reliability": "reliability.py 3000 30000 --jobs",
+    "passive": "passive.py",
     "laws": "laws.py",
     "seeds": "seeds.py 130 300",
     "costs": "costs.py",

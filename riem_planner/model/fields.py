@@ -102,10 +102,11 @@ WEIGHTS = ReadInContext(
     JointReader.weights, {"anyOf": [number_form(minimum=0), _per_joint(number_form(minimum=0))]}
 )
 
-Angle = Annotated[float, ReadInContext(_angle, ANGLE_FORM), Unit("rad")]
-"""Any angle. It follows the request's `units`, unless it states its own, as "3 deg" does."""
 ConeAngle = Annotated[float, ReadInContext(read_cone_angle, ANGLE_FORM), Unit("rad")]
-"""An `Angle` by which a direction may stray: above 0, and below half a turn."""
+"""An angle by which a direction may stray: above 0, and below half a turn.
+
+It follows the request's `units`, unless it states its own, as "3 deg" does.
+"""
 MovingFrame = Annotated[str, ReadInContext(_moving_frame, _NAME_FORM)]
 """The name of a link or a joint that some planned joint moves."""
 FixedFrame = Annotated[pin.SE3, ReadInContext(_fixed_frame, _NAME_FORM)]

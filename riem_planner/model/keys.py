@@ -36,23 +36,23 @@ class RobotKeys(TypedDict, total=False):
     srdf: Annotated[FileName | None, TEXT]
     """The SRDF file, with groups, named states and collision pairs."""
     limits: Annotated[FileName | Mapping[str, Any] | None, as_given({"type": ["string", "object"]})]
-    """A MoveIt `joint_limits.yaml`, or its content. It tightens the URDF's limits."""
+    """A MoveIt `joint_limits.yaml`, or its content. It adds limits, and tightens the URDF's."""
     override_limits: Annotated[
         FileName | Mapping[str, Any] | None, as_given({"type": ["string", "object"]})
     ]
     """In the form of `limits`. Its values replace the URDF's, looser ones too, and a false flag
     removes a limit."""
     xacro_args: Annotated[Mapping[str, Any] | None, as_given(dict[str, str | float | bool])]
-    """Name → value, for the URDF, the SRDF and `$(var name)` in limits. One that none uses gets a
+    """Name → value, for the URDF, the SRDF and `$(var name)` in limits. An unused argument gets a
     warning."""
     joints: Annotated[Sequence[str] | None, unchecked_list(str)]
-    """The planned joints, in the order of all vectors. Without it or `group`, all that move, mimic
-    none and are not locked, from the root outward."""
+    """The planned joints, in the order of all vectors. Without it or `group`, every movable joint
+    is planned, from the root outward, except mimic joints and locked ones."""
     group: Annotated[str | None, TEXT]
     """An SRDF group whose joints are planned, in place of `joints`."""
     locked: Annotated[Mapping[str, Any] | None, _by_name(ANGLE_FORM), Unit("rad or m")]
-    """Joint → position, for joints that are not planned; at most 0.01 outside its range. Others
-    stand where a planning scene has them, else at 0 or the nearest limit."""
+    """Joint → position, for joints that are not planned; at most 0.01 outside its range. A joint
+    that is not listed takes its position from a planning scene, or else 0 or its nearest limit."""
     passive: Annotated[Sequence[str] | None, unchecked_list(str)]
     """The planned joints that have no motor. A plan gives them no torque, and moves them by means
     of the others."""

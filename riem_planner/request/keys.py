@@ -122,7 +122,7 @@ class StepKeys(TypedDict, total=False):
     path: Annotated[str | Mapping[str, Any] | None, PATH]
     """What to follow from the goal of the step before to this one's."""
     keep: Annotated[Sequence[Mapping[str, Any] | Constraint] | None, KEEP]
-    """The constraints that hold all along this step. An empty list lifts the request's."""
+    """The constraints that hold all along this step. They replace the request's, even if empty."""
     tool_speed: Annotated[Mapping[str, Any] | None, nested(ToolSpeed)]
     """A limit on the speed of a frame's origin in this step."""
     clearance: Annotated[float | str | None, CLEARANCE, Unit("m")]
@@ -136,9 +136,9 @@ class StepKeys(TypedDict, total=False):
     effort_scaling: _StepScaling
     """A factor on the joints' effort limits, in place of the request's."""
     duration: _Duration
-    """How long its motion takes, without its wait. The request's is that of the whole job."""
+    """How long this step's motion takes, without its wait."""
     stop: Annotated[bool | str | None, FLAG]
-    """Whether the arm rests at the goal. It does if the step has `pick`, `place` or `wait`."""
+    """Whether the arm rests at the goal. `pick`, `place` and `wait` imply it."""
     pick: Annotated[Mapping[str, Any] | None, Read(_pick, attached_form)]
     """An object to take at the goal: an entry as in `attached`."""
     place: Annotated[str | int | None, Read(_object_id, {"type": ["string", "integer"]})]

@@ -52,7 +52,7 @@ class PathToleranceKeys(TypedDict, total=False):
     tilt: _Turn
     """The angle between the frame's z axis and the path's, or `free`; 0.001 if it is left out."""
     spin: _Turn
-    """The turn about z that is left, or `free`; 0.001 if it is left out."""
+    """The rotation about the z axis, or `free`; 0.001 if it is left out."""
     joints: Annotated[float, ReadInContext(_angle, ANGLE_FORM), Unit("rad or m")]
     """The Euclidean distance from a joint path; 0.001 if it is left out."""
 
