@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import sys
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
@@ -12,7 +13,7 @@ import click
 from riem_planner.cli.output import open_output, print_result
 from riem_planner.cli.terminal import printable, warn
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.sources import refuse_overwriting
+from riem_planner.inputs.sources import Sources, refuse_overwriting
 
 if TYPE_CHECKING:
     from riem_planner.model.description import Description
@@ -29,14 +30,14 @@ if TYPE_CHECKING:
 def view(request_file: str, output: str | None, host: str, port: int, no_browser: bool) -> None:
     """Show a request and its motion in a browser, and plan again as you drag things.
 
-    REQUEST is a YAML or JSON file. It is never changed: edits are saved to another file.
-    Ctrl-C ends the viewer.
+    REQUEST is a YAML or JSON file, or - for standard input. It is never changed: edits are saved
+    to another file. Ctrl-C ends the viewer.
     """
     from riem_planner.pages.scenery.stage import open_server
     from riem_planner.pages.viewer.session import ViewerSession
 
     file = RequestFile(request_file, output)
-    session = ViewerSession(file.request, file.path.parent, file.save)
+    session = ViewerSession(file.request, file.path.parent, file.save, file.caveat)
     portrait = session.attempt.portrait
     file.protect(session.attempt.task.robot.description)
     warn(portrait.warnings)
@@ -65,28 +66,47 @@ class RequestFile:
     """The request that is viewed, and the file that its edits are saved to."""
 
     def __init__(self, name: str, output: str | None) -> None:
-        from riem_planner.inputs.files import locate, read_text
+        from riem_planner.inputs.files import MAX_FILE_BYTES, decode, locate, read_text
         from riem_planner.inputs.values import blaming
         from riem_planner.request.files import parse_request
 
         if output == "-":
             raise PlannerError("standard output takes the viewer's address. Name a file.")
-        self.path, self._output = locate(name), output
+        self._output, self._source = output, Sources()
+        if name in ("-", "/dev/stdin"):
+            self.path, self._read_from = Path("request.yaml"), Path("/dev/stdin")
+            self._text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1))
+            self.request = parse_request(self._text)
+            return
+        self.path = self._read_from = locate(name)
+        self._source.add(self.path)
         with blaming(self.path):
             self._text = read_text(self.path)
             self.request = parse_request(self._text)
 
+    def caveat(self) -> str:
+        """Say so if the file is no longer the request that is viewed."""
+        if not self._source.changed():
+            return ""
+        return (
+            f"{self.path.name} has changed since it was read. Restart the viewer to take that in."
+        )
+
     def protect(self, robot: "Description") -> None:
-        """Refuse an output that is one of the inputs, or whose folder is missing."""
+        """Refuse an output that is one of the inputs or cannot be written, before any edit."""
         from riem_planner.request.input_files import request_files, robot_files
 
         if self._output is not None:
             others = request_files(self.request, self.path.parent)
-            refuse_overwriting(self._output, chain([self.path], robot_files(robot), others))
+            refuse_overwriting(self._output, chain([self._read_from], robot_files(robot), others))
             if not Path(self._output).parent.is_dir() or os.path.isdir(self._output):
                 raise PlannerError(
                     f"cannot write {self._output}: name a file in a folder that exists."
                 )
+            if not os.access(Path(self._output).resolve().parent, os.W_OK):
+                raise PlannerError(f"cannot write {self._output}: its folder is read-only.")
+        elif not os.access(self._free_name().parent, os.W_OK):
+            warn(["edits cannot be saved, since the folder is read-only. Name a file with -o."])
 
     def save(self, edited: dict[str, Any]) -> str:
         """Write an edited request whole or not at all, and say so in a sentence."""
@@ -99,6 +119,8 @@ class RequestFile:
         with open_output(str(target)) as stream:
             stream.write(text)
         self._output = str(target)
+        if self._source.changed():
+            notes.append(f"It lacks the changes made to {self.path.name} since that was read.")
         click.echo(printable(sentence := " ".join([f"Saved as {target}.", *notes])), err=True)
         return sentence
 

@@ -29,8 +29,14 @@ def plan_page(trajectory: Trajectory, record: dict[str, Any]) -> str:
 
 def refusal_page(robot: Robot, keywords: dict[str, Any], error: PlannerError) -> str:
     """One HTML page on why `plan(robot, **keywords)` was refused, with the posture at fault."""
-    task = make_task(robot, **keywords)
-    return _page(task, refusal_portrait(task, error), {}, plots="")
+    notes = []
+    try:
+        task = make_task(robot, **keywords)
+    except PlannerError:  # such as a scene from a pipe. That must not hide why there is no plan
+        start = keywords["start"]
+        task = make_task(robot, start, start, units=keywords.get("units"))
+        notes.append("the request's files cannot be read again, so the view may lack some of it.")
+    return _page(task, refusal_portrait(task, error), {"warnings": notes}, plots="")
 
 
 def _page(task: Task, portrait: Portrait, record: dict[str, Any], **values: Any) -> str:

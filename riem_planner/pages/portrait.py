@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riem_planner.errors import PlannerError
+from riem_planner.model.robot import Robot
 from riem_planner.pages.clearance import Clearances, ClosestPair
 from riem_planner.pages.limited import Limited, limited_quantities, limits_reached
 from riem_planner.pages.scenery.drawing import Drawing
@@ -45,7 +46,11 @@ def plan_portrait(trajectory: Trajectory, distances: int = 300) -> Portrait:
     clearances = Clearances(trajectory, np.linspace(0, duration, distances))
     closest, reached = clearances.closest(), limits_reached(quantities)
     drawing, notes = plan_drawing(trajectory, closest)
-    checks = {"limits": task.check_limits, "collisions": task.check_collisions}
+    checks = {
+        "limits": task.check_limits,
+        "friction": not _lacks_friction(task.robot),
+        "collisions": task.check_collisions,
+    }
     ignored = " and ".join(name for name, checked in checks.items() if not checked)
     verdict = f"Planned with {ignored} ignored" if ignored else "Verified"
     if task.duration is not None or (task.steps and all(step.duration for step in task.steps)):
@@ -64,6 +69,13 @@ def plan_portrait(trajectory: Trajectory, distances: int = 300) -> Portrait:
     return Portrait(
         True, headline, detail, warnings, drawing, closest, clearances, steps, quantities
     )
+
+
+def _lacks_friction(robot: Robot) -> bool:
+    """Whether the URDF gives the planned joints friction, and this robot has none."""
+    joints = (robot.description.joints[name] for name in robot.joint_names)
+    stated = any(joint.damping or joint.friction for joint in joints)
+    return stated and not (robot.damping.any() or robot.friction.any())
 
 
 def refusal_portrait(task: Task, error: PlannerError) -> Portrait:

@@ -1,8 +1,10 @@
 """A drag moves one thing by just that much, and the saved request is otherwise the user's own."""
 
+import io
 import json
 import queue
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 from riem_planner import PlannerError
 from riem_planner.cli.view import RequestFile
 from riem_planner.pages.viewer.draggables import draggables
+from riem_planner.pages.viewer.paths import rebased
 from riem_planner.pages.viewer.replanning import Replanner
 from riem_planner.pages.viewer.saving import request_text
 from riem_planner.request.files import RequestSplitter, parse_request, read_request
@@ -129,6 +132,62 @@ def test_json_with_tabs_is_saved_as_yaml_too():
     original = json.dumps({"goal": [0, 1], "id": "010", "notes": "no"}, indent="\t")
     edited = parse_request(original) | {"goal": {"frame": "tip", "position": [1e-5, 0.0, 1.0]}}
     assert parse_request(request_text(original, edited, as_json=False)[0]) == edited
+
+
+def test_comments_survive_the_odd_numbers_of_a_ros_dump():
+    original = CELL + "notes: {velocity: [.nan, -0.0, 1.0e-05, 0.30000000000000004]}  # as echoed\n"
+    text, notes = request_text(original, parse_request(original) | {"units": "radians"}, False)
+    assert (text, notes) == (original.replace("units: degrees", "units: radians"), [])
+
+
+@pytest.mark.parametrize(
+    ("value", "as_json", "used"), [(b"\0", True, "YAML"), ([0] * 200, False, "JSON")]
+)
+def test_what_one_format_cannot_hold_is_saved_in_the_other(monkeypatch, value, as_json, used):
+    monkeypatch.setattr("riem_planner.inputs.yaml_text.MAX_VALUES", 100)
+    edited = {"goal": [0, 1], "notes": value}
+    text, (note,) = request_text("goal: [0, 0]", edited, as_json)
+    assert parse_request(text) == edited
+    assert f"written as {used}" in note
+
+
+def test_no_file_is_saved_that_is_too_large_to_plan(monkeypatch):
+    monkeypatch.setattr("riem_planner.inputs.files.decode.__defaults__", (1000,))
+    assert len(request_text("{}", {"notes": [[0, 0, 0]] * 100}, as_json=True)[0]) <= 1000
+    with pytest.raises(PlannerError, match="too large"):
+        request_text("{}", {"notes": [[0, 0, 0]] * 200}, as_json=True)
+
+
+def test_a_folder_that_is_named_by_a_dot_stays_the_same_folder(tmp_path):
+    old, new = tmp_path / "config", tmp_path / "other"
+    old.mkdir(), new.mkdir()
+    assert (new / rebased({"moveit_config": "./"}, old, new)["moveit_config"]).samefile(old)
+
+
+def test_an_obstacle_is_not_moved_in_place_of_another_when_its_file_has_changed(cell):
+    request, things, _ = read(cell)
+    lines = SCENE.replace("*cube", "[]").splitlines(keepends=True)
+    (cell.parent / "parts" / "scene.yaml").write_text("".join(lines[:2] + lines[3:]))
+    for name in ("shape", "posed", "7"):
+        with pytest.raises(PlannerError, match="has changed"):
+            things[name].edit(request, SHIFT)
+
+
+def test_a_request_from_standard_input_is_saved_in_the_working_folder(cell, monkeypatch):
+    monkeypatch.chdir(cell.parent)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CELL.encode("utf-16"))))
+    file = RequestFile("-", None)
+    file.save(file.request)
+    assert Path("request.edited.yaml").read_text() == CELL
+
+
+def test_a_read_only_folder_is_found_before_any_edit(cell, monkeypatch, capsys):
+    robot = RequestSplitter(cell.parent).split(read_request(cell))[0].description
+    monkeypatch.setattr("os.access", lambda *_: False)  # root may write anywhere
+    with pytest.raises(PlannerError, match="read-only"):
+        RequestFile(str(cell), str(cell.with_name("new.yaml"))).protect(robot)
+    RequestFile(str(cell), None).protect(robot)
+    assert "edits cannot be saved" in capsys.readouterr().err
 
 
 def test_the_last_of_many_edits_is_planned_and_bad_input_does_not_end_the_planning(cell):

@@ -1,6 +1,7 @@
 """riem-planner plan with a scene, a page and sensitivities."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -113,6 +114,16 @@ def test_a_refusal_replaces_an_older_page_and_bad_input_leaves_all_alone(run, tm
     assert "also an input" in run("--scene", "cell.yaml", "--html", "cell.yaml")[2]
     assert "same place" in run("-o", "out", "--html", "./out")[2]
     assert {path.name for path in tmp_path.iterdir()} == {"arm.urdf", "cell.yaml", "plan.html"}
+
+
+def test_a_scene_that_can_be_read_only_once_does_not_hide_a_refusal(run, tmp_path):
+    reading, writing = os.pipe()
+    os.write(writing, yaml.safe_dump([primitive("ball", "sphere", [0.1], (0.9, 0, 0))]).encode())
+    os.close(writing)
+    status, output, _ = run("--scene", f"/dev/fd/{reading}", "--html", "plan.html")
+    os.close(reading)
+    assert (status, json.loads(output)["status"]) == (1, "start_in_collision")
+    assert "<h1>No plan: start in collision</h1>" in (tmp_path / "plan.html").read_text()
 
 
 def test_sensitivities_reach_the_plan_the_terminal_and_the_page(run, tmp_path):

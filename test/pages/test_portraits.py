@@ -139,12 +139,16 @@ def test_a_vendors_visual_mesh_has_its_colours_and_the_size_that_the_planner_rea
     assert drawn.max(axis=0) == pytest.approx(corners.max(axis=(0, 1)), abs=1e-5)
 
 
-def test_a_missing_visual_costs_a_warning_and_the_collision_shape_stands_in():
-    visual = '<visual><geometry><mesh filename="gone.dae"/></geometry></visual>'
+@pytest.mark.parametrize(
+    "other", ["", '<visual><geometry><box size=".01 .01 .01"/></geometry></visual>']
+)
+def test_a_missing_visual_costs_a_warning_and_the_collision_shape_stands_in(other):
+    visual = other + '<visual><geometry><mesh filename="gone.dae"/></geometry></visual>'
     robot = Robot.from_urdf(two_link(fore=visual + collision('<sphere radius="0.05"/>')))
     portrait = plan_portrait(plan(robot, [0, 0], [1, 0]))
     assert any("visuals of" in text and "gone.dae" in text for text in portrait.warnings)
-    (skin,) = parts(portrait, "/robot/2", Skin)
+    *others, skin = parts(portrait, "/robot/2", Skin)
+    assert len(others) == bool(other)
     assert np.linalg.norm(skin.vertices, axis=1) == pytest.approx(0.05)
 
 
@@ -159,6 +163,36 @@ def test_objects_have_their_names_and_the_colours_of_the_request_or_of_moveit():
     assert colours[:3] == [(1, 0, 0, 1), (0, 1, 0, 0.5), (0, 0, 1, 1)]
     assert colours[3] == colours[4] != colours[5]
     assert [caption.text for caption in parts(portrait, "/names", Caption)] == names
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        "none",
+        {"block": "red"},
+        [3, "x", [1], {"id": ["block"], "color": 1}],
+        [{"id": "block", "color": {"r": np.nan, "g": 300, "b": "x"}}],
+        [{"id": "block", "color": {"r": 255, "g": 0, "b": 0, "a": 255}}],
+        [{"id": "block", "color": {"r": 1.0, "g": 0.0, "b": 0.0, "a": 0.0}}],
+    ],
+)
+def test_no_colour_of_moveits_refuses_a_scene_or_hides_an_obstacle(stated):
+    scene = {"world": {"collision_objects": [BLOCK]}, "object_colors": stated}
+    portrait = refusal_portrait(make_task(ARM, HOME, HOME, scene=scene), PlannerError("no"))
+    (skin,) = parts(portrait, "/objects", Skin)
+    assert skin.colour[3] > 0.1
+
+
+def test_a_plan_without_the_urdfs_friction_is_not_called_verified():
+    robot = Robot.from_urdf(two_link(elbow={"extra": '<dynamics friction="1"/>'}))
+    headlines = [
+        plan_portrait(plan(robot, [0, 0], [1, 0], duration=2, ignore=ignored)).headline
+        for ignored in ([], ["friction"])
+    ]
+    assert [text.split(":")[0] for text in headlines] == [
+        "Verified",
+        "Planned with friction ignored",
+    ]
 
 
 @pytest.mark.parametrize("colour", ["red", [255, 0, 0], [1, 0], "#12345"])

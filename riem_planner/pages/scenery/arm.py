@@ -44,7 +44,7 @@ def arm_nodes(robot: Robot, bodies: Array, size: float) -> tuple[dict[str, Rigid
         except PlannerError as error:
             faults[visual.link] = error
     for solid in link_solids(robot):
-        if solid.link not in drawn:
+        if solid.link not in drawn or solid.link in faults:
             parts[solid.body].append(_placed(solid, _STEEL))
     for body, start, end in bars(robot, {body for body in parts if parts[body]}):
         parts[body] += [rod(start, end, 0.02 * size, _STEEL), ball(start, 0.03 * size, _JOINT)]

@@ -25,6 +25,8 @@ MOST_NAMES = 30
 """In a larger scene, only the objects nearest to the robot's base have their names shown."""
 _PALETTE = ("#7f9fc0", "#d2a868", "#84b08c", "#a893c4", "#6fb5b8", "#bfb878", "#c493a8", "#9aa3ad")
 _CLOUD = "#5fa8a0"
+_FAINTEST = 0.15
+"""No obstacle is invisible, though a ROS colour whose opacity was left unset has 0."""
 _LARGE = 0.18
 """In lengths of the arm."""
 _TALL = 0.6
@@ -61,6 +63,7 @@ def object_nodes(
         hides = heights.max() > _TALL * size and np.ptp(corners, axis=0).max() > _TALL * size
         colour = hex_colour(palette[_family(name)], 0.4 if hides else 1.0)
         colour = solids[0].colour or (hex_colour(_CLOUD) if solids[0].voxels else colour)
+        colour = (*colour[:3], max(colour[3], _FAINTEST))
         poses = poses[:1] if np.allclose(poses, poses[0], rtol=0, atol=1e-9) else poses
         shown = shown[:1] if shown.all() else shown
         nodes[f"/objects/{index}"] = RigidNode(_parts(solids, colour), poses, shown, name)

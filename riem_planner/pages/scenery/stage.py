@@ -120,17 +120,17 @@ class ViserStage:
 
     def show(self, nodes: dict[str, RigidNode]) -> None:
         """Replace the nodes. `set_frame` then puts them in their places."""
-        for name, old in self._nodes.items():
+        for name, old in list(self._nodes.items()):
             if name not in nodes or not _same(old, nodes[name]):
                 self._handles.pop(name).remove()
+                del self._nodes[name], self._tracks[name]
         for name, node in nodes.items():
+            self._tracks[name], self._nodes[name] = pose_rows(node.poses), node
             if name not in self._handles:
                 self.layer(name.split("/")[1])
                 self._handles[name] = self._scene.add_frame(name, show_axes=False)
                 for index, part in enumerate(node.parts):
                     self._add(f"{name}/{index}", part, node.grip)
-        self._nodes = nodes
-        self._tracks = {name: pose_rows(node.poses) for name, node in nodes.items()}
 
     def set_frame(self, frame: int) -> None:
         """Put every node where it is in this frame of the animation."""

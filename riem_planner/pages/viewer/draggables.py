@@ -14,6 +14,7 @@ import pinocchio as pin
 
 from riem_planner.arrays import Array
 from riem_planner.collision.shapes.solids import Solid
+from riem_planner.errors import PlannerError
 from riem_planner.goals.joints import JointGoal
 from riem_planner.goals.pose import PoseGoal
 from riem_planner.inputs.values import in_degrees
@@ -29,6 +30,8 @@ from riem_planner.task import Task
 
 Keys = dict[str, Any]
 _Address = tuple[str | int, ...]
+NOTHING = "(nothing)"
+"""A name that nothing draggable has."""
 MOST_ALTERNATIVES = 12
 """Of the poses in an `any_of` or an `all_of`, only the first can be dragged."""
 _POSE_JOINTS = 6
@@ -56,7 +59,12 @@ class Draggable:
 
 def draggables(request: Keys, keywords: Keys, task: Task, folder: Path) -> dict[str, Draggable]:
     """By name, the goals first. `keywords` and `task` are what the request was read into."""
-    return dict([*_goals(request, task), *_obstacles(keywords, task, folder)])
+    found = dict(_goals(request, task))
+    for name, obstacle in _obstacles(keywords, task, folder):
+        while name in found or name == NOTHING:
+            name += " (obstacle)"
+        found[name] = obstacle
+    return found
 
 
 def _goals(request: Keys, task: Task) -> Iterator[tuple[str, Draggable]]:
@@ -155,8 +163,10 @@ def _with_obstacle(
     for key in ("world", "collision_objects"):
         if isinstance(entry, Mapping) and key in entry:
             address, entry = (*address, key), entry[key]
-    if not isinstance(entry, Mapping):  # a scene may also be one object alone
+    if isinstance(entry, list) and index < len(entry):  # a scene may also be one object alone
         address, entry = (*address, index), entry[index]
+    if not isinstance(entry, Mapping) or entry.get("id") != item["id"]:
+        raise PlannerError("the scene's file has changed since it was drawn.")
     return _replaced(request, address, {**entry, **changes})  # type: ignore[no-any-return]
 
 

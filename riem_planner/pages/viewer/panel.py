@@ -6,8 +6,8 @@ from typing import Any
 import viser
 
 from riem_planner.pages.portrait import Portrait
+from riem_planner.pages.viewer.draggables import NOTHING
 
-NOTHING = "(nothing)"
 LAYERS = {
     "names": "Names",
     "frames": "Frames",
@@ -48,11 +48,14 @@ class Panel:
             }
         self._warnings = gui.add_html("")
 
-    def show(self, portrait: Portrait, current: bool) -> None:
-        """Give the verdict. It is grey unless it is `current`: that of the request as it is now."""
-        colour = (_GREEN if portrait.planned else _RED) if current else _GREY
+    def show(self, portrait: Portrait, current: bool, caveat: str = "") -> None:
+        """Give the verdict.
+
+        It is grey if it has a `caveat`, or is not `current`: that of the request as it is now.
+        """
+        colour = (_GREEN if portrait.planned else _RED) if current and not caveat else _GREY
         lines = [portrait.detail, *[f"{portrait.closest}."] * bool(portrait.closest)]
-        lines = lines if current else ["Planning again…"]
+        lines = [caveat] * bool(caveat) + (lines if current else ["Planning again…"])
         self._verdict.content = (  # of one height, so that the widgets below it stand still
             f'<div id="verdict" style="border-left: 5px solid {colour}; margin: 4px 0 10px 12px; '
             f'height: 180px; overflow: auto; color: {"#222" if current else _GREY}">'

@@ -38,6 +38,7 @@ def with_own_scene(request: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 def _from_folder(folder: Path, name: str, meant: Path, find: Callable[[str, Path], Path]) -> str:
     """The name as it is, if it finds what is meant from this folder too; else a relative path."""
     with suppress(PlannerError):
-        if find(name, folder).parent.samefile(meant.parent):
+        found = find(name, folder)
+        if found.samefile(meant) and found.parent.samefile(meant.parent):  # a link may lie anywhere
             return name
     return os.path.join(os.path.relpath(meant.parent.resolve(), folder.resolve()), meant.name)

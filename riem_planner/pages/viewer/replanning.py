@@ -3,14 +3,17 @@
 import threading
 import traceback
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from riem_planner.errors import PlannerError, Status
+from riem_planner.inputs.sources import Sources
 from riem_planner.pages.portrait import Portrait, plan_portrait, refusal_portrait
 from riem_planner.pages.viewer.draggables import Draggable, Keys, draggables
 from riem_planner.planner import plan
 from riem_planner.request.files import RequestSplitter
+from riem_planner.request.input_files import request_files, robot_files
 from riem_planner.request.keywords import make_task
 from riem_planner.task import Task
 
@@ -37,12 +40,14 @@ class Replanner:
 
     Attributes:
         latest: the attempt that was finished last.
+        sources: the files that the requests have named, as they were when the last attempt began.
     """
 
     def __init__(self, request: Keys, folder: Path, deliver: Callable[[Attempt], None]) -> None:
         self._splitter, self._folder, self._deliver = RequestSplitter(folder), folder, deliver
         self._wanted, self._final, self._closed = request, True, False
         self._changed = threading.Condition()
+        self.sources = Sources()
         self.latest = self._attempt(request)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
@@ -86,7 +91,12 @@ class Replanner:
             if self._closed or (self._final and self._wanted is not request):
                 raise PlannerError("the request has changed.", Status.CANCELLED)
 
+        known, self.sources = self.sources.paths, Sources()  # one that has gone may come back
+        for path in chain(known, request_files(request, self._folder)):
+            self.sources.add(path)
         robot, keywords = self._splitter.split(request)
+        for path in robot_files(robot.description):
+            self.sources.add(path)
         task = make_task(robot, **keywords)
         try:
             trajectory = plan(robot, **keywords, progress=check)

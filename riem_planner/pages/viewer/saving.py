@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from riem_planner.errors import PlannerError
+from riem_planner.inputs.files import decode
 from riem_planner.request.files import parse_request
 
 _COMMENT = re.compile(r"(?:^|\s)(#.*\S)", re.MULTILINE)
@@ -22,16 +23,28 @@ def request_text(original: str, edited: dict[str, Any], as_json: bool) -> tuple[
     Gives the text, which is sure to read back as `edited`, and notes on how else it differs.
 
     Raises:
-        PlannerError: if it would not read back, as when it has grown too large.
+        PlannerError: if it would not read back in any form, as when it has grown too large.
     """
     before = parse_request(original)
     original = re.sub(r"\r\n?", "\n", original).replace("\N{NO-BREAK SPACE}", " ")
-    text = json.dumps(edited, indent=2, ensure_ascii=False) + "\n" if as_json else ""
-    if not as_json:
-        text = _in_layout(original, before, edited) or _dumped(_by_lines(edited))
-    if repr(read := parse_request(text)) != repr(edited) and read != edited:  # NaN is no NaN
-        raise PlannerError("the edited request would not read back the same. Save it as .json.")
+    as_yaml: list[Callable[[], str]] = [
+        lambda: _dumped(_updated(_yaml().load(original), before, edited)),
+        lambda: _dumped(_by_lines(edited)),
+    ]
+    jsons: list[Callable[[], str]] = [
+        lambda: json.dumps(edited, indent=2, ensure_ascii=False) + "\n",
+        lambda: json.dumps(edited, separators=(",", ":")) + "\n",
+    ]
+    wanted, other = (jsons, as_yaml) if as_json else (as_yaml, jsons)
     notes = []
+    if (text := _first_faithful(wanted, edited)) is None:  # JSON has no bytes; YAML is kept short
+        if (text := _first_faithful(other, edited)) is None:
+            raise PlannerError(
+                "the edited request is too large to be read back. Keep the scene's points and "
+                "meshes in files of their own."
+            )
+        used, unfit = ("YAML", "JSON") if as_json else ("JSON", "YAML")
+        notes.append(f"It is written as {used}, since the planner would not read it as {unfit}.")
     if lost := [line for line in _COMMENT.findall(original) if not _is_kept(line, text, edited)]:
         notes.append(f"It lacks {len(lost)} of the original's comments, such as {lost[0]!r}.")
     if isinstance(before.get("scene"), str) and not isinstance(edited["scene"], str):
@@ -44,13 +57,22 @@ def _is_kept(comment: str, text: str, edited: dict[str, Any]) -> bool:
     return comment in text or comment.rstrip("\"'") in str(edited)
 
 
-def _in_layout(original: str, before: dict[str, Any], edited: dict[str, Any]) -> str | None:
-    """None if the library that keeps comments reads the text otherwise than the planner does."""
-    with suppress(YAMLError, PlannerError, ValueError, LookupError, TypeError):
-        text = _dumped(_updated(_yaml().load(original), before, edited))
-        if parse_request(text) == edited:
-            return text
+def _first_faithful(writers: list[Callable[[], str]], edited: dict[str, Any]) -> str | None:
+    """The first text that the planner reads as `edited`.
+
+    The library that keeps comments does not read every text as the planner does.
+    """
+    for write in writers:
+        with suppress(YAMLError, PlannerError, ValueError, LookupError, TypeError):
+            text = write()
+            if _canonical(parse_request(decode(text.encode()))) == _canonical(edited):
+                return text
     return None
+
+
+def _canonical(value: object) -> str:
+    """A text by which to compare values. A scene may hold NaN, which does not equal itself."""
+    return json.dumps(value, sort_keys=True, default=repr)
 
 
 def _updated(node: Any, before: Any, after: Any) -> Any:
@@ -58,7 +80,7 @@ def _updated(node: Any, before: Any, after: Any) -> Any:
 
     What changes is copied, so that its aliases keep their old value.
     """
-    if before == after:
+    if _canonical(before) == _canonical(after):
         return node
     if isinstance(node, CommentedMap) and isinstance(after, Mapping):
         if not before.keys() <= after.keys():

@@ -5,8 +5,10 @@ Viser's threads and the planning thread only queue calls. One thread makes them 
 
 import queue
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,14 +23,16 @@ from riem_planner.pages.scenery.marks import FREE
 from riem_planner.pages.scenery.skins import ball
 from riem_planner.pages.scenery.stage import ViserStage
 from riem_planner.pages.skeleton import reach
-from riem_planner.pages.viewer.draggables import Draggable, Keys
+from riem_planner.pages.viewer.draggables import NOTHING, Draggable, Keys
 from riem_planner.pages.viewer.gizmo import Gizmo
-from riem_planner.pages.viewer.panel import NOTHING, Panel
+from riem_planner.pages.viewer.panel import Panel
 from riem_planner.pages.viewer.replanning import Attempt, Replanner
 
 _TICK = 1 / 30
 _PAUSE = 0.6
 """The seconds for which the animation rests at its end."""
+_LOOK = 1.0
+"""The seconds between two looks at whether a file has changed."""
 
 
 class ViewerSession:
@@ -37,16 +41,20 @@ class ViewerSession:
     Args:
         folder: where the request's paths start.
         save: writes a request, and gives a sentence for the user. It may raise PlannerError.
+        caveat: gives a sentence to stand above the verdict, or none.
 
     Raises:
         PlannerError: for bad input. A request that has no plan is shown.
     """
 
-    def __init__(self, request: Keys, folder: Path, save: Callable[[Keys], str]) -> None:
+    def __init__(
+        self, request: Keys, folder: Path, save: Callable[[Keys], str], caveat: Callable[[], str]
+    ) -> None:
         self._calls: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._planner = Replanner(request, folder, partial(self._later, self._show))
         self._request = self._saved = request
         self._save, self._earlier = save, list[Keys]()
+        self._caveat, self._doubt = caveat, ""
         self.attempt = self._planner.latest
         self._held: Draggable | None = None
         self._dragging, self._moved, self._time = False, False, 0.0
@@ -76,16 +84,38 @@ class ViewerSession:
 
     def run(self) -> None:
         """Serve until an interruption."""
-        ticked = time.monotonic()
+        ticked = looked = time.monotonic()
         try:
             while True:
                 with suppress(queue.Empty):
-                    self._calls.get(timeout=_TICK)()
+                    self._make(self._calls.get(timeout=_TICK))
                 if (passed := time.monotonic() - ticked) >= _TICK:
                     ticked += passed
-                    self._play(passed)
+                    self._make(partial(self._play, passed))
+                if ticked - looked >= _LOOK:
+                    looked = ticked
+                    self._make(self._follow_files)
         finally:
             self._planner.close()
+
+    def _make(self, call: Callable[[], object]) -> None:
+        """A fault of ours must not end the viewer, since the edits would go with it."""
+        try:
+            call()
+        except Exception as error:
+            traceback.print_exc()
+            self._panel.note(f"The viewer failed: {error!r}. Your edits are kept.")
+
+    def _follow_files(self) -> None:
+        """A verdict holds only for the files as they were read."""
+        if (doubt := self._caveat()) != self._doubt:
+            self._doubt = doubt
+            self._report()
+        if self._is_settled and self._planner.sources.changed():
+            self._request = dict(self._request)  # which is not the one that was planned
+            self._planner.submit(self._request, final=True)
+            self._report()
+            self._choose(self._panel.chosen.value)
 
     def _later(self, function: Callable[..., object], *arguments: Any) -> None:
         self._calls.put(partial(function, *arguments))
@@ -99,20 +129,26 @@ class ViewerSession:
                 self._later(function, widget.value)
 
     def _show(self, attempt: Attempt) -> None:
-        self.attempt, dot = attempt, ball(np.zeros(3), 0.016 * self._size, (*FREE[:3], 0.45))
+        dot = ball(np.zeros(3), 0.016 * self._size, (*FREE[:3], 0.45))
+        grips = {one.solids[0].link: name for name, one in attempt.draggables.items() if one.solids}
+        nodes = {
+            path: replace(node, grip=grips.get(node.grip, node.grip))
+            for path, node in attempt.portrait.drawing.nodes.items()
+        }
         goals = {
             f"/goals/{index}": RigidNode([dot], shifts(thing.origin[None]), grip=name)
             for index, (name, thing) in enumerate(attempt.draggables.items())
             if not thing.solids
         }
         with self._server.atomic():
-            self._stage.show(attempt.portrait.drawing.nodes | goals)
+            self._stage.show(nodes | goals)
+            self.attempt = attempt  # only now, since the verdict must be that of what is drawn
             self._set_time(self._time)
         self._report()
 
     def _report(self) -> None:
         """Give the verdict. Once all has settled, take a fresh hold of what is chosen."""
-        self._panel.show(self.attempt.portrait, self.attempt.request is self._request)
+        self._panel.show(self.attempt.portrait, self.attempt.request is self._request, self._doubt)
         if self._is_settled:
             self._panel.chosen.options = [*self.attempt.draggables, NOTHING]
             self._choose(self._panel.chosen.value)
