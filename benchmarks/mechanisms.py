@@ -25,9 +25,9 @@ def seconds(work: Callable[[], object]) -> float:
     """The least wall time of several tries."""
     spans = []
     for _ in range(REPEATS):
-        began = time.perf_counter()
+        began = time.process_time()
         work()
-        spans.append(time.perf_counter() - began)
+        spans.append(time.process_time() - began)
     return min(spans)
 
 

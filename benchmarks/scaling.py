@@ -43,9 +43,9 @@ def per_iteration(joints=7, segments=16, phases=1):
 
     def iterate():
         solver = InteriorPoint(Program(problem, seed), Schedule(1e-2, 1e-9, 0.0, ITERATIONS))
-        began = time.perf_counter()
+        began = time.process_time()
         solver.run(lambda cost: None)
-        return 1e3 * (time.perf_counter() - began) / solver.iterations
+        return 1e3 * (time.process_time() - began) / solver.iterations
 
     milliseconds = min(iterate() for _ in range(REPEATS))
     tracemalloc.start()
