@@ -73,16 +73,11 @@ def test_it_stops_short_of_a_new_obstacle(rig):
     rig.change(remove=["lorry"])
 
 
-def test_a_controller_with_other_passive_joints_gets_no_trajectory(rig, tmp_path):
-    driven = tmp_path / "driven.urdf"
-    driven.write_text((URDFS / "crane.urdf").read_text().replace('effort="0"', 'effort="1000"'))
-    rig.nodes.stop("planner_node")
-    rig.nodes.start(
-        "planner_node", PARAMETERS, CRANE | {"urdf": str(driven), "passive": ["travel"]}
-    )
-    rig.connect()
+def test_a_controller_that_expects_a_motor_gets_no_trajectory(rig):
+    rig.nodes.stop("controller_node")
+    rig.nodes.start("controller_node", PARAMETERS, {"urdf": CRANE["urdf"]})
     rig.wait_for_control()
     rig.forget()
-    result = rig.ask(rig.position * [1, 0], execute=True)
+    result = rig.ask([1, 0], execute=True)
     assert result.status == Result.NO_CONTROLLER and "'passive'" in result.message
     assert not rig.sent
