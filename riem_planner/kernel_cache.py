@@ -13,7 +13,7 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-_COMPILER = Path(__file__).with_name("compiler.py")
+_COMMON = [Path(__file__).with_name(name) for name in ("compiler.py", "lanes.py")]
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -26,7 +26,7 @@ def cache_folder(sources: Path) -> Path | None:
     Numba: an empty folder is the sign that a compilation is to come.
     """
     digest = hashlib.sha256(f"{sys.version}{numba.__version__}".encode())
-    for source in (_COMPILER, *sorted(sources.glob("*.py"))):
+    for source in (*_COMMON, *sorted(sources.glob("*.py"))):
         digest.update(f"{source}{source.stat().st_mtime_ns}".encode() + source.read_bytes())
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(home, "riem_planner", "kernels"))

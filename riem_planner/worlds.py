@@ -37,9 +37,12 @@ class Worlds:
 
     Args:
         chosen: pairs of a waypoint's index and a posture that the planner may choose for it.
+        like: the same task's worlds for other such postures, which spares most of the work.
     """
 
-    def __init__(self, task: Task, chosen: Iterable[tuple[int, Array]] = ()) -> None:
+    def __init__(
+        self, task: Task, chosen: Iterable[tuple[int, Array]] = (), like: "Worlds | None" = None
+    ) -> None:
         self._runs = task.runs(lambda phase: (phase.robot, id(phase.scene)))
         self._worlds: list[World] = []
         self._steps = [phase.step for phase in task.phases]
@@ -52,7 +55,8 @@ class Worlds:
             for index in range(run.start, run.stop + 1):
                 name = "the goal" if phase.step is None else task.waypoint_name(index)
                 known += [(name, posture) for posture in postures.get(index, ())]
-            self._worlds.append(World(_Setting(phase.robot, phase.scene, task.limits, known)))
+            setting = _Setting(phase.robot, phase.scene, task.limits, known)
+            self._worlds.append(World(setting, like=None if like is None else like.of(run.start)))
         self._by_phase = [w for run, w in zip(self._runs, self._worlds, strict=True) for _ in run]
 
     def of(self, phase: int) -> World:

@@ -14,7 +14,7 @@ LAYERS = [
     "budget",
     "inputs kernel_cache",
     "mesh_files",
-    "compiler model",
+    "compiler lanes model",
     "curves paths collision mechanisms gazebo",
     "signals",
     "costs constraints goals",

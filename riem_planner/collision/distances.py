@@ -24,7 +24,8 @@ class Posture:
     def __init__(self, tree: Tree, configuration: Array) -> None:
         data = tree.data
         pin.forwardKinematics(tree.model, data, configuration)
-        self.bodies: list[pin.SE3] = [placement.copy() for placement in data.oMi]
+        placements = data.oMi  # indexing is quicker than iterating, which ends in a C++ exception
+        self.bodies: list[pin.SE3] = [placements[i].copy() for i in range(len(tree.offset) + 1)]
         self._placed: dict[Solid, Any] = {}
 
     def hull_distance(self, first: Solid, second: Solid) -> float:

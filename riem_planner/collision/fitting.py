@@ -59,17 +59,21 @@ def _fit_links(robot: Robot) -> Covers:
     return proxies.covers
 
 
+def reach_at_ends(wanted: Array) -> float:
+    """The distance within which pieces matter at an end, from what each pair is to keep."""
+    return float(wanted.max(initial=0.0)) + _ROOM
+
+
 def fit_ends(
-    robot: Robot, proxies: Proxies, ends: Array, wanted: Array
+    robot: Robot, proxies: Proxies, ends: Array, wanted: Array, near: Contacts
 ) -> tuple[Proxies, Contacts]:
     """Cut the pieces that are much closer at an end than their true shapes are.
 
-    Returns the finer proxies, and their contacts at the ends.
-
-    `wanted` is the distance that each pair of solids is to keep.
+    `wanted` is the distance that each pair of solids is to keep, and `near` the contacts within
+    `reach_at_ends`. Returns the finer proxies, and those contacts of theirs.
     """
-    blame, reach = _Blame(robot, ends, wanted, 0.0), wanted.max(initial=0.0) + _ROOM
-    near, most = proxies.contacts(ends, reach), len(proxies.patches) + _END_CUTS
+    blame, reach = _Blame(robot, ends, wanted, 0.0), reach_at_ends(wanted)
+    most = len(proxies.patches) + _END_CUTS
     for _ in range(_END_ROUNDS):
         if len(proxies.patches) > most or not (coarse := blame.coarse(proxies, near)):
             break

@@ -65,19 +65,29 @@ def out_of_reach(
         return nothing
     ranges = {joint: (lowest[joint], highest[joint]) for joint in drivers}
     key = "swept balls", *moving, *ranges.values()
-    centres, radii = remembered(
-        robot.tree, key, lambda: _swept_balls(robot, moving, lowest, highest)
+    low, high, largest, ball = remembered(
+        robot.tree, key, lambda: _envelope(*_swept_balls(robot, moving, lowest, highest))
     )
+    enough = 2 * scene.clearance + _MARGIN
+    reach = np.array([*ball[:3], ball[3] + enough])
+    # A primitive whose centre is within reach needs no closer look.
+    origins = np.array([solid.frame[3] for solid in fixed])
+    beyond = np.linalg.norm(origins - origins.clip(low, high), axis=1) - largest > enough
+    if not (fixed := [one for one, out in zip(fixed, beyond, strict=True) if out or one.mesh]):
+        return nothing._replace(reach=reach)
     lows, highs = np.array([solid.bounds for solid in fixed]).swapaxes(0, 1)
-    apart = np.maximum(lows - centres.max(axis=0), centres.min(axis=0) - highs).clip(0)
-    gaps = np.linalg.norm(apart, axis=1) - radii.max()
-    far = [index for index in np.argsort(gaps) if gaps[index] > 2 * scene.clearance + _MARGIN]
-    middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
-    radius = (np.linalg.norm(centres - middle, axis=1) + radii).max()
-    reach = np.r_[middle, radius + 2 * scene.clearance + _MARGIN]
+    gaps = np.linalg.norm(np.maximum(lows - high, low - highs).clip(0), axis=1) - largest
+    far = [index for index in np.argsort(gaps) if gaps[index] > enough]
     if not far:
         return nothing._replace(reach=reach)
     return OutOfReach([fixed[index] for index in far], gaps[far], moving, ranges, reach)
+
+
+def _envelope(centres: Array, radii: Array) -> tuple[Array, Array, float, list[float]]:
+    """The corners of the box round the balls' centres, the largest radius, and a ball round all."""
+    low, high = centres.min(axis=0), centres.max(axis=0)
+    radius = (np.linalg.norm(centres - (low + high) / 2, axis=1) + radii).max()
+    return low, high, radii.max(), [*(low + high) / 2, radius]
 
 
 def _swept_balls(

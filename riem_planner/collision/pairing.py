@@ -150,9 +150,9 @@ def _all_pairs(robot: Robot, scene: Scene) -> Pairing:
     levers = np.zeros((len(added), robot.model.nv))
     linked = added[:, 0] < links
     levers[linked] = own.reaches[added[linked, 0]]
-    keys = added[~linked, 0] * robot.model.njoints + bodies[added[~linked, 1]]
-    kinds, kind = np.unique(keys, return_inverse=True)
-    if len(kinds):
+    if not linked.all():
+        keys = added[~linked, 0] * robot.model.njoints + bodies[added[~linked, 1]]
+        kinds, kind = np.unique(keys, return_inverse=True)
         carried = zip(*np.divmod(kinds, robot.model.njoints), strict=True)
         reaches = []
         for index, body in carried:

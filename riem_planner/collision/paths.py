@@ -114,7 +114,7 @@ class PathSearch:
         self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
         if world.pair_count:
             self._packed = world.proxies.packed
-            self._packed[1].normals[:] = 0.0
+            world.proxies.forget()
             self._rooms = self._rooms_at_ends()
             self._set_margin(ROUNDS[0][0])
 

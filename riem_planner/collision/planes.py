@@ -11,6 +11,7 @@ import numpy as np
 import pinocchio as pin
 
 from riem_planner.arrays import Array
+from riem_planner.collision.arrangement import Arrangement
 from riem_planner.collision.distances import SLACK
 from riem_planner.collision.kernel import planes
 from riem_planner.collision.proxies import Indices
@@ -18,10 +19,11 @@ from riem_planner.collision.recent import remembered
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.travel import Travel
 from riem_planner.collision.world import World
+from riem_planner.lanes import LANES
 from riem_planner.model.tree import Tree
 
 _MOST_DOUBTS = 4096
-_NO_CORNERS = np.zeros((0, 3))
+_NO_CORNERS = np.zeros((0, 3, LANES))
 
 
 class Spans(NamedTuple):
@@ -37,7 +39,7 @@ class Spans(NamedTuple):
 
 
 _TERMS: WeakKeyDictionary[Tree, Array] = WeakKeyDictionary()
-_SHAPES: WeakKeyDictionary[World, planes.TrueShapes] = WeakKeyDictionary()
+_SHAPES: WeakKeyDictionary[Arrangement, planes.TrueShapes] = WeakKeyDictionary()
 _MESHES: WeakKeyDictionary[Solid, tuple[list[float], Array]] = WeakKeyDictionary()
 _LAST: WeakKeyDictionary[World, tuple[tuple[bytes, ...], Spans | None]] = WeakKeyDictionary()
 
@@ -55,9 +57,9 @@ def doubtful_spans(world: World, travel: Travel) -> Spans | None:
 
 
 def _search(world: World, travel: Travel) -> Spans | None:
-    if world not in _SHAPES:
-        _SHAPES[world] = true_shapes(world.robot.tree, world.pairing.solids)
-    shapes, pairs = _SHAPES[world], np.ascontiguousarray(world.pairing.pairs)
+    if (shapes := _SHAPES.get(world.arrangement)) is None:
+        shapes = _SHAPES[world.arrangement] = true_shapes(world.robot.tree, world.pairing.solids)
+    pairs = np.ascontiguousarray(world.pairing.pairs)
     levers = np.ascontiguousarray(world.solid_levers(*travel.corners))
     claim = planes.Claim(pairs, levers, world.spacing.most, travel.cells, travel.travelled, SLACK)
     desk = planes.Desk(
@@ -88,7 +90,7 @@ def true_shapes(tree: Tree, solids: list[Solid]) -> planes.TrueShapes:
         kinds.append((solid.body, solid.kind == "cylinder", first, first := first + len(own)))
     joints = remembered(tree, "joints of the proof", lambda: _joints(tree))
     return planes.TrueShapes(
-        np.array(boxes), np.array(kinds, np.int64), np.concatenate(corners), *joints
+        np.array(boxes), np.array(kinds, np.int64), np.concatenate(corners)[None], *joints
     )
 
 
@@ -119,14 +121,15 @@ def _joints(tree: Tree) -> tuple[Array, Indices, Array, Array]:
 
 
 def _box_and_corners(solid: Solid) -> tuple[list[float], Array]:
-    """Its row of `TrueShapes.boxes`, and its corners."""
+    """Its row of `TrueShapes.boxes`, and its corners in groups, the last one filled by repeats."""
     if solid.mesh is not None:
         if solid not in _MESHES:
             axes, shift, sides = solid.box[:, :3], solid.box[:, 3], solid.box[:, 4]
             corners = np.ascontiguousarray(solid.points @ axes.T + shift)
             radius = np.linalg.norm(corners, axis=1).max()
             row = np.r_[axes.ravel(), -shift @ axes, sides, 0.0, radius]
-            _MESHES[solid] = row.tolist(), corners
+            groups = np.resize(corners, (-(-len(corners) // LANES), LANES, 3))
+            _MESHES[solid] = row.tolist(), groups.swapaxes(1, 2).copy()
         return _MESHES[solid]
     radius, length = (*solid.size, 0.0)[:2]
     if solid.kind == "box":

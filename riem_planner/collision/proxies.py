@@ -1,5 +1,6 @@
 """The convex pieces of a set of solids, packed for the kernels."""
 
+import copy
 import math
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,13 +13,16 @@ from numpy.typing import NDArray
 from riem_planner.arrays import Array, Mask
 from riem_planner.budget import checkpoint
 from riem_planner.collision.clouds.covers import Block
-from riem_planner.collision.kernel.approaches import GAP, TIME, closest_approaches
-from riem_planner.collision.kernel.gjk import Shapes
+from riem_planner.collision.kernel.approaches import GAP, PRECISION, TIME, closest_approaches
+from riem_planner.collision.kernel.gjk import BODY, SEED_COLUMNS, Shapes
+from riem_planner.collision.kernel.nearby import Sightings
+from riem_planner.collision.kernel.placing import Batch, Chain
 from riem_planner.collision.kernel.polynomials import Polynomials
-from riem_planner.collision.kernel.queries import Chain, Sightings, find_contacts
+from riem_planner.collision.kernel.queries import find_contacts
 from riem_planner.collision.shapes.pieces import Patch, primitive_piece
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.errors import PlannerError
+from riem_planner.lanes import LANES
 from riem_planner.model.tree import Tree
 
 Indices = NDArray[np.int64]
@@ -29,7 +33,7 @@ _TESTS_PER_CHECKPOINT = 5_000_000
 """Of one pair at one position."""
 _MOST_REMEMBERED = 500_000
 """Distances in all slots of one memory."""
-_KEPT_NORMALS = 2**11
+_SEEDS = 2**10
 _ALL = np.zeros(0, np.int64)
 _JOINTS: WeakKeyDictionary[Tree, tuple[Array, Indices]] = WeakKeyDictionary()
 
@@ -56,8 +60,13 @@ class Proxies:
     """
 
     def __init__(self, tree: Tree, solids: list[Solid], covers: Covers, paired: Indices) -> None:
-        self._tree, self._solids, self._paired, self.covers = tree, solids, paired, covers
-        self._room = 1024
+        # It keeps no reference to the tree, so that it can be remembered for it.
+        self._joints, self._planned = _joints(tree), tree.coupling.shape[1]
+        self._solids, self._room = solids, 256
+        self._pair(covers, paired)
+
+    def _pair(self, covers: Covers, paired: Indices) -> None:
+        solids, self._paired, self.covers = self._solids, paired, covers
         listed: list[list[Patch | Block | None]] = [covers.get(one) or [None] for one in solids]
         counts = np.array([len(patches) for patches in listed], np.int64)
         self.patches = [patch for patches in listed for patch in patches]
@@ -69,10 +78,13 @@ class Proxies:
                 "Cover several shapes by one, or replace meshes by boxes."
             )
         self.parents = np.repeat(np.arange(len(paired)), sizes)
+        self.pairs: Indices = np.array(paired, np.int64, order="C")
+        if len(self.patches) == len(solids):
+            return
         rank = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes)[self.parents]
         sides = paired[self.parents]
         within = np.column_stack(np.divmod(rank, counts[sides[:, 1]]))
-        self.pairs: Indices = np.ascontiguousarray((np.cumsum(counts) - counts)[sides] + within)
+        self.pairs = np.ascontiguousarray((np.cumsum(counts) - counts)[sides] + within)
 
     def solids(self, index: int) -> tuple[Solid, Solid]:
         """The two solids of the pair of solids with this index."""
@@ -81,7 +93,7 @@ class Proxies:
 
     def among(self, chosen: Mask) -> "Proxies":
         """The same pieces, in only some of the pairs of solids."""
-        return Proxies(self._tree, self._solids, self.covers, self._paired[chosen])
+        return self.rearranged(self.covers, self._paired[chosen])
 
     def cut(self, pieces: set[int]) -> "Proxies":
         """These proxies, with some pieces of meshes cut in two."""
@@ -92,20 +104,43 @@ class Proxies:
                 finer[solid] += patch.halves() if piece in pieces else [patch]
             elif patch and solid.mesh:
                 finer[solid] += solid.mesh.split(patch) if piece in pieces else [patch]
-        return Proxies(self._tree, self._solids, finer, self._paired)
+        return self.rearranged(finer, self._paired)
 
-    def memory(self, rows: int = 1, precision: float = 0.0) -> Sightings:
+    def rearranged(self, covers: Covers, paired: Indices) -> "Proxies":
+        """The proxies of the same solids, with other covers or in other pairs."""
+        other = self._without("_constants", "packed", "_batch")
+        other._pair(covers, paired)
+        return other
+
+    def twin(self) -> "Proxies":
+        """The same pieces and pairs with room of their own to work in, as for another thread."""
+        twin = self._without("packed", "_batch")
+        if len(self.pairs):
+            twin._constants = self._constants
+        return twin
+
+    def _without(self, *cached: str) -> "Proxies":
+        other = copy.copy(self)
+        for name in cached:
+            vars(other).pop(name, None)
+        return other
+
+    def forget(self) -> None:
+        """Drop what earlier queries have left to start from, so that no result depends on it."""
+        shapes = self.packed[1]
+        shapes.normals[:] = shapes.seeds[:, 0] = 0.0
+
+    def memory(self, rows: int = 1, precision: float = 0.0, stop: float = -np.inf) -> Sightings:
         """For repeated calls of `contacts` with this many rows, each of which moves only a little.
 
-        `precision` is the fraction by which their distances may be too small.
+        `precision` is the fraction by which their distances may be too small. A call ends at the
+        first pair that is no farther apart than `stop`.
         """
         pairs, pieces = len(self.pairs), len(self.patches)
-        slots = min(rows, 1 + _MOST_REMEMBERED // (pairs + 10 * pieces))
-        bounds, moved = np.empty((slots, pairs)), np.empty((slots, pieces))
-        places = np.zeros((slots * (len(self._tree.offset) + 1 + pieces), 10))
-        bounds[0], moved[0], moved[1:, 0] = -np.inf, 0.0, -1.0
-        normals = np.zeros((1 if slots == 1 else _KEPT_NORMALS, 4))
-        return Sightings(bounds, moved, places, normals, precision, -np.inf)
+        slots = min(-(-rows // LANES), 1 + _MOST_REMEMBERED // (LANES * (1 + pairs + pieces)))
+        bounds, moved = np.empty((slots, pairs, LANES)), np.empty((slots, pieces, LANES))
+        frames = np.empty((slots, len(self._joints[0]), 12, LANES))
+        return Sightings(bounds, moved, frames, np.zeros(slots, bool), precision, stop)
 
     def contacts(self, positions: Array, reach: float, memory: Sightings | None = None) -> Contacts:
         """Every pair that is closer than `reach`, at each row of positions."""
@@ -135,16 +170,33 @@ class Proxies:
         The distance is infinite for a pair that is not `counted`, or that stays `window` farther
         apart than the closest.
         """
-        here, out = np.empty((1, self._tree.coupling.shape[1])), np.zeros((len(self.pairs), 3))
-        closest_approaches(
-            *self.packed, self.pairs, counted, curve, grid, window, self.memory(), here, out
-        )
+        here, out = np.empty((LANES, self._planned)), np.zeros((len(self.pairs), 3))
+        pieces, memory = (*self.packed, self._batch, self.pairs), self.memory(1, PRECISION)
+        closest_approaches(*pieces, counted, curve, grid, window, memory, here, out)
         return out[:, GAP], out[:, TIME]
 
     @cached_property
     def packed(self) -> tuple[Chain, Shapes]:
         """The joints and the pieces as arrays: the first two arguments of the kernels."""
-        solids = [self._solids[owner] for owner in self.owners]
+        chain, (poses, *hulls) = self._constants
+        seeds = np.empty((_SEEDS, SEED_COLUMNS))
+        seeds[:, 0] = 0.0
+        scratch = np.zeros((5, 6)), np.zeros((len(self.pairs), 3)), seeds
+        return chain._replace(frames=chain.frames.copy()), Shapes(poses.copy(), *hulls, *scratch)
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return Batch(
+            np.empty((1, self._planned, LANES)),
+            np.empty((1, len(self._joints[0]), 12, LANES)),
+            np.empty((1, len(self.patches), 12, LANES)),
+            np.empty((len(self.pairs), 2), np.int64),
+        )
+
+    @cached_property
+    def _constants(self) -> tuple[Chain, tuple[Array, Indices, Array, Indices]]:
+        """The chain, and the first four fields of the shapes. No kernel writes to these."""
+        solids = [self._solids[owner] for owner in self.owners.tolist()]
         pieces = [
             patch.piece if patch else primitive_piece(solid.kind, solid.size)
             for solid, patch in zip(solids, self.patches, strict=True)
@@ -156,41 +208,37 @@ class Proxies:
         poses[:, :12] = mounts.reshape(-1, 12)
         sizes = np.array([(len(piece.vertices), len(piece.graph)) for piece in pieces])
         kinds = [(piece.kind, solid.body) for piece, solid in zip(pieces, solids, strict=True)]
-        joints, topology = _joints(self._tree)
+        joints, topology = self._joints
         frames = np.zeros((len(joints), 12))
         frames[0, :9:4] = 1.0
-        return Chain(joints, topology, poses[:, :12].copy(), frames), Shapes(
-            poses,
-            np.hstack([kinds, np.cumsum(sizes, axis=0) - sizes]).astype(np.int64, order="C"),
-            np.ascontiguousarray(np.concatenate([piece.vertices for piece in pieces])),
-            np.concatenate([piece.graph for piece in pieces]),
-            np.zeros((5, 6)),
-            np.zeros((len(self.pairs), 3)),
-        )
+        table = np.hstack([kinds, np.cumsum(sizes, axis=0) - sizes]).astype(np.int64, order="C")
+        moving = table[:, BODY].nonzero()[0].copy()
+        vertices = np.ascontiguousarray(np.concatenate([piece.vertices for piece in pieces]))
+        graph = np.concatenate([piece.graph for piece in pieces])
+        chain = Chain(joints, topology, poses[:, :12].copy(), frames, moving)
+        return chain, (poses, table, vertices, graph)
 
     def _find(
         self, positions: Array, only: Indices, reach: float, memory: Sightings | None = None
     ) -> Contacts:
         positions = np.array(positions, float, order="C", ndmin=2)
         rows, joints = positions.shape
-        if joints != self._tree.coupling.shape[1] or len(only) not in (0, rows):
+        if joints != self._planned or len(only) not in (0, rows):
             raise ValueError(f"positions of the shape {positions.shape} do not fit")
         if not len(self.pairs) or not rows:
             return Contacts(_ALL, _ALL, np.zeros(0), np.zeros((0, joints)))
         if not math.isfinite(positions.sum()):
             first = np.zeros(rows, np.int64)
             return Contacts(np.arange(rows), first, np.zeros(rows), np.zeros((rows, joints)))
-        (chain, shapes), memory = self.packed, memory or self.memory()
+        pieces, memory = (*self.packed, self._batch, self.pairs), memory or self.memory()
         while True:
             room = len(only) or self._room
-            found, values = np.empty((room, 2), np.int64), np.empty((room, joints + 1))
-            count = find_contacts(
-                chain, shapes, self.pairs, positions, only, float(reach), memory, found, values
-            )
+            sample, pair = np.empty(room, np.int64), np.empty(room, np.int64)
+            gaps, slopes = np.empty(room), np.empty((room, joints))
+            found = sample, pair, gaps, slopes
+            count = find_contacts(*pieces, positions, only, float(reach), memory, found)
             if count <= room:
-                found, values = found[:count], values[:count]
-                sample, pair = found[:, 0].copy(), found[:, 1].copy()
-                return Contacts(sample, pair, values[:, -1].copy(), values[:, :-1].copy())
+                return Contacts(sample[:count], pair[:count], gaps[:count], slopes[:count])
             self._room = 2 * count
 
 

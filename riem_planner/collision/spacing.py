@@ -61,7 +61,7 @@ class Spacing:
         self._radii = np.array([zone.radius for zone in self.zones])
         self._floors = np.array([zone.distance for zone in self.zones])
         self._count = 1 + len(numbers)
-        links = np.array([solid.link for solid in solids], object)
+        links = np.array([solid.link for solid in solids] if zones else [], object)
         for names in {zone.names for zone in zones}:
             first, second = (np.asarray(links == name)[pairs] for name in names)
             members = np.flatnonzero(first.any(axis=1) & second.any(axis=1))

@@ -1,7 +1,6 @@
 """One request's robot and scene: what is close, what is free, and how far apart to stay."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -10,18 +9,13 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.budget import checkpoint
-from riem_planner.collision.clouds.covers import cloud_covers, cover_warnings
+from riem_planner.collision.arrangement import Arrangement, arrange, depends_on
 from riem_planner.collision.distances import CONTACT, Posture
-from riem_planner.collision.fitting import LOWERED, OBJECT_FIT, fit_ends, fitted, link_covers
-from riem_planner.collision.kernel.queries import Sightings
+from riem_planner.collision.fitting import LOWERED, fit_ends, reach_at_ends
+from riem_planner.collision.kernel.nearby import Sightings
 from riem_planner.collision.kernel.trees import SLOPE
 from riem_planner.collision.lowering import Lowering, lowered_warnings
-from riem_planner.collision.out_of_reach import out_of_reach
-from riem_planner.collision.padding import pair_clearances
-from riem_planner.collision.pairing import pair_up
-from riem_planner.collision.pairs import checked_pairs, sample_positions
 from riem_planner.collision.proxies import Contacts, Indices, Proxies
-from riem_planner.collision.recent import remembered
 from riem_planner.collision.scene import Scene
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.spacing import Spacing, Zone
@@ -29,6 +23,9 @@ from riem_planner.collision.supports import stand_ins
 from riem_planner.errors import PlannerError, Status
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
+
+_NEAR = 2 * CONTACT
+"""Where pieces are closer than this, in metres, the true shapes may touch."""
 
 
 class Setting(Protocol):
@@ -63,9 +60,11 @@ class World:
 
     The ends are the start, those of the goal and the via points that are whole joint positions,
     and the rows of `ends`, such as solutions for a pose. One that is in collision is refused.
-    To check a part of an earlier plan again, give that plan's leeway as `earlier`.
+    To check a part of an earlier plan again, give that plan's leeway as `earlier`. A world of the
+    same robot, limits and scene may be given as `like`, which spares most of the work.
 
     Attributes:
+        arrangement: all that does not depend on the ends.
         pairing: the pairs of solids. A bare "pair" is one of their convex pieces.
         distant: the obstacles that nothing can come near. They are in no pair.
         leeway: its ends, and where the clearance is lowered so that they have more than that.
@@ -74,40 +73,45 @@ class World:
     """
 
     def __init__(
-        self, task: Setting, ends: Iterable[Array] = (), earlier: Leeway | None = None
+        self,
+        task: Setting,
+        ends: Iterable[Array] = (),
+        earlier: Leeway | None = None,
+        like: "World | None" = None,
     ) -> None:
         self.robot, self.limits, self._scene = task.robot, task.limits, task.scene
         self._sinkings: dict[bytes, float] = {}
         known = [*task.known_postures, *(("the goal", np.asarray(end, float)) for end in ends)]
-        self.ends: Array = np.reshape([q for _, q in known], (-1, len(self.robot.angular)))
-        decisive = earlier.ends if earlier else self.ends
-        postures = [self.posture(q) for q in decisive] if self._scene.allowed else []
-        own = checked_pairs(self.robot)
-        self.distant = out_of_reach(self.robot, self.limits, self.ends, own.solids, self._scene)
-        far = set(self.distant.solids)
-        within_reach = tuple(solid for solid in self._scene.solids if solid not in far)
-        self.pairing = pair_up(self.robot, replace(self._scene, solids=within_reach), postures)
-        objects = self.pairing.solids[len(own.solids) :]
-        clouds = cloud_covers(objects, self.distant.reach)
-        covers = link_covers(self.robot) | fitted(objects, OBJECT_FIT) | clouds
-        self.proxies = Proxies(self.robot.tree, self.pairing.solids, covers, self.pairing.pairs)
-        for what, q in known:
-            self.require_free(q, what)
-        wanted = self._wanted()
-        self.proxies, near = fit_ends(self.robot, self.proxies, self.ends, wanted)
-        if LOWERED * near.distance.min(initial=1.0) <= 0.6 * CONTACT:
-            worst = near.distance.argmin()
-            self._refuse(self.names(near.pair[worst]), known[near.sample[worst]][0])
-        lowering = Lowering(self.robot, self.limits, self.pairing, wanted)
-        zones = lowering.zones(self.proxies, self.ends, near)
+        self.ends: Array = np.array([q for _, q in known]).reshape(-1, len(self.robot.angular))
+        if like is None or depends_on(np.vstack([self.ends, like.ends]), self.limits, self._scene):
+            decisive = earlier.ends if earlier else self.ends
+            self.arrangement = arrange(self.robot, self.limits, self._scene, self.ends, decisive)
+        else:
+            self.arrangement = like.arrangement
+        shared: Arrangement = self.arrangement
+        self.distant, self.pairing, wanted = shared.distant, shared.pairing, shared.wanted
+        self.proxies = shared.proxies.twin()
+        near = self.contacts(self.ends, reach_at_ends(wanted))
+        suspects = near.sample[near.distance < _NEAR].tolist() + self._hulls_meet(self.ends)[0]
+        for end in sorted(set(suspects)):
+            self.require_free(self.ends[end], known[end][0])
+        zones = []
+        if len(near.pair):
+            self.proxies, near = fit_ends(self.robot, self.proxies, self.ends, wanted, near)
+            if LOWERED * near.distance.min(initial=1.0) <= 0.6 * CONTACT:
+                worst = near.distance.argmin()
+                self._refuse(self.names(near.pair[worst]), known[near.sample[worst]][0])
+            lowering = Lowering(self.robot, self.limits, self.pairing, wanted)
+            zones = lowering.zones(self.proxies, self.ends, near)
         if earlier:
             zones = [*earlier.zones, *(one for one in zones if not one.names & earlier.newcomers)]
         self.leeway = Leeway(self.ends, tuple(zones))
-        asked = pair_clearances(self.robot, self._scene, self.pairing)
         solids, pairs = self.pairing.solids, self.pairing.pairs
         self.spacing = Spacing(self.robot.tree, solids, pairs, wanted, zones)
-        lowered = lowered_warnings(self.pairing, self.spacing, asked)
-        self.warnings = (*own.warnings, *self.pairing.warnings, *lowered, *cover_warnings(clouds))
+        lowered = []
+        if self._scene.clearance:
+            lowered = lowered_warnings(self.pairing, self.spacing, shared.asked)
+        self.warnings = (*shared.warnings, *lowered, *shared.cloud_warnings)
 
     def fit_clouds_along(self, positions: Array) -> None:
         """Cut the boxes of clouds finer where they crowd some rows of positions, as at the ends.
@@ -115,7 +119,9 @@ class World:
         That numbers the pairs of pieces anew, so it has to come before any search.
         """
         if any(solid.voxels for solid in self.pairing.solids):
-            self.proxies = fit_ends(self.robot, self.proxies, positions, self._wanted())[0]
+            wanted = self.arrangement.wanted
+            near = self.contacts(positions, reach_at_ends(wanted))
+            self.proxies = fit_ends(self.robot, self.proxies, positions, wanted, near)[0]
 
     @property
     def pair_count(self) -> int:
@@ -125,7 +131,7 @@ class World:
     @property
     def internal(self) -> NDArray[np.bool_]:
         """[pair]: whether both are links or carried objects."""
-        return self._own_pairs()[self.proxies.parents]
+        return self.arrangement.own[self.proxies.parents]
 
     @property
     def resting(self) -> NDArray[np.bool_]:
@@ -180,8 +186,7 @@ class World:
 
     def solid_levers(self, lowest: Array, highest: Array) -> Array:
         """[pair of solids, joint]: the bound of `levers`, for whole solids and not pieces."""
-        robot, joints = self.robot, self.robot.description.joints
-        turns = np.array([joints[name].angular for name in robot.tree.selection.moving])
+        robot, turns = self.robot, self.arrangement.turns
 
         def with_slides(levers: Array) -> Array:
             if turns.all():
@@ -204,11 +209,11 @@ class World:
 
         Those that may touch count if they overlap by more than at the ends, and `resting` is true.
         """
-        found = self.contacts(q, 2 * CONTACT)
-        if not (len(found.pair) or len(self._hollow)):
+        found, nesting = self.contacts(q, _NEAR), self._hulls_meet(q)[1]
+        if not (len(found.pair) or nesting):
             return None
         close, posture = sorted(set(self.proxies.parents[found.pair].tolist())), self.posture(q)
-        for index in (*close, *self._may_nest(posture)):
+        for index in (*close, *nesting):
             checkpoint()
             if resting or not self.pairing.skins[index]:
                 first, second = self.proxies.solids(index)
@@ -271,54 +276,13 @@ class World:
             Status.START_IN_COLLISION if start else Status.GOAL_IN_COLLISION,
         )
 
+    def _hulls_meet(self, positions: Array) -> tuple[list[int], list[int]]:
+        """The rows of positions, and the pairs of solids, at which one may be inside the other."""
+        if not len(hollow := self.arrangement.hollow):
+            return [], []
+        found = self._hulls.contacts(positions, _NEAR)
+        return found.sample.tolist(), hollow[found.pair].tolist()
+
     @cached_property
-    def _hollow(self) -> Indices:
-        """The pairs of solids of which one is covered by several pieces, which leave it hollow."""
-        counts = np.bincount(self.proxies.owners, minlength=len(self.pairing.solids))
-        return np.flatnonzero((counts[self.pairing.pairs] > 1).any(axis=1))
-
-    def _may_nest(self, posture: Posture) -> list[int]:
-        """The pairs of solids of which one may be inside the other, though no pieces meet.
-
-        Pieces cover a surface, so this takes a mesh of several, and bounding balls that overlap.
-        """
-        solids, pairs, hollow = self.pairing.solids, self.pairing.pairs, self._hollow
-        if not len(hollow):
-            return []
-        centres = np.array([posture.bodies[solid.body].act(solid.ball[0]) for solid in solids])
-        radii = np.array([solid.ball[1] for solid in solids])[pairs[hollow]].sum(axis=1)
-        apart = np.linalg.norm(centres[pairs[hollow, 0]] - centres[pairs[hollow, 1]], axis=1)
-        return list(hollow[apart <= radii].tolist())
-
-    def _own_pairs(self) -> NDArray[np.bool_]:
-        solids, links = self.pairing.solids, len(checked_pairs(self.robot).solids)
-        own = [index < links or solid.body > 0 for index, solid in enumerate(solids)]
-        return np.asarray(np.array(own, bool)[self.pairing.pairs].all(axis=1))
-
-    def _wanted(self) -> Array:
-        """[pair of solids]: the distance to keep, before the ends are looked at."""
-        pairing, clearance = self.pairing, self._scene.clearance
-        wanted = pair_clearances(self.robot, self._scene, pairing)
-        own = self._own_pairs() & (pairing.skins == 0)
-        if clearance and own.any():
-            pairs = pairing.pairs[own]
-            solids = [pairing.solids[index] for index in np.unique(pairs)]
-            key = "own clearances", clearance, pairs.tobytes(), *solids
-            room = remembered(self.robot.tree, key, lambda: self._own_clearances(own))
-            wanted[own] = np.minimum(wanted[own], room)
-        return np.where(pairing.skins > 0, pairing.skins, wanted + CONTACT)
-
-    def _own_clearances(self, own: NDArray[np.bool_]) -> Array:
-        """For these pairs of the arm's own solids: the clearance, or half their median distance.
-
-        Links that are built close together cannot keep the whole clearance.
-        """
-        clearance, positions = self._scene.clearance, sample_positions(self.robot)
-        among = self.proxies.among(own)
-        found = among.contacts(positions, 2 * clearance)
-        close, rows = np.unique(among.parents[found.pair], return_inverse=True)
-        gaps = np.full((len(close), len(positions)), 2 * clearance)
-        np.minimum.at(gaps, (rows, found.sample), found.distance)
-        clearances = np.full(np.count_nonzero(own), clearance)
-        clearances[close] = np.median(gaps, axis=1).clip(0) / 2
-        return clearances
+    def _hulls(self) -> Proxies:
+        return self.arrangement.hulls.twin()

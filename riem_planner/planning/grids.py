@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.solver.kernel.lanes import LANES
+from riem_planner.lanes import LANES
 
 ONE_SWING = 2.5
 """Up to this many seconds, a coarse grid leads from the quintic to the same swing as a fine one."""

@@ -60,7 +60,8 @@ def find_branches(
     def worlds_for(postures: Array) -> Worlds | None:
         if worlds is None or not chosen.any():
             return worlds
-        return Worlds(task, [(int(index), postures[index]) for index in chosen.nonzero()[0]])
+        own = [(int(index), postures[index]) for index in chosen.nonzero()[0]]
+        return Worlds(task, own, like=worlds)
 
     awkward = _awkward(task, sequences) if len(sequences) > 1 else [False]
     return task, [

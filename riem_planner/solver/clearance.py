@@ -13,15 +13,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.kernel.queries import Sightings
+from riem_planner.collision.kernel.nearby import Sightings
 from riem_planner.collision.planes import doubtful_spans
 from riem_planner.collision.sweep import Sweep
 from riem_planner.collision.travel import Travel
 from riem_planner.collision.world import World
 from riem_planner.curves.spline import HERMITE, Spline
+from riem_planner.lanes import LANES
 from riem_planner.solver.kernel import contacts
 from riem_planner.solver.kernel.elements import Elements
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.worlds import Stretch, Worlds
 
 REACH = 0.025
@@ -62,7 +62,7 @@ class Clearance:
     def has_room(self, positions: Array, phase: int) -> bool:
         """Whether every pair of a phase is above its distance, at every row."""
         world = self.worlds.of(phase)
-        memory = world.proxies.memory()._replace(enough_to_stop=0.0)
+        memory = world.proxies.memory(stop=0.0)
         return bool((world.rooms(positions, 0.0, memory).distance > 0).all())
 
     def keeps(self, spline: Spline, watch: Callable[[], None]) -> bool:
@@ -152,8 +152,7 @@ class _BarrierPart:
     def _look_at(self, times: Array) -> None:
         world, seed, first = self._stretch
         self._times, self.sample_count, stops = times, len(times), seed.times[seed.waypoints]
-        memory = world.proxies.memory(len(times), _precision(world, _PRECISION))
-        self._memory = memory._replace(enough_to_stop=0.0)
+        self._memory = world.proxies.memory(len(times), _precision(world, _PRECISION), stop=0.0)
         self._positions = np.empty((len(times), seed.knots.shape[1]))
         # A goal close to an obstacle would be worth fleeing from until the last moment.
         rooms = np.full((len(stops), world.pair_count), REACH)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.lanes import LANES, allocate
 from riem_planner.model.robot import Robot
 from riem_planner.solver.formulas import Formulas
 from riem_planner.solver.kernel import signals
 from riem_planner.solver.kernel.elements import Indices
-from riem_planner.solver.kernel.lanes import LANES, allocate
 from riem_planner.solver.kernel.tree import packed_tree
 
 

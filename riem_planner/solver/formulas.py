@@ -8,10 +8,10 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.lanes import allocate, broadcast
 from riem_planner.model.robot import Robot
 from riem_planner.signals.state import DERIVATIVES, NORMS, Probe, Signal
 from riem_planner.signals.symbols import Symbol, steps, symbol
-from riem_planner.solver.kernel.lanes import allocate, broadcast
 from riem_planner.solver.kernel.tape import (
     JOINT_STATE,
     JOINT_TORQUE,

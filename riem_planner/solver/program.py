@@ -8,12 +8,12 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline, basis, lobatto
+from riem_planner.lanes import LANES, allocate
 from riem_planner.model.robot import Robot
 from riem_planner.solver.clearance import Barrier
 from riem_planner.solver.conditions import goal_formulas
 from riem_planner.solver.kernel import assembly, elements, knots, newton, signals, skyline, steps
 from riem_planner.solver.kernel.elements import NODES, ORDERS, Elements, Indices, Nodes, Rows
-from riem_planner.solver.kernel.lanes import LANES, allocate
 from riem_planner.solver.kernel.layout import select
 from riem_planner.solver.kernel.tape import Tape
 from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing

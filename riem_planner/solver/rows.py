@@ -22,8 +22,8 @@ from riem_planner.curves.spline import (
     interpolation,
     lobatto,
 )
+from riem_planner.lanes import broadcast
 from riem_planner.solver.kernel.elements import NODES, Indices
-from riem_planner.solver.kernel.lanes import broadcast
 
 FORMULA, STOP, STRIDE, _JERK_COST, _SMOOTHING = range(len(KINDS), len(KINDS) + 5)
 """The kinds of row after the joints' KINDS: a constraint's formula, a speed near a stop, a joint's

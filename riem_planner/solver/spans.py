@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.lanes import LANES
 from riem_planner.solver.kernel.elements import Indices, Layout
-from riem_planner.solver.kernel.lanes import LANES
 
 _NONE = np.zeros(0)
 

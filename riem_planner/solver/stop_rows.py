@@ -12,9 +12,9 @@ linear in one row. So it is given the two rows of each pair, and the chain rule 
 import numpy as np
 
 from riem_planner.arrays import Array
+from riem_planner.lanes import LANES
 from riem_planner.model.stop_limits import StopLimit
 from riem_planner.solver.kernel.elements import PARTNER, Elements, Indices
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.rows import RowSet
 
 _RETREAT = 0.2

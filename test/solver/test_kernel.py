@@ -30,6 +30,7 @@ from riem_planner.costs.users import UserCost, UserTerminalCost
 from riem_planner.curves.spline import Spline
 from riem_planner.goals.goal import Goal
 from riem_planner.goals.pose import PoseGoal
+from riem_planner.lanes import LANES
 from riem_planner.model.limits import Limits
 from riem_planner.model.robot import Robot
 from riem_planner.model.stop_limits import StopLimit
@@ -39,7 +40,6 @@ from riem_planner.signals.numbers import FUNCTIONS
 from riem_planner.signals.symbols import symbolic_state
 from riem_planner.solver.evaluator import Evaluator
 from riem_planner.solver.formulas import Formulas
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
 from riem_planner.task import Phase

@@ -4,16 +4,19 @@ import math
 from typing import Any
 
 from riem_planner.arrays import Array
-from riem_planner.collision.kernel.gjk import Shapes, distance, rough_distance
+from riem_planner.collision.kernel.gjk import Shapes, distance
+from riem_planner.collision.kernel.nearby import Sightings, list_nearby, measure_lane, note_movement
+from riem_planner.collision.kernel.placing import Batch, Chain, place, place_batch
 from riem_planner.collision.kernel.polynomials import Polynomials, position_at
-from riem_planner.collision.kernel.queries import Chain, Sightings, note_movement, place
 from riem_planner.compiler import direct, inline
+from riem_planner.lanes import LANES
 
 GAP, TIME, _ROW = range(3)
 """The columns of the result."""
 _GOLDEN = (3 - math.sqrt(5)) / 2
 _NARROWINGS = 10
-_PRECISION = 1e-5
+PRECISION = 1e-5
+"""Of the distances, as a fraction."""
 
 
 @inline
@@ -28,7 +31,7 @@ def _narrow(
     out: Array,
 ) -> None:
     """Golden-section search for one pair's least distance, round its best time of the grid."""
-    row = int(out[pair, _ROW])
+    row, sides = int(out[pair, _ROW]), (pairs[pair, 0], pairs[pair, 1])
     low, high = grid[max(row - 1, 0)], grid[min(row + 1, len(grid) - 1)]
     for _ in range(_NARROWINGS):
         best = out[pair, TIME]
@@ -36,7 +39,7 @@ def _narrow(
         time = best + _GOLDEN * ((high if later else low) - best)
         position_at(curve, time, here, 0)
         place(chain, shapes, here, 0)
-        gap = distance(shapes, pair, pairs[pair, 0], pairs[pair, 1], math.inf, 0.0, _PRECISION)
+        gap = distance(shapes, pair, sides, row, math.inf, 0.0, PRECISION)
         if gap < out[pair, GAP]:
             out[pair, GAP], out[pair, TIME] = gap, time
             low, high = (best, high) if later else (low, best)
@@ -48,6 +51,7 @@ def _narrow(
 def closest_approaches(
     chain: Chain,
     shapes: Shapes,
+    batch: Batch,
     pairs: Any,
     counted: Any,
     curve: Polynomials,
@@ -60,29 +64,32 @@ def closest_approaches(
     """Fill `out` with the least distance and its time, for the pairs within `window` of the least.
 
     `counted` [pair] says which pairs to look at. The others, and those that are farther, get an
-    infinite distance. `grid` has the times that are tried first. `here` [1, joint] is scratch.
+    infinite distance. `grid` has the times that are tried first. `here` [lane, joint] is
+    scratch.
     """
     least = math.inf
     for pair in range(len(pairs)):
         out[pair, GAP] = math.inf
-    for visit in range(-1, len(grid) - 1):  # the goal first, as it is often the closest
-        row = visit if visit >= 0 else len(grid) - 1
-        position_at(curve, grid[row], here, 0)
-        place(chain, shapes, here, 0)
-        note_movement(chain, shapes, memory, 0)
-        for pair in range(len(pairs)):
-            first, second = pairs[pair, 0], pairs[pair, 1]
-            travel = memory.moved[0, first] + memory.moved[0, second]
-            enough = min(least + window, out[pair, GAP])
-            if memory.bounds[0, pair] - travel > enough or not counted[pair]:
-                continue
-            gap = rough_distance(shapes.poses, first, second)
-            if gap < enough:
-                gap = distance(shapes, pair, first, second, enough, 0.0, _PRECISION)
-            memory.bounds[0, pair] = gap + travel
-            if gap < enough:
-                out[pair, GAP], out[pair, TIME], out[pair, _ROW] = gap, grid[row], row
-                least = min(least, gap)
+    # Each lane runs along its own part of the motion, backward, as the goal is often the closest.
+    part, moved = -(-len(grid) // LANES), memory.moved
+    for step in range(part):
+        for lane in range(LANES):
+            position_at(curve, grid[max(len(grid) - 1 - lane * part - step, 0)], here, lane)
+        place_batch(chain, shapes.kinds, batch, here, 0)
+        note_movement(chain, shapes, batch, memory, 0)
+        for entry in range(list_nearby(shapes, batch, pairs, memory, 0, least + window)):
+            pair = batch.listed[entry, 0]
+            for lane in range(LANES if counted[pair] else 0):
+                enough = min(least + window, out[pair, GAP])
+                travel = moved[0, pairs[pair, 0], lane] + moved[0, pairs[pair, 1], lane]
+                if memory.bounds[0, pair, lane] - travel > enough:
+                    continue
+                row = max(len(grid) - 1 - lane * part - step, 0)
+                where = 0, lane, lane * part + step
+                gap = measure_lane(shapes, batch, pairs, pair, memory, where, enough)
+                if gap < enough:
+                    out[pair, GAP], out[pair, TIME], out[pair, _ROW] = gap, grid[row], row
+                    least = min(least, gap)
     for pair in range(len(pairs)):
         if out[pair, GAP] < least + window:
             _narrow(chain, shapes, pairs, pair, curve, grid, here, out)

@@ -18,14 +18,15 @@ from riem_planner.collision.kernel.vectors import (
     add,
     cross,
     dot,
+    from_root,
     load,
     mix,
     nearest_on_segment,
     nearest_on_triangle,
-    rotate,
     scale,
     store,
     sub,
+    to_root,
     unrotate,
 )
 from riem_planner.compiler import borrowing, inline
@@ -38,6 +39,9 @@ CELLS = 6
 TABLE = 6 * CELLS**2
 WITNESS = 4
 """The row of the simplex in which a query leaves the nearest point of the first core."""
+SEED_COLUMNS = 20
+"""Of `Shapes.seeds`: 1 + the pair, the number of corners, and each one's point on either core."""
+_STRIDE = 101
 _TOLERANCE = 1e-11
 _ITERATIONS = 100
 
@@ -53,6 +57,8 @@ class Shapes(NamedTuple):
     """5 × 6: points of the difference of the cores, each with its point of the first core."""
     normals: Array
     """[pair]: the last unit vector from the second piece to the first, or zero."""
+    seeds: Array
+    """[2ᵏ]: the simplices at which queries have ended, by a hash of the pair and the sample."""
 
 
 @inline
@@ -99,12 +105,12 @@ def _support(shapes: Shapes, piece: int, direction: Vector) -> Vector:
             math.copysign(half[1], d[1]),
             math.copysign(half[2], d[2]),
         )
-    return add(rotate(poses, piece, point), load(poses, piece, ORIGIN))
+    return to_root(poses, piece, point)
 
 
 @inline
 def _ball_to_box(poses: Array, ball: int, box: int) -> float:
-    at = unrotate(poses, box, sub(load(poses, ball, ORIGIN), load(poses, box, ORIGIN)))
+    at = from_root(poses, box, load(poses, ball, ORIGIN))
     out = sub((abs(at[0]), abs(at[1]), abs(at[2])), load(poses, box, HALF))
     out = max(out[0], 0.0), max(out[1], 0.0), max(out[2], 0.0)
     return math.sqrt(dot(out, out)) - poses[ball, RADIUS] - poses[box, PADDING]
@@ -156,12 +162,46 @@ def reduce_simplex(simplex: Array, last: int) -> tuple[int, Vector, Vector]:
     return count, point, witness
 
 
+@inline
+def _seed_row(shapes: Shapes, pair: int, sample: int) -> np.uint64:
+    return np.uint64((sample * _STRIDE + pair) & (len(shapes.seeds) - 1))
+
+
+@inline
+def _recall(shapes: Shapes, pair: int, sides: tuple[int, int], sample: int) -> int:
+    """Set up the pair's last simplex at this sample or the one before, and count its corners.
+
+    Its points lie on the cores wherever those have moved to, so any such simplex is a valid start.
+    """
+    seeds, poses, row = shapes.seeds, shapes.poses, _seed_row(shapes, pair, sample)
+    if seeds[row, 0] != pair + 1:
+        row = _seed_row(shapes, pair, sample - 1)
+    count = int(seeds[row, 1]) if seeds[row, 0] == pair + 1 else 0
+    for corner in range(count):
+        point = to_root(poses, sides[0], load(seeds, row, 2 + 6 * corner))
+        other = to_root(poses, sides[1], load(seeds, row, 5 + 6 * corner))
+        store(shapes.simplex, corner, 0, sub(point, other))
+        store(shapes.simplex, corner, 3, point)
+    return count
+
+
+@inline
+def _remember(shapes: Shapes, pair: int, sides: tuple[int, int], sample: int, count: int) -> None:
+    seeds, poses, row = shapes.seeds, shapes.poses, _seed_row(shapes, pair, sample)
+    seeds[row, 0], seeds[row, 1] = pair + 1, count
+    for corner in range(count):
+        point = load(shapes.simplex, corner, 3)
+        other = sub(point, load(shapes.simplex, corner, 0))
+        store(seeds, row, 2 + 6 * corner, from_root(poses, sides[0], point))
+        store(seeds, row, 5 + 6 * corner, from_root(poses, sides[1], other))
+
+
 @borrowing
 def distance(
     shapes: Shapes,
     pair: int,
-    first: int,
-    second: int,
+    sides: tuple[int, int],
+    sample: int,
     enough: float,
     slack: float,
     precision: float,
@@ -169,15 +209,22 @@ def distance(
     """A lower bound on the distance, from a plane between the pieces; at most 0 if they overlap.
 
     Unless it exceeds `enough`, it is exact to the fraction `precision`. With some `slack`, the
-    search also goes on above `enough`, until the error is that fraction of the excess.
+    search also goes on above `enough`, until the error is that fraction of the excess. It starts
+    where it ended for the same `sample`, which is any number that stands for similar positions.
     """
-    poses, simplex = shapes.poses, shapes.simplex
+    poses, simplex, (first, second) = shapes.poses, shapes.simplex, sides
     padding = poses[first, PADDING] + poses[second, PADDING]
     enough += padding
-    v = load(shapes.normals, pair, 0)
-    if dot(v, v) == 0:
+    lower, upper, stalls = 0.0, math.inf, 0
+    v, count = load(shapes.normals, pair, 0), _recall(shapes, pair, sides, sample)
+    if count:
+        count, v, witness = reduce_simplex(simplex, count - 1)
+        store(simplex, WITNESS, 0, witness)
+        upper = math.sqrt(dot(v, v))
+        if not upper > _TOLERANCE:
+            return float(-padding)
+    elif dot(v, v) == 0:
         v = add(sub(load(poses, first, ORIGIN), load(poses, second, ORIGIN)), (1e-9, 0.0, 0.0))
-    lower, upper, count, stalls = 0.0, math.inf, 0, 0
     for _ in range(_ITERATIONS):
         normal = scale(1 / math.sqrt(dot(v, v)), v)
         point = _support(shapes, first, scale(-1.0, normal))
@@ -202,4 +249,8 @@ def distance(
         store(simplex, WITNESS, 0, witness)
         if upper - lower <= precision * lower:
             break
+    if slack or lower <= enough:  # otherwise the normal alone is the quicker start
+        _remember(shapes, pair, sides, sample, min(count, 3))
+    else:
+        _remember(shapes, pair, sides, sample, 0)
     return lower - padding

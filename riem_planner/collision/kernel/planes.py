@@ -26,6 +26,7 @@ from riem_planner.collision.kernel.vectors import (
     unrotate,
 )
 from riem_planner.compiler import borrowing, direct, inline
+from riem_planner.lanes import LANES, Pack, entry_of, formula, in_lane, view, where_less
 
 HALF, PADDING, RADIUS = 12, 15, 16
 """The columns of `TrueShapes.boxes` after the pose."""
@@ -49,8 +50,8 @@ class TrueShapes(NamedTuple):
         boxes: [solid]: a box round its core: the pose on its body and the half sides. Then the
             padding round the core, and the radius of a ball round the whole.
         kinds: [solid]: its body; whether the core is the cylinder within the box; and the range of
-            its `corners`, which is empty for a primitive.
-        corners: [corner, 3]: of meshes' hulls, each in its box's frame.
+            its groups of `corners`, which is empty for a primitive.
+        corners: [1, group, 3, lane]: of meshes' hulls, each in its box's frame.
         joints: [joint, 4, 12]: a pose in the parent's frame, as factors of 1, q, sin q, 1 − cos q.
         parents, coupling, offset: per joint of the model, as in `Robot`.
     """
@@ -128,6 +129,19 @@ def _place(shapes: TrueShapes, desk: Desk) -> None:
             _compose(frames, shapes.kinds[solid, BODY], shapes.boxes, solid, desk.poses, solid)
 
 
+@formula
+def _with_height(corner: Pack, x: float, y: float, z: float) -> Pack:
+    return [*corner, corner[0] * x + corner[1] * y + corner[2] * z]
+
+
+@formula
+def _higher(best: Pack, other: Pack) -> Pack:
+    return [where_less(best[3], other[3], new, old) for new, old in zip(other, best, strict=True)]
+
+
+_x, _y, _z, _height = map(entry_of, range(4))
+
+
 @inline
 def _farthest(shapes: TrueShapes, poses: Array, solid: int, direction: Vector) -> Vector:
     """The point of a solid's core that lies farthest in a direction."""
@@ -136,13 +150,18 @@ def _farthest(shapes: TrueShapes, poses: Array, solid: int, direction: Vector) -
     if shapes.kinds[solid, ROUND]:
         across = math.sqrt(d[0] * d[0] + d[1] * d[1])
         point = (x * d[0] / across, x * d[1] / across, point[2]) if across else (x, 0.0, point[2])
-    best, height = -1, -math.inf
-    for corner in range(shapes.kinds[solid, FIRST], shapes.kinds[solid, LAST]):
-        value = dot(load(shapes.corners, corner, 0), d)
-        if value > height:
-            best, height = corner, value
-    if best >= 0:
-        point = load(shapes.corners, best, 0)
+    first, last = shapes.kinds[solid, FIRST], shapes.kinds[solid, LAST]
+    if first < last:
+        corners, best = (
+            view(shapes.corners, 0, 3),
+            _with_height(view(shapes.corners, 0, 3)[first], d[0], d[1], d[2]),
+        )
+        for group in range(first + 1, last):
+            best = _higher(best, _with_height(corners[group], d[0], d[1], d[2]))
+        heights, lane = _height(best), 0
+        for other in range(1, LANES):
+            lane = other if in_lane(heights, other) > in_lane(heights, lane) else lane
+        point = in_lane(_x(best), lane), in_lane(_y(best), lane), in_lane(_z(best), lane)
     return add(rotate(poses, solid, point), load(poses, solid, ORIGIN))
 
 
@@ -232,7 +251,9 @@ def clear_spans(
                     sides, least = (small, large), claim.required[pair]
                     room = _room(shapes, desk, pair, sides, least, needed)
                     for solid in sides:
-                        work += 20 + shapes.kinds[solid, LAST] - shapes.kinds[solid, FIRST]
+                        work += 20 + LANES * (
+                            shapes.kinds[solid, LAST] - shapes.kinds[solid, FIRST]
+                        )
                 if room >= needed and room > 0:
                     continue
             if room > 0 and depth < DEPTH:

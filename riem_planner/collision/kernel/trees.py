@@ -7,7 +7,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.gjk import BODY, HALF, Shapes, distance, rough_distance
-from riem_planner.collision.kernel.queries import (
+from riem_planner.collision.kernel.placing import (
     AXIS,
     LEADER,
     MULTIPLIER,
@@ -211,7 +211,9 @@ def _advance(chain: Chain, shapes: Shapes, space: Space) -> float:
                 wanted = min(margins[pair, REQUIRED], allowance) + margin
                 gap, ahead = rough_distance(shapes.poses, first, second), 0.0
                 if gap < wanted + min(_ROUGH_ROOM, rate * (1 - now)):
-                    gap = distance(shapes, pair, first, second, wanted, 0.5, _PRECISION * margin)
+                    gap = distance(
+                        shapes, pair, (first, second), 0, wanted, 0.5, _PRECISION * margin
+                    )
                     # An edge may start at any point of another, which has half the margin.
                     if not gap >= wanted - (0.6 if now == 0 else 0.25) * margin:
                         return before

@@ -65,6 +65,16 @@ def unrotate(poses: Array, row: int, v: Vector) -> Vector:
 
 
 @inline
+def to_root(poses: Array, row: int, point: Vector) -> Vector:
+    return add(rotate(poses, row, point), load(poses, row, ORIGIN))
+
+
+@inline
+def from_root(poses: Array, row: int, point: Vector) -> Vector:
+    return unrotate(poses, row, sub(point, load(poses, row, ORIGIN)))
+
+
+@inline
 def nearest_on_segment(a: Vector, b: Vector) -> tuple[float, float]:
     """The weight of b in the point nearest the origin, and that point's squared length."""
     edge = sub(b, a)

@@ -8,10 +8,10 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
+from riem_planner.lanes import LANES
 from riem_planner.planning.seeding import Seeding
 from riem_planner.planning.seeds.quintics import move_times, slowed
 from riem_planner.planning.seeds.seed import Seed
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.screening import relaxed
 from riem_planner.solver.weak_form import Solution

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from riem_planner.curves.spline import Spline
+from riem_planner.lanes import LANES
 from riem_planner.planning.grids import ONE_SWING
 from riem_planner.planning.seeding import WEAK_BARRIER, Seeding
 from riem_planner.planning.seeds.detour import Detour
 from riem_planner.planning.seeds.direct import Direct
 from riem_planner.planning.seeds.seed import Seed
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import cost_of
 from riem_planner.solver.weak_form import Solution

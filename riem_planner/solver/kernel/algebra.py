@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riem_planner.solver.kernel.lanes import Pack, formula
+from riem_planner.lanes import Pack, formula
 
 # The argument of `zero…` is ignored: a formula takes its lanes from its arguments.
 

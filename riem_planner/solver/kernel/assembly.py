@@ -4,6 +4,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import borrowing, direct, inline
+from riem_planner.lanes import LANES, Pack, Table, formula, view
 from riem_planner.solver.kernel.algebra import (
     dot,
     outer,
@@ -31,7 +32,6 @@ from riem_planner.solver.kernel.elements import (
     slowed,
     timed,
 )
-from riem_planner.solver.kernel.lanes import LANES, Pack, Table, formula, view
 from riem_planner.solver.kernel.skyline import place
 
 # An element's Hessian is a lower triangle of 6 × 6 blocks, and a border for h: one pack of 6 per

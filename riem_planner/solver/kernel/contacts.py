@@ -6,8 +6,8 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import direct
+from riem_planner.lanes import LANES, view
 from riem_planner.solver.kernel.elements import Indices
-from riem_planner.solver.kernel.lanes import LANES, view
 
 
 class BarrierSamples(NamedTuple):

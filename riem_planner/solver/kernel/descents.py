@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.compiler import direct, inline
+from riem_planner.lanes import LANES
 from riem_planner.solver.kernel.elements import Indices
-from riem_planner.solver.kernel.lanes import LANES
 
 REACHED = 1e-11
 """A posture meets its goal if it misses no entry of the bound by more than this."""

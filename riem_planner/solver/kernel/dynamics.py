@@ -17,8 +17,8 @@ and a Hessian a table [i, j ≤ i] of 3 × 3 blocks.
 """
 
 from riem_planner.compiler import borrowing
+from riem_planner.lanes import Pack, Table, formula, view
 from riem_planner.solver.kernel.algebra import dot, first, second, third, transposed, triple
-from riem_planner.solver.kernel.lanes import Pack, Table, formula, view
 from riem_planner.solver.kernel.spatial import (
     compose,
     cross_force,

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import direct, inline
+from riem_planner.lanes import LANES, Pack, Table, formula, view
 from riem_planner.solver.kernel.algebra import dot, sqrt, times, transposed_times, zero1, zero6
-from riem_planner.solver.kernel.lanes import LANES, Pack, Table, formula, view
 
 NODES = 6
 CHANNEL, PATTERN, HALF_ORDER, PARTNER = range(4)

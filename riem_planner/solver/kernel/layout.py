@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import borrowing, direct
+from riem_planner.lanes import LANES
 from riem_planner.solver.kernel.elements import (
     CHANNEL,
     HALF_ORDER,
@@ -14,7 +15,6 @@ from riem_planner.solver.kernel.elements import (
     Layout,
     has_free_time,
 )
-from riem_planner.solver.kernel.lanes import LANES
 
 
 @direct

@@ -9,11 +9,11 @@ of viscous friction in some of the norms.
 """
 
 from riem_planner.compiler import borrowing, inline
+from riem_planner.lanes import Pack, Table, formula, view
 from riem_planner.signals.state import NORMS
 from riem_planner.solver.kernel import dynamics
 from riem_planner.solver.kernel.algebra import outer, second, sqrt, triple, zero1, zero3, zero9
 from riem_planner.solver.kernel.dynamics import GRAVITY, GRAVITY_SLOPE, MASS, MASS_SLOPE, TORQUE
-from riem_planner.solver.kernel.lanes import Pack, Table, formula, view
 from riem_planner.solver.kernel.tree import DRIVE, PackedTree
 
 _RAISED, MULTIPLIER, SLOPE, _RATES = range(2, 6)

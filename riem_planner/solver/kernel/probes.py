@@ -14,6 +14,7 @@ derivatives, and so their derivatives by the state are time derivatives of J and
 import numpy as np
 
 from riem_planner.compiler import borrowing, inline
+from riem_planner.lanes import Pack, Table, formula, view
 from riem_planner.solver.kernel.dynamics import (
     ACCELERATION,
     AXIS,
@@ -22,7 +23,6 @@ from riem_planner.solver.kernel.dynamics import (
     VELOCITY,
     add_pair,
 )
-from riem_planner.solver.kernel.lanes import Pack, Table, formula, view
 from riem_planner.solver.kernel.spatial import cross, cross_motion
 from riem_planner.solver.kernel.tape import VALUE, WEIGHT, Tape
 from riem_planner.solver.kernel.tree import JOINT, ORIGIN, PARENT, PackedTree

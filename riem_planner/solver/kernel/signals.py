@@ -7,10 +7,10 @@ blocks of states, and a last axis of lanes.
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import direct, inline
+from riem_planner.lanes import Pack, Table, view
 from riem_planner.solver.kernel import dynamics, norms, probes
 from riem_planner.solver.kernel.algebra import triple, zero1, zero3
 from riem_planner.solver.kernel.dynamics import TORQUE
-from riem_planner.solver.kernel.lanes import Pack, Table, view
 from riem_planner.solver.kernel.norms import MULTIPLIER, SLOPE
 from riem_planner.solver.kernel.tape import (
     FIRST,

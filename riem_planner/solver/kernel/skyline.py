@@ -9,8 +9,8 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import direct, inline
+from riem_planner.lanes import LANES, Pack, formula, view
 from riem_planner.solver.kernel.elements import Indices, Layout
-from riem_planner.solver.kernel.lanes import LANES, Pack, formula, view
 
 
 @direct

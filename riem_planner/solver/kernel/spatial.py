@@ -4,11 +4,9 @@ A motion or a force is (linear, angular). A pose is a rotation, row by row, then
 An inertia is (m, m c, xx, xy, xz, yy, yz, zz), with the moments about the frame's origin.
 """
 
-import math
-
 import numpy as np
 
-from riem_planner.solver.kernel.lanes import Pack, formula
+from riem_planner.lanes import Pack, cos_sin, formula
 
 UPPER = np.triu_indices(3)
 _SYMMETRIC = np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])
@@ -26,18 +24,6 @@ def _shifted(moments: Pack, a: Pack, b: Pack) -> Pack:
     return result[UPPER]
 
 
-def _cos_sin(angle: Pack) -> tuple[Pack, Pack]:
-    """To rounding, by Taylor's series within ±π/2. The library's would take one lane at a time."""
-    turns = np.rint(angle * (1 / math.pi))
-    rest = angle - turns * math.pi - turns * math.sin(math.pi)
-    odd, square = turns - 2 * np.rint(0.5 * turns), -rest * rest
-    cos, sin = 1 / math.factorial(20), 1 / math.factorial(21)
-    for k in range(18, -1, -2):
-        cos, sin = cos * square + 1 / math.factorial(k), sin * square + 1 / math.factorial(k + 1)
-    sign = 1 - 2 * odd * odd
-    return sign * cos, sign * rest * sin
-
-
 @formula
 def compose(parent: Pack, child: Pack) -> Pack:
     rotation = parent[:9].reshape(3, 3)
@@ -47,7 +33,7 @@ def compose(parent: Pack, child: Pack) -> Pack:
 @formula
 def turn(pose: Pack, angle: Pack) -> Pack:
     """The pose turned about its own z axis."""
-    cos, sin = _cos_sin(angle)
+    cos, sin = cos_sin(angle)
     x, y, z = pose[:9].reshape(3, 3).T
     return [*np.array([x * cos + y * sin, y * cos - x * sin, z]).T.flat, *pose[9:]]
 

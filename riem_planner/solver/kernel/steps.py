@@ -4,8 +4,8 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import borrowing, direct
+from riem_planner.lanes import LANES
 from riem_planner.solver.kernel.elements import Elements, Indices, Layout
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.kernel.skyline import place
 
 LONGEST_STEP = 1.0

@@ -2,8 +2,8 @@
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import direct
+from riem_planner.lanes import LANES
 from riem_planner.solver.kernel.elements import Elements, Indices
-from riem_planner.solver.kernel.lanes import LANES
 
 
 @direct

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import borrowing, inline
+from riem_planner.lanes import LANES, view
 from riem_planner.signals.numbers import FUNCTIONS
-from riem_planner.solver.kernel.lanes import LANES, view
 
 OPERATIONS = ("signal", "constant", "parameter", "add", "multiply", "power", *FUNCTIONS)
 _CONSTANT, _PARAMETER, _ADD, _MULTIPLY, _POWER = range(1, 6)

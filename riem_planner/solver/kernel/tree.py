@@ -10,8 +10,8 @@ import pinocchio as pin
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
+from riem_planner.lanes import allocate, broadcast
 from riem_planner.model.robot import Robot
-from riem_planner.solver.kernel.lanes import allocate, broadcast
 from riem_planner.solver.kernel.spatial import UPPER
 
 PARENT, JOINT, SLIDES = range(3)

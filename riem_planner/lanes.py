@@ -1,4 +1,4 @@
-"""Explicit SIMD for Numba: every number in a kernel is `LANES` numbers, one per time node.
+"""Explicit SIMD for Numba: every number in a kernel is `LANES` numbers, one per time or posture.
 
 LLVM does not vectorise a loop whose body is a whole recursive dynamics algorithm, so the kernels
 compute on vector values directly, and read like scalar code.
@@ -13,6 +13,7 @@ compute on vector values directly, and read like scalar code.
 
 import ctypes
 import inspect
+import math
 import operator
 from collections.abc import Callable
 from functools import lru_cache
@@ -113,7 +114,7 @@ class _Number:
     __mul__ = __rmul__ = _instruction("fmul")
     __sub__, __rsub__ = _instruction("fsub"), _instruction("fsub", swap=True)
     __truediv__, __rtruediv__ = _instruction("fdiv"), _instruction("fdiv", swap=True)
-    rint, sqrt = map(_library, ("rint", "sqrt"))
+    rint, sqrt, __abs__ = map(_library, ("rint", "sqrt", "fabs"))
 
     def __neg__(self) -> "_Number":
         return _Number(self.builder, self.builder.fneg(self.value, flags=_FLAGS))
@@ -123,6 +124,28 @@ def _vector(number: Any) -> ir.Value:
     if isinstance(number, _Number):
         return number.value
     return ir.Constant(_VECTOR, [float(number)] * LANES)
+
+
+def where_less(left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """For use inside formulas: lane by lane, `then` if left < right, and else `otherwise`."""
+    numbers = [one for one in (left, right, then, otherwise) if isinstance(one, _Number)]
+    if not numbers:
+        return then if left < right else otherwise
+    builder = numbers[0].builder
+    less = builder.fcmp_ordered("<", _vector(left), _vector(right))
+    return _Number(builder, builder.select(less, _vector(then), _vector(otherwise)))
+
+
+def cos_sin(angle: Pack) -> tuple[Pack, Pack]:
+    """For use inside formulas: by Taylor's series, as the library takes one lane at a time."""
+    turns = np.rint(angle * (1 / math.pi))
+    rest = angle - turns * math.pi - turns * math.sin(math.pi)
+    odd, square = turns - 2 * np.rint(0.5 * turns), -rest * rest
+    cos, sin = 1 / math.factorial(20), 1 / math.factorial(21)
+    for k in range(18, -1, -2):
+        cos, sin = cos * square + 1 / math.factorial(k), sin * square + 1 / math.factorial(k + 1)
+    sign = 1 - 2 * odd * odd
+    return sign * cos, sign * rest * sin
 
 
 def _unpack(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> Any:
@@ -170,6 +193,15 @@ def formula(function: Callable[..., Any]) -> Callable[..., Pack]:
     return made
 
 
+def entry_of(index: int) -> Callable[[Pack], Pack]:
+    """The formula that picks one number of a pack."""
+
+    def entry(pack: Pack) -> Pack:
+        return pack[index]
+
+    return formula(entry)
+
+
 def _define_operator(symbol: Any, function: Callable[[Any, Any], Any]) -> None:
     def typer(left: Any, right: Any) -> _PackType | None:
         on_packs = isinstance(left, _PackType) or isinstance(right, _PackType)
@@ -199,6 +231,44 @@ def view(typing: Any, array: Any, index: Any, size: Any) -> Any:
         return cgutils.make_anonymous_struct(builder, [start, row])
 
     return _TableType(size.literal_value)(array, types.intp, size), emit
+
+
+@intrinsic(prefer_literal=True)
+def splat(typing: Any, rows: Any, row: Any, size: Any) -> Any:
+    """The first numbers of a row of plain floats as a pack, the same in all lanes."""
+    if not isinstance(size, types.IntegerLiteral) or rows.layout != "C":
+        return None
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        fields = context.make_array(rows)(context, builder, values[0])
+        offset = builder.mul(values[1], builder.extract_value(fields.strides, 0))
+        start = cgutils.pointer_add(builder, fields.data, offset)
+        floats = (builder.load(builder.gep(start, [_INDEX(i)])) for i in range(size.literal_value))
+        return _pack(builder, [_unpack(context, builder, types.float64, one) for one in floats])
+
+    return _PackType(size.literal_value)(rows, types.intp, size), emit
+
+
+@intrinsic
+def lanes_below(typing: Any, left: Any, right: Any) -> Any:
+    """An integer whose bit k says whether left < right in lane k."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        pairs = zip(signature.args, values, strict=True)
+        less = builder.fcmp_ordered("<", *(_unpack(context, builder, *one).value for one in pairs))
+        return builder.zext(builder.bitcast(less, ir.IntType(LANES)), _INDEX)
+
+    return types.int64(left, right), emit
+
+
+@intrinsic
+def in_lane(typing: Any, number: Any, lane: Any) -> Any:
+    """One lane of a pack of size 1, as a float."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        return builder.extract_element(builder.extract_value(values[0], 0), values[1])
+
+    return types.float64(number, types.intp), emit
 
 
 def _addresses(builder: ir.IRBuilder, size: int, table: ir.Value, index: ir.Value) -> list[Any]:
