@@ -9,7 +9,7 @@ from riem_planner.arrays import Array, Mask
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.escapes import Tight, escape_radii
 from riem_planner.collision.fitting import LOWERED
-from riem_planner.collision.kernel.trees import SLOPE
+from riem_planner.collision.kernel.edges import SLOPE
 from riem_planner.collision.pairing import Pairing, listing
 from riem_planner.collision.proxies import Contacts, Proxies
 from riem_planner.collision.spacing import Spacing, Zone

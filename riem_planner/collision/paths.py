@@ -6,19 +6,30 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.clouds.tries import is_first_try
-from riem_planner.collision.kernel.trees import Forest, Space, grow
+from riem_planner.collision.kernel.edges import Probe, Space
+from riem_planner.collision.kernel.trees import Forest, grow
 from riem_planner.collision.withdrawals import TIGHT, ways_out
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
+from riem_planner.lanes import LANES
 
 ROUNDS = (
-    (1e-2, 1.2, 1_000),
-    (1e-2, np.inf, 2_000),
-    (4e-3, np.inf, 12_000),
-    (1.5e-3, np.inf, 45_000),
-    (4e-4, np.inf, 120_000),
+    (1e-2, 1.2, 1_000, 0.03),
+    (1e-2, np.inf, 2_000, 0.03),
+    (4e-3, np.inf, 12_000, 0.015),
+    (1.5e-3, np.inf, 45_000, 0.0),
+    (4e-4, np.inf, 120_000, 0.0),
 )
-"""The margin above the required distance (m), how far beyond the ends to sample, and how often."""
+"""The margin above the required distance (m), how far beyond the ends to sample, and how often.
+Then the spacing (m) at which a tree's edges are looked along, or 0 to certify each at once."""
+_GLANCE = 0.06
+"""The spacing of the look that spares most blocked edges their certification."""
+_KEPT_SHARE = 0.25
+"""Of its margin, what an edge that was only looked along has to be certified with."""
+_TYPICAL_LEVER = 0.6
+"""As a share of the bound."""
+_CUT_OFF = 1e100
+"""Where a node is put so that it is never again the nearest."""
 QUICK_ROUNDS = 3
 """A quick search ends after this many of the rounds."""
 _BATCH = 40
@@ -112,20 +123,30 @@ class PathSearch:
             np.zeros(len(start)),
         )
         self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
+        self._certified: set[tuple[int, int]] = set()  # the nodes whose edges are
         if world.pair_count:
-            self._packed = world.proxies.packed
+            bench = world.proxies.bench
+            self._packed = bench.chain, bench.shapes
+            self._probe = Probe(
+                bench.batch,
+                bench.bundles,
+                world.proxies.memory(1, 1e-3),
+                np.empty((LANES, len(start))),
+                _TYPICAL_LEVER * self._space.levers.max(axis=0),
+                0.0,
+            )
             world.proxies.forget()
             self._rooms = self._rooms_at_ends()
             self._set_margin(ROUNDS[0][0])
 
-    def connect(self, rounds: Sequence[tuple[float, float, int]]) -> Array:
-        """Any path. `rounds` are some of `ROUNDS`."""
+    def connect(self, rounds: Sequence[tuple[float, float, int, float]]) -> Array:
+        """Any path, without the corners that can be skipped. `rounds` are some of `ROUNDS`."""
         start, goals = self._ends[0], self._ends[1:]
         nearest = goals[np.argsort(self._length(goals - start), kind="stable")]
         for goal in nearest:
             if not self._world.pair_count or self._free(start, goal):
                 return np.array([start, goal])
-        for index, (margin, beyond, count) in enumerate(rounds):
+        for index, (margin, beyond, count, spacing) in enumerate(rounds):
             if index == 1:  # the easy ways have failed
                 self._set_margin(ROUNDS[-1][0])
                 if self._free(start, nearest[0]):
@@ -139,27 +160,71 @@ class PathSearch:
             self._forest.radii[:] = np.inf
             for _ in range(count // _BATCH):
                 self._watch()
-                self._make_room(_BATCH)
                 samples = self._random.uniform(low, high, (_BATCH, len(start)))
-                if grow(*self._packed, self._space, self._forest, samples, self._step):
-                    return np.array([*self._branch(0)[::-1], *self._branch(1)[1:]])
+                if self._extend(samples, spacing) and (path := self._joined_path()) is not None:
+                    return path
         raise PlannerError(
-            f"no route round the obstacles was found in {sum(n for *_, n in rounds)} samples, so "
-            "there is probably none. Lower 'clearance', or lead the way by 'via' points.",
+            f"no route round the obstacles was found in {sum(one[2] for one in rounds)} samples, "
+            "so there is probably none. Lower 'clearance', or lead the way by 'via' points.",
             Status.NO_ROUTE,
         )
 
     def shorten(self, path: Array, quick: bool) -> Array:
         """A path with the same ends that is no longer, or hardly so and with fewer corners."""
         for _ in range(0 if quick else _PASSES):
-            path = self._skip_corners(path)
             if len(path) == 2:
                 return path
             for trial in range(_SHORTCUTS):
                 self._watch()
                 path = self._shortcut(path, whole=trial % 2 == 0)
-            path = self._tighten(self._merge_corners(self._skip_corners(path)))
-        return self._merge_corners(self._skip_corners(path))
+            path = self._skip_corners(self._tighten(self._merge_corners(self._skip_corners(path))))
+        return self._merge_corners(path)
+
+    def _grow(self, samples: Array, spacing: float) -> float:
+        setting = *self._packed, self._space, self._probe, self._forest
+        return grow(*setting, samples, self._step, spacing)
+
+    def _extend(self, samples: Array, spacing: float) -> bool:
+        """Grow the trees toward some samples. True once they have met."""
+        self._make_room(len(samples))
+        before, joined = self._forest.sizes.tolist(), self._grow(samples, spacing)
+        for tree in range(0 if spacing else 2):
+            self._certified.update((tree, n) for n in range(before[tree], self._forest.sizes[tree]))
+        return bool(joined)
+
+    def _joined_path(self) -> Array | None:
+        """A certified path through the trees' newest nodes; None if one of its edges is blocked.
+
+        That edge is then cut off, with all that has grown from it.
+        """
+        nodes = [*self._branch(0)[::-1], *self._branch(1)]
+        path = np.array([self._forest.nodes[tree, :, node] for tree, node in nodes])
+        kept = [0]
+        while (here := kept[-1]) < len(path) - 1:
+            to = self._farthest_seen(path, here)
+            child = nodes[to if nodes[to][0] == 0 else here]
+            doubtful = to == here + 1 and child not in self._certified
+            if doubtful and not self._just_free(path[here], path[to]):
+                self._cut_off(*child)
+                return None
+            kept.append(to)
+        path = path[kept]
+        return np.asarray(path[np.concatenate([[True], (path[1:] != path[:-1]).any(axis=1)])])
+
+    def _just_free(self, start: Array, end: Array) -> bool:
+        """Whether an edge keeps a part of its margin. Between its samples it may well lose some."""
+        margins = self._space.margins[:, 1:]
+        margins *= _KEPT_SHARE
+        free = bool((start == end).all()) or self._free(start, end)
+        margins /= _KEPT_SHARE
+        return free
+
+    def _cut_off(self, tree: int, node: int) -> None:
+        lost, parents = {node}, self._forest.parents[tree, : self._forest.sizes[tree]].tolist()
+        for later in range(node + 1, len(parents)):
+            if parents[later] in lost:
+                lost.add(later)
+        self._forest.nodes[tree][:, list(lost)] = _CUT_OFF
 
     def _withdraw(self, tree: int, root: int) -> None:
         """Add to a tree the straight ways out of a tight end that lead into the open."""
@@ -188,6 +253,7 @@ class PathSearch:
             node = forest.sizes[tree]
             forest.nodes[tree, :, node], forest.parents[tree, node] = posture, parent
             forest.sizes[tree], parent = node + 1, node
+            self._certified.add((tree, int(node)))
 
     def _make_room(self, nodes: int) -> None:
         if (needed := self._forest.sizes.max() + nodes) > len(self._forest.squares):
@@ -200,7 +266,7 @@ class PathSearch:
         edge = self._space.edge
         for index in range(len(points) - 1):
             edge[0], edge[1] = points[index], points[index + 1]
-            if grow(*self._packed, self._space, self._forest, self._no_samples, 0.0) < 1:
+            if self._grow(self._no_samples, _GLANCE) < 1:
                 return False
         return True
 
@@ -217,6 +283,7 @@ class PathSearch:
     def _set_margin(self, margin: float) -> None:
         self._space.margins[:, 0] = self._world.spacing.most[self._world.proxies.parents]
         self._space.margins[:, 1:] = np.minimum(_END_SHARE * self._rooms, margin)
+        self._probe = self._probe._replace(reach=self._world.spacing.largest + margin)
 
     def _plant(self, room: int, old: Forest | None = None) -> Forest:
         """Trees with room for more nodes: the old ones, or the start and the goals."""
@@ -235,21 +302,25 @@ class PathSearch:
                 new[..., : kept.shape[-1]] = kept
         return forest
 
-    def _branch(self, tree: int) -> list[Array]:
-        """From the newest node to its root."""
-        node, points = self._forest.sizes[tree] - 1, []
+    def _branch(self, tree: int) -> list[tuple[int, int]]:
+        """The tree and the index of each node, from the newest to its root."""
+        node, nodes = int(self._forest.sizes[tree]) - 1, []
         while node >= 0:
-            points.append(self._forest.nodes[tree, :, node])
-            node = self._forest.parents[tree, node]
-        return points
+            nodes.append((tree, node))
+            node = int(self._forest.parents[tree, node])
+        return nodes
 
     def _skip_corners(self, path: Array) -> Array:
         kept = [0]
-        while (here := kept[-1]) < len(path) - 1:
-            self._watch()
-            later = range(min(len(path) - 1, here + _LOOK_AHEAD), here + 1, -1)
-            kept.append(next((to for to in later if self._free(path[here], path[to])), here + 1))
+        while kept[-1] < len(path) - 1:
+            kept.append(self._farthest_seen(path, kept[-1]))
         return path[kept]
+
+    def _farthest_seen(self, path: Array, here: int) -> int:
+        """The last corner to which a free edge leads from one, or else the next."""
+        self._watch()
+        later = range(min(len(path) - 1, here + _LOOK_AHEAD), here + 1, -1)
+        return next((to for to in later if self._free(path[here], path[to])), here + 1)
 
     def _shortcut(self, path: Array, *, whole: bool) -> Array:
         """Straighten a random stretch, in all joints or in some."""

@@ -4,21 +4,18 @@ import copy
 import math
 from functools import cached_property
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
-import pinocchio as pin
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.budget import checkpoint
 from riem_planner.collision.clouds.covers import Block
 from riem_planner.collision.kernel.approaches import GAP, PRECISION, TIME, closest_approaches
-from riem_planner.collision.kernel.gjk import BODY, SEED_COLUMNS, Shapes
 from riem_planner.collision.kernel.nearby import Sightings
-from riem_planner.collision.kernel.placing import Batch, Chain
 from riem_planner.collision.kernel.polynomials import Polynomials
 from riem_planner.collision.kernel.queries import find_contacts
+from riem_planner.collision.packing import Bench, PackedPieces, joints_of
 from riem_planner.collision.shapes.pieces import Patch, primitive_piece
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.errors import PlannerError
@@ -33,9 +30,7 @@ _TESTS_PER_CHECKPOINT = 5_000_000
 """Of one pair at one position."""
 _MOST_REMEMBERED = 500_000
 """Distances in all slots of one memory."""
-_SEEDS = 2**10
 _ALL = np.zeros(0, np.int64)
-_JOINTS: WeakKeyDictionary[Tree, tuple[Array, Indices]] = WeakKeyDictionary()
 
 
 class Contacts(NamedTuple):
@@ -61,8 +56,7 @@ class Proxies:
 
     def __init__(self, tree: Tree, solids: list[Solid], covers: Covers, paired: Indices) -> None:
         # It keeps no reference to the tree, so that it can be remembered for it.
-        self._joints, self._planned = _joints(tree), tree.coupling.shape[1]
-        self._solids, self._room = solids, 256
+        self._joints, self._solids, self._room = joints_of(tree), solids, 256
         self._pair(covers, paired)
 
     def _pair(self, covers: Covers, paired: Indices) -> None:
@@ -108,15 +102,15 @@ class Proxies:
 
     def rearranged(self, covers: Covers, paired: Indices) -> "Proxies":
         """The proxies of the same solids, with other covers or in other pairs."""
-        other = self._without("_constants", "packed", "_batch")
+        other = self._without("_packed", "bench")
         other._pair(covers, paired)
         return other
 
     def twin(self) -> "Proxies":
         """The same pieces and pairs with room of their own to work in, as for another thread."""
-        twin = self._without("packed", "_batch")
+        twin = self._without("bench")
         if len(self.pairs):
-            twin._constants = self._constants
+            twin._packed = self._packed
         return twin
 
     def _without(self, *cached: str) -> "Proxies":
@@ -127,7 +121,7 @@ class Proxies:
 
     def forget(self) -> None:
         """Drop what earlier queries have left to start from, so that no result depends on it."""
-        shapes = self.packed[1]
+        shapes = self.bench.shapes
         shapes.normals[:] = shapes.seeds[:, 0] = 0.0
 
     def memory(self, rows: int = 1, precision: float = 0.0, stop: float = -np.inf) -> Sightings:
@@ -136,10 +130,11 @@ class Proxies:
         `precision` is the fraction by which their distances may be too small. A call ends at the
         first pair that is no farther apart than `stop`.
         """
-        pairs, pieces = len(self.pairs), len(self.patches)
-        slots = min(-(-rows // LANES), 1 + _MOST_REMEMBERED // (LANES * (1 + pairs + pieces)))
-        bounds, moved = np.empty((slots, pairs, LANES)), np.empty((slots, pieces, LANES))
-        frames = np.empty((slots, len(self._joints[0]), 12, LANES))
+        entries = len(self.pairs) + (len(self.bench.bundles.sides) if len(self.pairs) else 0)
+        slots = min(-(-rows // LANES), 1 + _MOST_REMEMBERED // (LANES * (1 + entries)))
+        bodies = len(self._joints.rows)
+        bounds, moved = np.empty((slots, entries, LANES)), np.empty((slots, bodies, LANES))
+        frames = np.empty((slots, bodies, 12, LANES))
         return Sightings(bounds, moved, frames, np.zeros(slots, bool), precision, stop)
 
     def contacts(self, positions: Array, reach: float, memory: Sightings | None = None) -> Contacts:
@@ -170,88 +165,44 @@ class Proxies:
         The distance is infinite for a pair that is not `counted`, or that stays `window` farther
         apart than the closest.
         """
-        here, out = np.empty((LANES, self._planned)), np.zeros((len(self.pairs), 3))
-        pieces, memory = (*self.packed, self._batch, self.pairs), self.memory(1, PRECISION)
-        closest_approaches(*pieces, counted, curve, grid, window, memory, here, out)
+        here, out = np.empty((LANES, self._joints.planned)), np.zeros((len(self.pairs), 3))
+        memory = self.memory(1, PRECISION)
+        closest_approaches(*self.bench, counted, curve, grid, window, memory, here, out)
         return out[:, GAP], out[:, TIME]
 
     @cached_property
-    def packed(self) -> tuple[Chain, Shapes]:
-        """The joints and the pieces as arrays: the first two arguments of the kernels."""
-        chain, (poses, *hulls) = self._constants
-        seeds = np.empty((_SEEDS, SEED_COLUMNS))
-        seeds[:, 0] = 0.0
-        scratch = np.zeros((5, 6)), np.zeros((len(self.pairs), 3)), seeds
-        return chain._replace(frames=chain.frames.copy()), Shapes(poses.copy(), *hulls, *scratch)
+    def bench(self) -> Bench:
+        """The first arguments of the kernels."""
+        return self._packed.bench()
 
     @cached_property
-    def _batch(self) -> Batch:
-        return Batch(
-            np.empty((1, self._planned, LANES)),
-            np.empty((1, len(self._joints[0]), 12, LANES)),
-            np.empty((1, len(self.patches), 12, LANES)),
-            np.empty((len(self.pairs), 2), np.int64),
-        )
-
-    @cached_property
-    def _constants(self) -> tuple[Chain, tuple[Array, Indices, Array, Indices]]:
-        """The chain, and the first four fields of the shapes. No kernel writes to these."""
-        solids = [self._solids[owner] for owner in self.owners.tolist()]
+    def _packed(self) -> PackedPieces:
+        solids = (self._solids[owner] for owner in self.owners.tolist())
         pieces = [
             patch.piece if patch else primitive_piece(solid.kind, solid.size)
             for solid, patch in zip(solids, self.patches, strict=True)
         ]
-        poses = np.array([piece.row for piece in pieces])
-        placements = np.array([solid.frame for solid in self._solids])[self.owners]
-        mounts = poses[:, :12].reshape(-1, 4, 3) @ placements[:, :3]
-        mounts[:, 3] += placements[:, 3]
-        poses[:, :12] = mounts.reshape(-1, 12)
-        sizes = np.array([(len(piece.vertices), len(piece.graph)) for piece in pieces])
-        kinds = [(piece.kind, solid.body) for piece, solid in zip(pieces, solids, strict=True)]
-        joints, topology = self._joints
-        frames = np.zeros((len(joints), 12))
-        frames[0, :9:4] = 1.0
-        table = np.hstack([kinds, np.cumsum(sizes, axis=0) - sizes]).astype(np.int64, order="C")
-        moving = table[:, BODY].nonzero()[0].copy()
-        vertices = np.ascontiguousarray(np.concatenate([piece.vertices for piece in pieces]))
-        graph = np.concatenate([piece.graph for piece in pieces])
-        chain = Chain(joints, topology, poses[:, :12].copy(), frames, moving)
-        return chain, (poses, table, vertices, graph)
+        return PackedPieces(self._joints, self._solids, pieces, self.owners, self.pairs)
 
     def _find(
         self, positions: Array, only: Indices, reach: float, memory: Sightings | None = None
     ) -> Contacts:
         positions = np.array(positions, float, order="C", ndmin=2)
         rows, joints = positions.shape
-        if joints != self._planned or len(only) not in (0, rows):
+        if joints != self._joints.planned or len(only) not in (0, rows):
             raise ValueError(f"positions of the shape {positions.shape} do not fit")
         if not len(self.pairs) or not rows:
             return Contacts(_ALL, _ALL, np.zeros(0), np.zeros((0, joints)))
         if not math.isfinite(positions.sum()):
             first = np.zeros(rows, np.int64)
             return Contacts(np.arange(rows), first, np.zeros(rows), np.zeros((rows, joints)))
-        pieces, memory = (*self.packed, self._batch, self.pairs), memory or self.memory()
+        memory = memory or self.memory()
         while True:
             room = len(only) or self._room
             sample, pair = np.empty(room, np.int64), np.empty(room, np.int64)
             gaps, slopes = np.empty(room), np.empty((room, joints))
             found = sample, pair, gaps, slopes
-            count = find_contacts(*pieces, positions, only, float(reach), memory, found)
+            count = find_contacts(*self.bench, positions, only, float(reach), memory, found)
             if count <= room:
                 return Contacts(sample[:count], pair[:count], gaps[:count], slopes[:count])
             self._room = 2 * count
-
-
-def _joints(tree: Tree) -> tuple[Array, Indices]:
-    if tree not in _JOINTS:
-        rows, topology = [np.zeros(17)], [(0, 0, 0)]
-        for body, (name, rule) in enumerate(tree.selection.moving.items(), 1):
-            joint = tree.description.joints[name]
-            placement: pin.SE3 = tree.model.jointPlacements[body]
-            axis = placement.rotation @ joint.axis
-            pose = placement.homogeneous[:3].T.flat
-            rows.append(np.array([*pose, *axis, rule.multiplier, rule.offset]))
-            leader = tree.selection.planned.index(rule.leader)
-            topology.append((tree.model.parents[body], leader, joint.angular))
-        _JOINTS[tree] = np.array(rows), np.array(topology, np.int64)
-    return _JOINTS[tree]

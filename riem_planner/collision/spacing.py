@@ -8,7 +8,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import reach
-from riem_planner.collision.kernel.trees import SLOPE, Zones
+from riem_planner.collision.kernel.edges import SLOPE, Zones
 from riem_planner.collision.proxies import Indices, Proxies
 from riem_planner.collision.shapes.solids import Solid
 from riem_planner.model.tree import Tree

@@ -12,8 +12,8 @@ from riem_planner.budget import checkpoint
 from riem_planner.collision.arrangement import Arrangement, arrange, depends_on
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.fitting import LOWERED, fit_ends, reach_at_ends
+from riem_planner.collision.kernel.edges import SLOPE
 from riem_planner.collision.kernel.nearby import Sightings
-from riem_planner.collision.kernel.trees import SLOPE
 from riem_planner.collision.lowering import Lowering, lowered_warnings
 from riem_planner.collision.proxies import Contacts, Indices, Proxies
 from riem_planner.collision.scene import Scene

@@ -10,7 +10,6 @@ from scenes import cluttered, primitive, world
 
 from riem_planner import PlannerError, Robot
 from riem_planner.collision.distances import Posture
-from riem_planner.collision.kernel.trees import grow
 from riem_planner.collision.paths import PathSearch
 from riem_planner.collision.planes import doubtful_spans
 from riem_planner.collision.travel import Travel
@@ -96,7 +95,7 @@ def test_the_certified_part_of_an_edge_keeps_a_margin(seed):
             continue
         search = PathSearch(near, start, end[None], lambda: None, 0)
         search._space.edge[:2] = start, end
-        free = grow(*search._packed, search._space, search._forest, search._no_samples, 0.0)
+        free = search._grow(search._no_samples, 0.0)
         rooms = near.rooms(np.linspace(start, start + free * (end - start), 1500), 0.01)
         assert (rooms.distance > 0.3 * search._space.margins[rooms.pair, 1]).all()
         fractions.append(free)

@@ -5,7 +5,14 @@ from typing import Any
 
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.gjk import Shapes, distance
-from riem_planner.collision.kernel.nearby import Sightings, list_nearby, measure_lane, note_movement
+from riem_planner.collision.kernel.nearby import (
+    Bundles,
+    Sightings,
+    known_gap,
+    list_nearby,
+    measure_lane,
+    note_movement,
+)
 from riem_planner.collision.kernel.placing import Batch, Chain, place, place_batch
 from riem_planner.collision.kernel.polynomials import Polynomials, position_at
 from riem_planner.compiler import direct, inline
@@ -53,6 +60,7 @@ def closest_approaches(
     shapes: Shapes,
     batch: Batch,
     pairs: Any,
+    bundles: Bundles,
     counted: Any,
     curve: Polynomials,
     grid: Array,
@@ -71,22 +79,22 @@ def closest_approaches(
     for pair in range(len(pairs)):
         out[pair, GAP] = math.inf
     # Each lane runs along its own part of the motion, backward, as the goal is often the closest.
-    part, moved = -(-len(grid) // LANES), memory.moved
+    part = -(-len(grid) // LANES)
     for step in range(part):
         for lane in range(LANES):
             position_at(curve, grid[max(len(grid) - 1 - lane * part - step, 0)], here, lane)
-        place_batch(chain, shapes.kinds, batch, here, 0)
-        note_movement(chain, shapes, batch, memory, 0)
-        for entry in range(list_nearby(shapes, batch, pairs, memory, 0, least + window)):
+        place_batch(chain, batch, here, 0)
+        note_movement(chain, batch, memory, 0)
+        listed = list_nearby(chain, shapes, batch, pairs, bundles, memory, 0, least + window)
+        for entry in range(listed):
             pair = batch.listed[entry, 0]
             for lane in range(LANES if counted[pair] else 0):
                 enough = min(least + window, out[pair, GAP])
-                travel = moved[0, pairs[pair, 0], lane] + moved[0, pairs[pair, 1], lane]
-                if memory.bounds[0, pair, lane] - travel > enough:
+                if known_gap(shapes, pairs, pair, memory, lane) > enough:
                     continue
                 row = max(len(grid) - 1 - lane * part - step, 0)
                 where = 0, lane, lane * part + step
-                gap = measure_lane(shapes, batch, pairs, pair, memory, where, enough)
+                gap = measure_lane(chain, shapes, batch, pairs, pair, memory, where, enough)
                 if gap < enough:
                     out[pair, GAP], out[pair, TIME], out[pair, _ROW] = gap, grid[row], row
                     least = min(least, gap)

@@ -1,7 +1,8 @@
 """The broad phase: which pairs may be close in a batch of postures, by bounds on SIMD lanes.
 
 A pair is passed over if it cannot have come close since it was last measured, then if a ball round
-its smaller piece is far from the box round its larger, and then if their two boxes are.
+its smaller piece is far from the box round its larger, and then if their two boxes are. Before
+that, the same tests on the boxes round whole bodies rule out many pairs at once.
 """
 
 from typing import Any, NamedTuple
@@ -10,10 +11,23 @@ import numpy as np
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.collision.kernel.gjk import BODY, HALF, PADDING, RADIUS, Shapes, distance
-from riem_planner.collision.kernel.placing import Batch, Chain, copy_lane
+from riem_planner.collision.kernel.placing import Batch, Chain, composed, copy_frame, place_piece
 from riem_planner.collision.kernel.vectors import ORIGIN
 from riem_planner.compiler import borrowing, inline
-from riem_planner.lanes import Pack, formula, lanes_below, splat, view, where_less
+from riem_planner.lanes import Pack, entry_of, formula, lanes_below, splat, view, where_less
+
+
+class Bundles(NamedTuple):
+    """The pairs, grouped by what their sides belong to: a moving body, or a fixed piece.
+
+    Attributes:
+        sides: [bundle, 2]: a piece; or the number of pieces plus a body.
+        starts, members: [bundle + 1]: where its pairs begin in `members`.
+    """
+
+    sides: Any
+    starts: Any
+    members: Any
 
 
 class Sightings(NamedTuple):
@@ -22,8 +36,8 @@ class Sightings(NamedTuple):
     It has one or more *slots*, each lane of which follows its own sequence of positions.
 
     Attributes:
-        bounds: [slot, pair, lane]: its last distance, plus how far its pieces had moved by then.
-        moved: [slot, piece, lane]: a bound on the jumps of any of its points, summed.
+        bounds: [slot, pair + bundle, lane]: its last distance, plus how far its bodies had moved.
+        moved: [slot, body, lane]: a bound on the jumps of any point of its pieces, summed.
         frames: [slot, body, 12, lane]: where it was last.
         used: [slot]. One that has not been begins with what the one before it knows.
         precision: the fraction to which distances are wanted.
@@ -47,11 +61,11 @@ def _outside(excesses: Pack) -> Pack:
 
 
 @formula
-def _jump(change: Pack, mount: Pack, radius: Pack) -> Pack:
-    """The most that a piece's points move when its body's frame changes by so much."""
+def _jump(change: Pack, box: Pack) -> Pack:
+    """The most that a body's pieces move when its frame changes by so much."""
     axes = change[:ORIGIN]
-    shift = mount[ORIGIN:] @ axes.reshape(3, 3) + change[ORIGIN:]
-    return _length(shift) + _length(axes) * (radius * 0.5**0.5)
+    shift = box[ORIGIN:HALF] @ axes.reshape(3, 3) + change[ORIGIN:]
+    return _length(shift) + _length(axes) * (box[RADIUS] * 0.5**0.5)
 
 
 @formula
@@ -71,75 +85,125 @@ def _box_gap(pose: Pack, own: Pack, box_pose: Pack, box: Pack) -> Pack:
 
 
 @formula
+def _pose(box: Pack) -> Pack:
+    return box[:HALF]
+
+
+_radius = entry_of(RADIUS)
+
+
+@formula
 def _larger(left: Pack, right: Pack) -> Pack:
     return where_less(left, right, right, left)
 
 
-@inline
-def _begin_slot(memory: Sightings, slot: int) -> None:
-    for pair in range(memory.bounds.shape[1]):
-        view(memory.bounds, slot, 1)[pair] = view(memory.bounds, slot - 1, 1)[pair]
-    for piece in range(memory.moved.shape[1]):
-        view(memory.moved, slot, 1)[piece] = view(memory.moved, slot - 1, 1)[piece]
-    for body in range(memory.frames.shape[1]):
-        view(memory.frames, slot, 12)[body] = view(memory.frames, slot - 1, 12)[body]
-
-
 @borrowing
-def note_movement(chain: Chain, shapes: Shapes, batch: Batch, memory: Sightings, slot: int) -> None:
-    """Add to a slot's `moved` how far the batch's pieces are from where that slot saw them last."""
-    moved, now = view(memory.moved, slot, 1), view(batch.frames, 0, 12)
-    before = view(memory.frames, slot, 12)
-    if not memory.used[slot] and slot == 0:
-        for pair in range(memory.bounds.shape[1]):
-            view(memory.bounds, 0, 1)[pair] = -np.inf
-        for piece in range(memory.moved.shape[1]):
-            moved[piece] = 0.0
-    else:
-        if not memory.used[slot]:
-            _begin_slot(memory, slot)
-        for index in range(len(chain.moving)):
-            piece = chain.moving[index]
-            body, mount = shapes.kinds[piece, BODY], splat(chain.mounts, piece, 12)
-            moved[piece] += _jump(now[body] - before[body], mount, shapes.poses[piece, RADIUS])
+def note_movement(chain: Chain, batch: Batch, memory: Sightings, slot: int) -> None:
+    """Add to a slot's `moved` how far the batch's bodies are from where that slot saw them last."""
+    known = slot if memory.used[slot] else slot - 1
+    bounds, moved = view(memory.bounds, slot, 1), view(memory.moved, slot, 1)
+    now = view(batch.frames, 0, 12)
+    if known < 0:
+        for entry in range(memory.bounds.shape[1]):
+            bounds[entry] = -np.inf
+    elif known < slot:
+        for entry in range(memory.bounds.shape[1]):
+            bounds[entry] = view(memory.bounds, known, 1)[entry]
     for body in range(len(chain.frames)):
-        before[body] = now[body]
+        if known < 0 or body == 0:
+            moved[body] = 0.0
+        else:
+            jump = _jump(
+                now[body] - view(memory.frames, known, 12)[body], splat(chain.boxes, body, 17)
+            )
+            moved[body] = view(memory.moved, known, 1)[body] + jump
+        view(memory.frames, slot, 12)[body] = now[body]
     memory.used[slot] = True
 
 
 @inline
-def _pose(shapes: Shapes, batch: Batch, piece: int) -> Pack:
-    if shapes.kinds[np.uint64(piece), BODY]:
-        return view(batch.poses, 0, 12)[piece]
-    return splat(shapes.poses, piece, 12)
+def _body_of(shapes: Shapes, side: int) -> int:
+    pieces = len(shapes.kinds)
+    return int(side - pieces if side >= pieces else shapes.kinds[np.uint64(side), BODY])
+
+
+@inline
+def _box_of(chain: Chain, side: int) -> Pack:
+    if side >= len(chain.mounts):
+        return splat(chain.boxes, side - len(chain.mounts), 17)
+    return splat(chain.mounts, side, 17)
+
+
+@inline
+def _gap(chain: Chain, shapes: Shapes, batch: Batch, first: int, second: int, reach: float) -> Pack:
+    """A lower bound on the distance of two sides, as in `Bundles`. It is rough beyond `reach`."""
+    if lanes_below(_radius(_box_of(chain, second)), _radius(_box_of(chain, first))):
+        first, second = second, first
+    frames, own, box = view(batch.frames, 0, 12), _box_of(chain, first), _box_of(chain, second)
+    pose, box_pose = composed(frames[_body_of(shapes, first)], _pose(own)), _pose(box)
+    if _body_of(shapes, second):
+        box_pose = composed(frames[_body_of(shapes, second)], box_pose)
+    gap = _ball_gap(pose, own, box_pose, box)
+    if lanes_below(gap, reach):
+        return _larger(gap, _box_gap(pose, own, box_pose, box))
+    return gap
 
 
 @borrowing
 def list_nearby(
-    shapes: Shapes, batch: Batch, pairs: Any, memory: Sightings, slot: int, reach: float
+    chain: Chain,
+    shapes: Shapes,
+    batch: Batch,
+    pairs: Any,
+    bundles: Bundles,
+    memory: Sightings,
+    slot: int,
+    reach: float,
 ) -> int:
-    """Fill `batch.listed` with the pairs that may be within `reach`, and count them."""
+    """Fill `batch.listed` with the pairs that may be within `reach`, in order, and count them."""
     bounds, moved, count = view(memory.bounds, slot, 1), view(memory.moved, slot, 1), 0
-    for pair in range(len(pairs)):
-        small, large = pairs[pair, 0], pairs[pair, 1]
-        travel = moved[small] + moved[large]
-        if not lanes_below(bounds[pair] - travel, reach):
-            continue
-        if shapes.poses[np.uint64(small), RADIUS] > shapes.poses[np.uint64(large), RADIUS]:
-            small, large = large, small
-        pose, own = _pose(shapes, batch, small), splat(shapes.poses, small, 17)
-        box_pose, box = _pose(shapes, batch, large), splat(shapes.poses, large, 17)
-        gap = _larger(bounds[pair] - travel, _ball_gap(pose, own, box_pose, box))
-        if lanes_below(gap, reach):
-            gap = _larger(gap, _box_gap(pose, own, box_pose, box))
-            batch.listed[count, 0], batch.listed[count, 1] = pair, lanes_below(gap, reach)
-            count += lanes_below(gap, reach) != 0
-        bounds[pair] = gap + travel
+    for bundle in range(len(bundles.sides)):
+        first, second = bundles.sides[bundle, 0], bundles.sides[bundle, 1]
+        travel = moved[_body_of(shapes, first)] + moved[_body_of(shapes, second)]
+        begin, end = bundles.starts[bundle], bundles.starts[bundle + 1]
+        if end - begin > 1:
+            entry = len(pairs) + bundle
+            if lanes_below(bounds[entry] - travel, reach):
+                bounds[entry] = _gap(chain, shapes, batch, first, second, reach) + travel
+            if not lanes_below(bounds[entry] - travel, reach):
+                continue
+        for member in range(begin, end):
+            pair = np.uint64(bundles.members[np.uint64(member)])
+            entry = np.int64(pair)
+            if lanes_below(bounds[entry] - travel, reach):
+                gap = _gap(chain, shapes, batch, pairs[pair, 0], pairs[pair, 1], reach)
+                bounds[entry] = _larger(bounds[entry], gap + travel)
+                lanes = lanes_below(bounds[entry] - travel, reach)
+                if lanes:
+                    _insert(batch.listed, count, entry, lanes)
+                    count += 1
     return count
 
 
 @inline
+def _insert(listed: Any, count: int, pair: int, lanes: int) -> None:
+    while count and listed[count - 1, 0] > pair:
+        listed[count, 0], listed[count, 1] = listed[count - 1, 0], listed[count - 1, 1]
+        count -= 1
+    listed[count, 0], listed[count, 1] = pair, lanes
+
+
+@inline
+def known_gap(shapes: Shapes, pairs: Any, pair: int, memory: Sightings, lane: int) -> float:
+    """The bound that the first slot has on a pair's distance in one lane."""
+    first, second = shapes.kinds[pairs[pair, 0], BODY], shapes.kinds[pairs[pair, 1], BODY]
+    travel = memory.moved[0, first, lane] + memory.moved[0, second, lane]
+    return float(memory.bounds[0, pair, lane] - travel)
+
+
+@inline
 def measure_lane(
+    chain: Chain,
     shapes: Shapes,
     batch: Batch,
     pairs: Any,
@@ -148,13 +212,18 @@ def measure_lane(
     where: tuple[int, int, int],
     reach: float,
 ) -> float:
-    """A pair's distance, as `gjk.distance` gives it. `where` is the slot, the lane and the row."""
+    """A pair's distance, as `gjk.distance` gives it. `where` is the slot, the lane and the row.
+
+    The pair's bodies and pieces are left where that lane has them.
+    """
     sides, (slot, lane, row) = (pairs[np.uint64(pair), 0], pairs[np.uint64(pair), 1]), where
     travel = 0.0
     for piece in sides:
-        if shapes.kinds[np.uint64(piece), BODY]:
-            copy_lane(batch.poses, piece, lane, shapes.poses)
-            travel += memory.moved[slot, piece, lane]
+        body = shapes.kinds[np.uint64(piece), BODY]
+        if body:
+            copy_frame(chain, batch, body, lane)
+            place_piece(chain, shapes, piece)
+            travel += memory.moved[np.uint64(slot), np.uint64(body), np.uint64(lane)]
     gap = distance(shapes, pair, sides, row, reach, 0.0, memory.precision)
-    memory.bounds[slot, pair, lane] = gap + travel
+    memory.bounds[np.uint64(slot), np.uint64(pair), np.uint64(lane)] = gap + travel
     return gap

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.kernel.gjk import BODY, Shapes
+from riem_planner.collision.kernel.gjk import BODY, HALF, PADDING, RADIUS, Shapes
 from riem_planner.collision.kernel.vectors import (
     ORIGIN,
     add,
@@ -17,9 +17,10 @@ from riem_planner.collision.kernel.vectors import (
     rotate,
     scale,
     store,
+    sub,
     to_root,
 )
-from riem_planner.compiler import borrowing, inline
+from riem_planner.compiler import borrowing, direct, inline
 from riem_planner.lanes import LANES, Pack, cos_sin, formula, splat, view
 
 AXIS, MULTIPLIER, OFFSET = 12, 15, 16
@@ -34,7 +35,9 @@ class Chain(NamedTuple):
     topology: Any
     """The parent, the planned joint, and whether it turns."""
     mounts: Array
-    """[piece]: the pose on its body."""
+    """[piece]: its row of `Shapes.poses`, in its body's frame."""
+    boxes: Array
+    """[body]: a box round all its pieces, as a row of `Shapes.poses`, in its own frame."""
     frames: Array
     """[body]: where it is now."""
     moving: Any
@@ -45,20 +48,28 @@ class Batch(NamedTuple):
     """`LANES` postures at once. All but `listed` have a leading axis of 1, and a last of lanes.
 
     Attributes:
-        positions, frames, poses: per planned joint, per body and per moving piece.
+        positions, frames: per planned joint, and per body.
         listed: [entry, 2]: a pair that may be close, and a bit for each lane in which it may.
     """
 
     positions: Array
     frames: Array
-    poses: Array
     listed: Any
+
+
+@inline
+def place_piece(chain: Chain, shapes: Shapes, piece: int) -> None:
+    """Move a piece to where the chain has its body."""
+    body, frames = shapes.kinds[np.uint64(piece), BODY], chain.frames
+    for at in range(0, ORIGIN, 3):
+        store(shapes.poses, piece, at, rotate(frames, body, load(chain.mounts, piece, at)))
+    store(shapes.poses, piece, ORIGIN, to_root(frames, body, load(chain.mounts, piece, ORIGIN)))
 
 
 @borrowing
 def place(chain: Chain, shapes: Shapes, positions: Array, row: int) -> None:
     """Move the bodies and their pieces to one row of joint positions."""
-    joints, frames, poses = chain.joints, chain.frames, shapes.poses
+    joints, frames = chain.joints, chain.frames
     for body in range(1, len(joints)):
         parent, axis = chain.topology[body, PARENT], load(joints, body, AXIS)
         q = positions[row, chain.topology[body, LEADER]] * joints[body, MULTIPLIER]
@@ -75,15 +86,11 @@ def place(chain: Chain, shapes: Shapes, positions: Array, row: int) -> None:
         origin = add(rotate(frames, parent, origin), load(frames, parent, ORIGIN))
         store(frames, body, ORIGIN, origin)
     for index in range(len(chain.moving)):
-        piece = chain.moving[index]
-        body = shapes.kinds[np.uint64(piece), BODY]
-        for at in range(0, ORIGIN, 3):
-            store(poses, piece, at, rotate(frames, body, load(chain.mounts, piece, at)))
-        store(poses, piece, ORIGIN, to_root(frames, body, load(chain.mounts, piece, ORIGIN)))
+        place_piece(chain, shapes, chain.moving[index])
 
 
 @formula
-def _composed(parent: Pack, child: Pack) -> Pack:
+def composed(parent: Pack, child: Pack) -> Pack:
     turned = child.reshape(4, 3) @ parent[:ORIGIN].reshape(3, 3)
     return [*turned[:3].flat, *(turned[3] + parent[ORIGIN:])]
 
@@ -105,13 +112,13 @@ def _slid(joint: Pack, position: Pack) -> Pack:
 
 
 @borrowing
-def place_batch(chain: Chain, kinds: Any, batch: Batch, positions: Array, first: int) -> None:
+def place_batch(chain: Chain, batch: Batch, positions: Array, first: int) -> None:
     """Move the batch to the rows of positions from `first` on. Spare lanes get the last row."""
     for lane in range(LANES):
         row = np.uint64(min(first + lane, len(positions) - 1))
         for joint in range(positions.shape[1]):
             batch.positions[0, joint, lane] = positions[row, joint]
-    frames, poses = view(batch.frames, 0, 12), view(batch.poses, 0, 12)
+    frames = view(batch.frames, 0, 12)
     frames[0] = splat(chain.frames, 0, 12)
     for body in range(1, len(chain.joints)):
         position = view(batch.positions, 0, 1)[chain.topology[body, LEADER]]
@@ -119,14 +126,40 @@ def place_batch(chain: Chain, kinds: Any, batch: Batch, positions: Array, first:
             local = _turned(splat(chain.joints, body, 17), position)
         else:
             local = _slid(splat(chain.joints, body, 17), position)
-        frames[body] = _composed(frames[chain.topology[body, PARENT]], local)
-    for index in range(len(chain.moving)):
-        piece = chain.moving[index]
-        poses[piece] = _composed(frames[kinds[piece, BODY]], splat(chain.mounts, piece, 12))
+        frames[body] = composed(frames[chain.topology[body, PARENT]], local)
 
 
 @inline
-def copy_lane(lanes: Array, row: int, lane: int, poses: Array) -> None:
-    """Copy one lane of one of a batch's frames or poses into the same row of plain ones."""
+def copy_frame(chain: Chain, batch: Batch, body: int, lane: int) -> None:
+    """Move one of the chain's bodies to where it is in one lane of a batch."""
     for at in range(12):
-        poses[np.uint64(row), at] = lanes[0, np.uint64(row), at, np.uint64(lane)]
+        chain.frames[np.uint64(body), at] = batch.frames[0, np.uint64(body), at, np.uint64(lane)]
+
+
+@direct
+def enclose(mounts: Array, kinds: Any, boxes: Array) -> None:
+    """Fill `Chain.boxes`, which holds zeros, from the pieces as rows of `Shapes.poses`."""
+    for body in range(1, len(boxes)):
+        for axis in range(3):
+            low, high = math.inf, -math.inf
+            for piece in range(len(mounts)):
+                if kinds[piece, BODY] == body:
+                    extent = mounts[piece, PADDING]
+                    for own in range(3):
+                        extent += abs(mounts[piece, 3 * own + axis]) * mounts[piece, HALF + own]
+                    extent, centre = (
+                        min(extent, mounts[piece, RADIUS]),
+                        mounts[piece, ORIGIN + axis],
+                    )
+                    low, high = min(low, centre - extent), max(high, centre + extent)
+            boxes[body, 4 * axis] = 1.0
+            if low <= high:
+                boxes[body, ORIGIN + axis], boxes[body, HALF + axis] = (
+                    (low + high) / 2,
+                    (high - low) / 2,
+                )
+        for piece in range(len(mounts)):
+            if kinds[piece, BODY] == body:
+                apart = sub(load(mounts, piece, ORIGIN), load(boxes, body, ORIGIN))
+                radius = math.sqrt(dot(apart, apart)) + mounts[piece, RADIUS]
+                boxes[body, RADIUS] = max(boxes[body, RADIUS], radius)

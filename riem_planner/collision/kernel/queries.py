@@ -6,7 +6,13 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.gjk import BODY, WITNESS, Shapes
-from riem_planner.collision.kernel.nearby import Sightings, list_nearby, measure_lane, note_movement
+from riem_planner.collision.kernel.nearby import (
+    Bundles,
+    Sightings,
+    list_nearby,
+    measure_lane,
+    note_movement,
+)
 from riem_planner.collision.kernel.placing import (
     AXIS,
     LEADER,
@@ -59,6 +65,7 @@ def find_contacts(
     shapes: Shapes,
     batch: Batch,
     pairs: Any,
+    bundles: Bundles,
     positions: Array,
     only: Any,
     reach: float,
@@ -75,16 +82,19 @@ def find_contacts(
     rows, found_pairs, gaps, gradients = found
     for index in range(batches):
         first, slot = index * LANES, index * len(memory.used) // batches
-        place_batch(chain, shapes.kinds, batch, positions, first)
-        note_movement(chain, shapes, batch, memory, slot)
-        listed = 1 if len(only) else list_nearby(shapes, batch, pairs, memory, slot, reach)
+        place_batch(chain, batch, positions, first)
+        note_movement(chain, batch, memory, slot)
+        listed = 1
+        if not len(only):
+            listed = list_nearby(chain, shapes, batch, pairs, bundles, memory, slot, reach)
         for row in range(first, min(first + LANES, len(positions))):
             lane = row - first
             for entry in range(listed):
                 if not (len(only) or batch.listed[entry, 1] >> lane & 1):
                     continue
                 pair = only[row] if len(only) else batch.listed[entry, 0]
-                gap = measure_lane(shapes, batch, pairs, pair, memory, (slot, lane, row), reach)
+                where = slot, lane, row
+                gap = measure_lane(chain, shapes, batch, pairs, pair, memory, where, reach)
                 if not gap < reach:
                     continue
                 if count < len(rows):
