@@ -9,9 +9,9 @@ import numpy as np
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.curves.spline import Spline
+from riem_planner.lanes import LANES
 from riem_planner.model.robot import Robot
 from riem_planner.solver.kernel.elements import CHANNEL, PATTERN, Elements, Indices, Layout, Rows
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.rows import PASSIVE
 
