@@ -135,7 +135,7 @@ class Barrier:
     def linearise(self, elements: Elements) -> None:
         """Its gradient, and its Hessian without the distances' own curvature."""
         elements.push.fill(0.0)
-        elements.push_bend.fill(0.0)
+        elements.contacts.fill(0.0)
         for part in self._parts:
             part.add_derivatives(elements)
 
@@ -189,9 +189,8 @@ class _BarrierPart:
 
     def add_derivatives(self, elements: Elements) -> None:
         found = self._near.sample, self._near.gradient, self._slopes
-        contacts.add_contacts(
-            self._samples, *found, self._scratch, elements.push, elements.push_bend
-        )
+        sums = elements.push, elements.push_bend, elements.contacts
+        contacts.add_contacts(self._samples, *found, self._scratch, sums)
 
 
 def _scratch(joints: int) -> Array:
@@ -204,4 +203,5 @@ def run_barrier_kernels(elements: Elements) -> None:
     samples = contacts.BarrierSamples(none, rows, empty, none, empty, rows, REACH)
     contacts.locate(samples, elements.channels, rows)
     contacts.weigh(samples, none, none, empty, rows)
-    contacts.add_contacts(samples, none, rows, rows, _scratch(1), elements.push, elements.push_bend)
+    sums = elements.push, elements.push_bend, elements.contacts
+    contacts.add_contacts(samples, none, rows, rows, _scratch(1), sums)

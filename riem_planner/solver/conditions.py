@@ -99,8 +99,7 @@ class Conditions:
                 break
             if (steps + 1) % descents.PATIENCE == 0:
                 watch()
-            lanes.evaluate(going)
-            lanes.differentiate(going)
+            lanes.differentiate(going, curved=False)
             measured = lanes.states, lanes.outputs, lanes.jacobians
             going = descents.advance(aim, best, going, steps, measured)
         return best.postures, best.misses / weights
@@ -110,9 +109,6 @@ class Conditions:
 
         An entry that is within its range has a miss and a Jacobian of 0.
         """
-        states = np.zeros((*positions.shape, 3))
-        states[..., 0] = positions
-        values = self._evaluator.values(states)[1]
-        misses = values - np.clip(values, *self._range)
-        jacobians = self._evaluator.derivatives().jacobian[..., ::3]
+        values, jacobians = self._evaluator.slopes(positions)
+        misses = values - np.minimum(np.maximum(values, self._range[0]), self._range[1])
         return misses, jacobians * (self.exact | (misses != 0))[..., None]

@@ -57,6 +57,17 @@ class Evaluator:
             jacobian.reshape(*jacobian.shape[:2], size),
         )
 
+    def slopes(self, positions: Array) -> tuple[Array, Array]:
+        """At rest in postures [row, joint]: the other formulas, and [row, formula, joint] ∂/∂q."""
+        self.make_room(len(positions))
+        self.states[...] = 0.0
+        self._by_row(self.states[:, :, 0], positions)
+        self.differentiate(curved=False)
+        first = self._formulas.torques
+        return self._as_rows(self.outputs[:, first:]), self._as_rows(
+            self.jacobians[:, first:, :, 0]
+        )
+
     def hessian(self) -> Array:
         """[row, 3 n, 3 n]: of cost + multipliers · formulas, as of the last `derivatives`."""
         blocks = self._as_rows(self.hessians).reshape(self._rows, -1)
@@ -71,24 +82,22 @@ class Evaluator:
     def evaluate(self, rows: int | None = None) -> None:
         """Compute the values on the lanes, for all states or for the first ones."""
         states = self.states if rows is None else self.states[: -(-rows // LANES)]
-        signals.evaluate(*self._kernel, states, self.costs, self.outputs)
+        signals.evaluate(*self._kernel, True, states, self.costs, self.outputs)
 
-    def differentiate(self, rows: int | None = None) -> None:
-        """The same for the derivatives."""
+    def differentiate(self, rows: int | None = None, curved: bool = True) -> None:
+        """The same for the outputs with their derivatives: the second ones too, if `curved`."""
         states = self.states if rows is None else self.states[: -(-rows // LANES)]
         signals.differentiate(
-            *(*self._kernel, states, self._scales, self.multipliers),
+            *(*self._kernel, True, curved, states, self._scales, self.multipliers, self.outputs),
             *(self.gradients, self.jacobians, self.hessians, self._weights),
         )
 
     def _allocate(self, blocks: int) -> None:
         n, outputs, count = self._joints, self._formulas.outputs, len(self._formulas.signals)
-        values = allocate(*((blocks, *shape) for shape in ((n, 3), (1,), (outputs,))))
-        self.states, self.costs, self.outputs = values
-        self._scales, self.multipliers = allocate((blocks, 1), (blocks, outputs))
-        shapes = (n, 3), (outputs, n, 3), (n, n, 9), (count,)
-        slopes = allocate(*((blocks, *shape) for shape in shapes))
-        self.gradients, self.jacobians, self.hessians, self._weights = slopes
+        values, slopes = ((n, 3), (1,), (outputs,)), ((n, 3), (outputs, n, 3), (n, n, 9), (count,))
+        arrays = allocate(*((blocks, *shape) for shape in (*values, (1,), (outputs,), *slopes)))
+        self.states, self.costs, self.outputs, self._scales, self.multipliers = arrays[:5]
+        self.gradients, self.jacobians, self.hessians, self._weights = arrays[5:]
         self.states[...] = self.multipliers[...] = 0.0
         self._scales[...], self._blocks = 1.0, blocks
 
@@ -104,7 +113,8 @@ class Evaluator:
         """A copy of [block, …, lane] as [row, …]."""
         if self._rows == 1:
             return lanes[..., 0].copy()
-        rows = np.moveaxis(lanes, -1, 1).reshape(len(lanes) * LANES, *lanes.shape[1:-1])
+        order = 0, -1, *range(1, lanes.ndim - 1)
+        rows = lanes.transpose(order).reshape(len(lanes) * LANES, *lanes.shape[1:-1])
         return rows[: self._rows].copy()
 
 

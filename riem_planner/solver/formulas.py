@@ -24,6 +24,7 @@ from riem_planner.solver.kernel.tree import packing
 
 MOST_STEPS = 20_000
 MOST_SIGNALS = 300
+_POLYNOMIAL = ("signal", "constant", "parameter", "add", "multiply")
 _CODES = {name: code for code, name in enumerate(OPERATIONS)}
 
 
@@ -38,6 +39,8 @@ class Formulas:
         signals: those that the formulas use, in the kernel's order.
         torques: the number of torques among the outputs; the other formulas follow them.
         outputs: the number of all outputs.
+        dynamic: whether they use a torque or a norm.
+        linear, polynomial: whether they are linear in the state; and polynomials of their signals.
     """
 
     def __init__(
@@ -50,8 +53,10 @@ class Formulas:
         self.signals: list[Signal] = sorted(used, key=lambda signal: signal not in curved)
         _check(self.signals, len(recorded))
         self._joints = len(robot.angular)
-        dynamic = torques or any(signal.kind in ("torque", *NORMS) for signal in self.signals)
-        self.torques = self._joints if dynamic else 0
+        self.dynamic = any(signal.kind in ("torque", *NORMS) for signal in self.signals)
+        self.torques = self._joints if torques or self.dynamic else 0
+        self.linear = not (curved or self.dynamic or any(one.probe for one in self.signals))
+        self.polynomial = all(step.operation in _POLYNOMIAL for step in recorded)
         self.outputs = self.torques + len(others)
         parameters = [step.datum for step in recorded if step.operation == "parameter"]
         self._threads = threading.local()
@@ -67,7 +72,8 @@ class Formulas:
         if not hasattr(self._threads, "tape"):
             length, count, n = len(self._arrays[0]), len(self.signals), self._joints
             shapes = (5, length), (1, length, count), (1, count, count), (2, count, n, 3), (3, 27)
-            self._threads.tape = Tape._make([*self._arrays, self.torques, *allocate(*shapes)])
+            constants = *self._arrays, self.torques, self.dynamic
+            self._threads.tape = Tape._make([*constants, *allocate(*shapes)])
         tape: Tape = self._threads.tape
         return tape
 

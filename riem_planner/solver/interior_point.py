@@ -226,14 +226,14 @@ class InteriorPoint:
         return _Step(dx, ds, none, np.zeros(len(self.y)), 0.0, 0.0, share, 0.0)
 
     def _measured(self, x: Array, cost: float, c: Array, e: Array, s: Array) -> _Point:
-        theta, logs, violation = slacks.settle(c, self._w, s)
-        if len(e):
-            theta, violation = theta + float(abs(e).sum()), max(violation, float(abs(e).max()))
+        theta, logs, violation = slacks.settle(c, e, self._w, s)
         return _Point(x, cost, c, e, s, logs, theta, violation)
 
     def _factorise(self) -> bool:
         """Make the Newton matrix, and damp it until it is positive definite."""
-        self.program.linearise(self.z, self.z / self.point.s, self.y, self._equality_stiffness)
+        settings, stiffness = self._settings, self.z / self.point.s
+        drift = min(settings.drift * math.sqrt(self.schedule.tolerance), settings.most_drift)
+        self.program.linearise(self.z, stiffness, self.y, self._equality_stiffness, drift)
         damping, self._least_damping = self._least_damping, 0.0
         while not self.program.factorise(damping * self.scale):
             damping = 4 * damping or max(self._last_damping / 3, self._settings.least_damping)

@@ -1,7 +1,8 @@
 """The weak form on one grid, as a nonlinear program: min J(x), c(x) ≤ 0, e(x) = 0."""
 
+import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,16 @@ from riem_planner.lanes import LANES, allocate
 from riem_planner.model.robot import Robot
 from riem_planner.solver.clearance import Barrier
 from riem_planner.solver.conditions import goal_formulas
-from riem_planner.solver.kernel import assembly, elements, knots, newton, signals, skyline, steps
+from riem_planner.solver.kernel import (
+    assembly,
+    elements,
+    following,
+    knots,
+    newton,
+    signals,
+    skyline,
+    steps,
+)
 from riem_planner.solver.kernel.elements import NODES, ORDERS, Elements, Indices, Nodes, Rows
 from riem_planner.solver.kernel.layout import select
 from riem_planner.solver.kernel.tape import Tape
@@ -61,7 +71,7 @@ class Program:
 
     def __init__(self, problem: Problem, spline: Spline) -> None:
         self.problem, self.unknowns = problem, Unknowns(problem, spline)
-        self.count, self.size = len(spline.lengths), len(self.unknowns.initial)
+        self.count, self.size = len(spline.times) - 1, len(self.unknowns.initial)
         self._layout, formulas = self.unknowns.layout, problem.terms.running
         self._choose_rows(spline)
         self._add_knot_terms(spline)
@@ -81,26 +91,34 @@ class Program:
             barrier=self._barrier is not None,
         )
         self.elements, self.nodes, scratch = _allocate(sizes, entries)
-        self._moved, self._local, self._scratch, matrices = scratch
+        self._moved, self._local, self._scratch, *self._followed, matrices = scratch
+        self._state = self._layout, self._rows, self.elements, self.nodes
         self._matrix, self._factor = matrices.reshape(2, entries)
         self._kernel = _kernel_of(problem, self._layout.phase)
-        self._evaluated = False
+        self._evaluated, self._drift = False, math.inf
+        starts, n = problem.rows.starts, problem.joints
+        self._torques = formulas.dynamic or bool(starts[n] < starts[2 * n])
+        self._curved = self._torques or not formulas.linear
+        self._may_follow = self._curved and formulas.polynomial
+        self._may_follow &= not (problem.terms.owners or self.passive)
 
     def _choose_rows(self, spline: Spline) -> None:
         problem, rows, layout = self.problem, self.problem.rows, self._layout
         self.segment = self.source = slot = _NO_INDICES
         self.weights = scale = bound = _NONE
         if len(rows.row):
-            chosen = np.empty((3, self.count * len(rows.row)), np.int64)
-            found = select(
-                layout, rows.table, COEFFICIENTS, rows.row, rows.repeated, rows.bound, chosen
-            )
-            self.segment, self.source, slot = chosen[:, :found]
+            room = 3, self.count * len(rows.row)
+            chosen, numbers = np.empty(room, np.int64), np.empty(room)
             # Half by length and half evenly: a short segment needs a barrier of its own too.
-            shares = (spline.lengths / spline.duration + 1 / self.count) / 2
-            self.weights = shares[self.segment] * rows.weight[self.source]
-            phase = 0 if problem.uniform else layout.phase[self.segment]
-            scale, bound = rows.scale[self.source], rows.bound[phase, self.source]
+            shares = spline.lengths * (0.5 / spline.duration) + 0.5 / self.count
+            sources = rows.row, rows.repeated, (rows.weight, rows.scale, rows.bound)
+            found = select(layout, rows.table, COEFFICIENTS, *sources, shares, chosen, numbers)
+            self.segment, self.source, slot = (
+                chosen[0, :found],
+                chosen[1, :found],
+                chosen[2, :found],
+            )
+            self.weights, scale, bound = numbers[0, :found], numbers[1, :found], numbers[2, :found]
             if problem.terms.owners:
                 self._adjust_for_formulas(spline, scale, bound)
             if problem.cushion is not None:
@@ -158,7 +176,7 @@ class Program:
             self._equations += self.passive.count
             self.firmness = np.ones(self._equations)
 
-    @property
+    @cached_property
     def work_per_step(self) -> int:
         """An estimate of what one Newton step costs, in units of very roughly a microsecond."""
         samples = self._barrier.sample_count if self._barrier else 0
@@ -168,30 +186,39 @@ class Program:
 
     def evaluate(self, x: Array) -> tuple[float, Array, Array]:
         """J, c and e."""
-        nodes, constraints = self.nodes, np.empty(len(self._rows.slot))
+        nodes, first = self.nodes, self.of_rows.start
         elements.spread(self._layout, self._rows, x, self.elements, nodes)
         if self._barrier:
             self.barrier_cost = self._barrier.evaluate(self.elements)
             if self._evaluated and self.barrier_cost == np.inf:  # a trial that is lost anyway
                 return np.inf, np.zeros(len(self.weights)), np.zeros(self._equations)
             self._evaluated = True
-        signals.evaluate(*self._kernel, nodes.states, nodes.costs, nodes.outputs)
-        cost = elements.collect(self._rows, self.elements, nodes, self.count, constraints)
-        cost += self.barrier_cost
-        constraints, last = (
-            self.passive.parted(constraints) if self.passive else (constraints, _NONE)
-        )
+        signals.evaluate(*self._kernel, self._torques, nodes.states, nodes.costs, nodes.outputs)
+        c = np.empty(first + len(self._rows.slot))
+        cost = elements.collect(self._rows, self.elements, nodes, self.count, c[first:])
+        c, e = self._parted(c)
         if self._stops:
-            constraints = self._stops.values(constraints)
-        if not self.knot_terms:
-            return cost, constraints, last
-        costs, c, e = zip(*(term.evaluate(x) for term, _, _ in self.knot_terms), strict=True)
-        return cost + sum(costs), np.concatenate([*c, constraints]), np.concatenate([*e, last])
+            c = c[: first + len(self._stops.values(c[first:]))]
+        for term, of_c, of_e in self.knot_terms:
+            cost += term.evaluate(x, c[of_c], e[of_e])
+        return cost + self.barrier_cost, c, e
 
-    def linearise(self, z: Array, stiffness: Array, y: Array, equality_stiffness: float) -> None:
-        """Make the Newton matrix: ∇²(J + zᵀc + yᵀe) + Σ stiffness ∇c ∇cᵀ + the same for e."""
-        matrix, state = self._matrix, (self._layout, self._rows, self.elements, self.nodes)
-        matrix[:] = 0.0
+    def measure_torques(self) -> None:
+        """Put the torques among the nodes' outputs. `evaluate` omits them if nothing uses them."""
+        if not self._torques:
+            nodes = self.nodes
+            signals.evaluate(*self._kernel, True, nodes.states, nodes.costs, nodes.outputs)
+
+    def linearise(
+        self, z: Array, stiffness: Array, y: Array, equality_stiffness: float, drift: float = 0.0
+    ) -> None:
+        """Make the Newton matrix: ∇²(J + zᵀc + yᵀe) + Σ stiffness ∇c ∇cᵀ + the same for e.
+
+        The nodes' derivatives may be carried on from a point that is within `drift`, as
+        `kernel.following` measures it. The gradient's error is then of the order of its square.
+        """
+        matrix, state = self._matrix, self._state
+        matrix.fill(0.0)
         for term, c, e in self.knot_terms:
             block = term.linearise(z[c], stiffness[c], y[e], equality_stiffness)
             knots.add_block(block, term.indices, self._offsets, matrix)
@@ -203,44 +230,59 @@ class Program:
             firmness = self.passive.own(np.asarray(self.firmness))
             stiffness = np.concatenate([stiffness, equality_stiffness * firmness])
             z = np.concatenate([z, self.passive.own(y)])
-        elements.load(*state[1:], z)
+        elements.load(self._rows, self.elements, self.nodes, z)
         if self._barrier:
             self._barrier.linearise(self.elements)
-        self.differentiate_nodes()
+        if not (self._may_follow and self._follow(drift)):
+            self._differentiate(self._torques, self._curved)
         if self.unknowns.timed:
             elements.pull(*state, np.zeros(self.size))
-        assembly.assemble(*state, stiffness, self._local, self._scratch, self._offsets, matrix)
+        scratch = self._local, self._scratch
+        assembly.assemble(*state, self._curved, stiffness, *scratch, self._offsets, matrix)
+
+    def _follow(self, most: float) -> bool:
+        """Carry the nodes' derivatives to the last point, if that keeps their drift within this."""
+        self._drift += following.follow(self.nodes, *self._followed, most - self._drift)
+        if self._drift <= most:
+            return True
+        self._drift = 0.0
+        return False
 
     def differentiate_nodes(self) -> None:
-        """Fill the derivatives in `nodes`, for the multipliers that are there."""
+        """Fill the outputs and all derivatives in `nodes`, for the multipliers that are there."""
+        self._differentiate(True, True)
+        self._drift = math.inf
+
+    def _differentiate(self, torques: bool, curved: bool) -> None:
         nodes = self.nodes
-        signals.differentiate(
-            *(*self._kernel, nodes.states, nodes.scales, nodes.multipliers),
-            *(nodes.gradients, nodes.jacobians, nodes.hessians, nodes.signal_weights),
-        )
+        given = nodes.states, nodes.scales, nodes.multipliers
+        slopes = nodes.gradients, nodes.jacobians, nodes.hessians, nodes.signal_weights
+        signals.differentiate(*self._kernel, torques, curved, *given, nodes.outputs, *slopes)
 
     def gradient(self, z: Array, y: Array) -> Array:
         """∇(J + zᵀc + yᵀe). Leaves each element's share in `elements`."""
         gradient, z = self._knot_gradient(z, y)
         elements.load(self._rows, self.elements, self.nodes, z)
-        elements.pull(self._layout, self._rows, self.elements, self.nodes, gradient)
+        elements.pull(*self._state, gradient)
         return gradient
 
     def changes(self, step: Array) -> tuple[Array, Array]:
         """The first-order changes of c and e."""
-        change = np.empty(len(self._rows.slot))
-        if len(change):
-            state = self._layout, self._rows, self.elements, self.nodes
-            elements.push(*state, step, self._moved, change)
+        change = np.empty(self.of_rows.start + len(self._rows.slot))
+        if len(self._rows.slot):
+            elements.push(*self._state, step, self._moved, change[self.of_rows])
         return self._all_changes(step, change)
 
     def direction(self, z: Array, y: Array) -> tuple[Array, float, Array, Array]:
         """The step that `solve` gives against `gradient`, its decrement, and its `changes`."""
         gradient, z = self._knot_gradient(z, y)
-        step, change = np.empty(len(self._first)), np.empty(len(self._rows.slot))
-        state = self._layout, self._rows, self.elements, self.nodes
+        step, change = (
+            np.empty(len(self._first)),
+            np.empty(self.of_rows.start + len(self._rows.slot)),
+        )
+        factor = self._first, self._offsets, self._factor
         decrement = newton.direction(
-            *state, self._first, self._offsets, self._factor, self._moved, z, gradient, step, change
+            *self._state, *factor, self._moved, z, gradient, step, change[self.of_rows]
         )
         return step[: self.size], decrement, *self._all_changes(step, change)
 
@@ -248,19 +290,27 @@ class Program:
         """The knot terms' share of the gradient, and the multipliers that the kernel's rows get."""
         gradient = np.zeros(self.size)
         for term, c, e in self.knot_terms:
-            gradient[term.indices] += term.gradient(z[c], y[e])
+            term.add_gradient(z[c], y[e], gradient)
         z = self._stops.multipliers(z[self.of_rows]) if self._stops else z[self.of_rows]
         return gradient, np.concatenate([z, self.passive.own(y)]) if self.passive else z
 
+    def _parted(self, listed: Array) -> tuple[Array, Array]:
+        """The kernel's list without the passive joints' equations, and room for e with those."""
+        if not self._equations:
+            return listed, _NONE
+        e = np.empty(self._equations)
+        if self.passive:
+            listed, self.passive.own(e)[:] = self.passive.parted(listed)
+        return listed, e
+
     def _all_changes(self, step: Array, change: Array) -> tuple[Array, Array]:
-        """Those of c and e, from those of the kernel's rows."""
-        change, last = self.passive.parted(change) if self.passive else (change, _NONE)
+        """Those of c and e, from an array that has those of the kernel's rows in `of_rows`."""
+        (c, e), first = self._parted(change), self.of_rows.start
         if self._stops:
-            change = self._stops.changes(change)
-        if not self.knot_terms:
-            return change, last
-        c, e = zip(*(term.changes(step) for term, _, _ in self.knot_terms), strict=True)
-        return np.concatenate([*c, change]), np.concatenate([*e, last])
+            c = c[: first + len(self._stops.changes(c[first:]))]
+        for term, of_c, of_e in self.knot_terms:
+            term.changes(step, c[of_c], e[of_e])
+        return c, e
 
     def factorise(self, damping: float) -> bool:
         """Factorise the Newton matrix plus damping · a norm. False if that is not convex."""
@@ -359,6 +409,7 @@ def _shapes(sizes: _Sizes) -> tuple[tuple[int, ...], ...]:
         "gradient": (blocks, n, 6),
         "push": (pushed, n, 6),
         "push_bend": (pushed, n, n, 36),
+        "contacts": (pushed, 1),
         **dict.fromkeys(("states", "gradients", "totals"), (nodes, n, 3)),
         **dict.fromkeys(("scales", "costs"), (nodes, 1)),
         **dict.fromkeys(("outputs", "multipliers"), (nodes, outputs)),
@@ -367,4 +418,5 @@ def _shapes(sizes: _Sizes) -> tuple[tuple[int, ...], ...]:
         "signal_weights": (nodes, signals),
     }
     fields = (shapes[name] for name in (*Elements._fields, *Nodes._fields))
-    return *fields, (2, *channels), *assembly.scratch_shapes(n, rows)
+    followed = shapes["states"], shapes["scales"], (2, 3)
+    return *fields, (2, *channels), *assembly.scratch_shapes(n, rows), *followed

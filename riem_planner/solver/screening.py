@@ -78,6 +78,7 @@ def _margins(program: Program, limits: Limits) -> tuple[Array, Array]:
     """The bounds [name, joint] that can be in reserve, and the room [kind, joint] at the nodes."""
     bounds = _bounds_of(limits)
     least = np.empty((len(SCREENED), program.problem.joints))
+    program.measure_torques()
     elements.margins(program.nodes, bounds, least)
     return bounds, least
 

@@ -41,6 +41,10 @@ class NewtonSettings:
     """A solve that needs more has failed."""
     active_slack: float = 0.05
     """A limit with less than this share left counts as reached, for the estimate of the error."""
+    drift: float = 10.0
+    most_drift: float = 0.05
+    """The dynamics are differentiated anew once the motion has changed by the first of these times
+    the root of the tolerance, or by the second; see `kernel.following`."""
     halvings: int = 20
     """How often the line search halves a step before it gives up on it."""
     most_rise: float = 0.5

@@ -9,8 +9,6 @@ from riem_planner.arrays import Array
 from riem_planner.lanes import LANES
 from riem_planner.solver.kernel.elements import Indices, Layout
 
-_NONE = np.zeros(0)
-
 
 class Span(NamedTuple):
     """So many seconds pass from one waypoint to a later one."""
@@ -34,21 +32,22 @@ class SpanTerm:
         self._slopes = signs[free]
         self._offset = span.seconds - signs[~free] @ layout.time_known[ends][~free]
 
-    def evaluate(self, x: Array) -> tuple[float, Array, Array]:
-        """No cost, no c, and e."""
-        return 0.0, _NONE, np.array([self._slopes @ x[self.indices] - self._offset])
+    def evaluate(self, x: Array, c: Array, e: Array) -> float:
+        """Fill e. It has no c and no cost."""
+        e[0] = self._slopes @ x[self.indices] - self._offset
+        return 0.0
 
     def linearise(self, z: Array, stiffness: Array, y: Array, equality_stiffness: float) -> Array:
         """Its block of the Newton matrix."""
         return equality_stiffness * np.outer(self._slopes, self._slopes)
 
-    def gradient(self, z: Array, y: Array) -> Array:
-        """∇(y e) by its unknowns."""
-        return np.asarray(y[0] * self._slopes)
+    def add_gradient(self, z: Array, y: Array, gradient: Array) -> None:
+        """Add ∇(y e) to a gradient by all the unknowns."""
+        gradient[self.indices] += y[0] * self._slopes
 
-    def changes(self, step: Array) -> tuple[Array, Array]:
-        """The changes of c and e, for a step of all the program's unknowns."""
-        return _NONE, np.array([self._slopes @ step[self.indices]])
+    def changes(self, step: Array, c: Array, e: Array) -> None:
+        """Fill the change of e, for a step of all the unknowns."""
+        e[0] = self._slopes @ step[self.indices]
 
     def formula_multipliers(self, z: Array, y: Array) -> Array:
         """The derivative of y e by the duration that passes."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import borrowing, direct, inline
-from riem_planner.lanes import LANES, Pack, Table, formula, view
+from riem_planner.lanes import LANES, Pack, Table, formula, lanes_below, view
 from riem_planner.solver.kernel.algebra import (
     dot,
     outer,
@@ -102,14 +102,16 @@ def _add_nodes(
 
 
 @borrowing
-def _add_node_border(nodes: Nodes, at: int, basis: Pack, rate: Pack, border: Table) -> None:
+def _add_node_border(
+    nodes: Nodes, at: int, basis: Pack, rate: Pack, curved: bool, border: Table
+) -> None:
     joints, states = nodes.states.shape[1], view(nodes.states, at, 3)
     blocks, corner = view(nodes.hessians, at, 9), zero1(0.0)
     for i in range(joints):
         bent, moved = zero3(0.0), slowed(states[i], rate)
-        for j in range(i + 1):
+        for j in range(i + 1 if curved else 0):
             bent += times(blocks[i, j], slowed(states[j], rate))
-        for j in range(i + 1, joints):
+        for j in range(i + 1, joints if curved else 0):
             bent += transposed_times(blocks[j, i], slowed(states[j], rate))
         own, total = view(nodes.gradients, at, 3)[i] * rate, view(nodes.totals, at, 3)[i]
         border[i] += transposed_times(basis, bent + own + slowed(total, rate))
@@ -212,7 +214,9 @@ def _add_rows(
 
 
 @borrowing
-def _change_time(elements: Elements, block: int, scratch: Array, hessian: Table) -> None:
+def _change_time(
+    elements: Elements, block: int, scratch: Array, hessian: Table, coupled: bool
+) -> None:
     """Turn the border for h at fixed y into that for the phase's T at fixed unknowns."""
     joints, length = elements.gradient.shape[1], view(elements.length, block, 1)
     border, y = view(scratch, _BORDER, 6), view(elements.channels, block, 6)
@@ -220,9 +224,9 @@ def _change_time(elements: Elements, block: int, scratch: Array, hessian: Table)
     corner = fraction * fraction * view(scratch, _BORDER, 1)[6 * joints]
     for i in range(joints):
         bent = zero6(0.0)
-        for j in range(i + 1):
+        for j in range(0 if coupled else i, i + 1):
             bent += times(hessian[i, j], drift * y[j])
-        for j in range(i + 1, joints):
+        for j in range(i + 1, joints if coupled else 0):
             bent += transposed_times(hessian[j, i], drift * y[j])
         slope, edge = drift * view(elements.gradient, block, 6)[i], fraction * border[i]
         corner += dot(drift * y[i], bent + 2.0 * edge) + dot(slope * y[i], drift - 1.0 / length[1])
@@ -251,11 +255,13 @@ def _add_square(
 
 
 @borrowing
-def _scatter(layout: Layout, element: int, local: Array, offsets: Indices, matrix: Array) -> None:
+def _scatter(
+    layout: Layout, element: int, coupled: bool, local: Array, offsets: Indices, matrix: Array
+) -> None:
     joints, unknown, values = layout.unknown.shape[1], layout.unknown.reshape(-1), local.reshape(-1)
     start, end = 3 * joints * element, 3 * joints * (element + 1)
     for i in range(joints):
-        for j in range(i + 1):
+        for j in range(0 if coupled else i, i + 1):
             at, row, column = 36 * LANES * (i * joints + j) + element % LANES, 3 * i, 3 * j
             _add_square(unknown, (start + row, start + column), values, (at, 6, 1), offsets, matrix)
             steps = at + 18 * LANES, 6, 1
@@ -288,12 +294,19 @@ def _scatter_border(
             matrix[place(offsets, row, earlier)] -= scratch[_BORDER, 6 * joints, lane]
 
 
+@inline
+def _touched(elements: Elements, block: int) -> int:
+    """A bit for each lane of a block whose segment has a contact."""
+    return lanes_below(0.0, view(elements.contacts, block, 1)[0]) if len(elements.push) else 0
+
+
 @direct
 def assemble(
     layout: Layout,
     rows: Rows,
     elements: Elements,
     nodes: Nodes,
+    curved: bool,
     stiffness: Array,
     local: Array,
     scratch: Array,
@@ -303,6 +316,7 @@ def assemble(
     """Add the Lagrangian's Hessian, and Σ stiffness · ∇c ∇cᵀ over the constraints.
 
     With a free time, this needs `pull` first, with the multipliers that made the nodes' Hessians.
+    Those count only if `curved`. Without them, only outputs and contacts couple the joints.
     """
     count, joints = len(layout.phase), nodes.states.shape[1]
     free_time = has_free_time(layout)
@@ -317,20 +331,29 @@ def assemble(
         rate = view(elements.powers, block, 1)[2]
         for i in range(joints + 1):
             border[i] = 0.0
-        _add_nodes(rows, nodes, block, rate, scratch, local)
-        for i in range(joints if len(elements.push) else 0):
+        coupled, touched = (
+            curved or rows.starts[joints] < len(rows.table),
+            _touched(elements, block),
+        )
+        if curved:
+            _add_nodes(rows, nodes, block, rate, scratch, local)
+        for i in range(0 if curved else joints):
+            for j in range(0 if coupled or touched else i, i + 1):
+                hessian[i, j] = 0.0
+        for i in range(joints if touched else 0):
             for j in range(i + 1):
                 hessian[i, j] += view(elements.push_bend, block, 36)[i, j]
         for node in range(NODES if free_time else 0):
             basis = timed(view(rows.patterns, BASIS, 18)[node], rate)
-            _add_node_border(nodes, block * NODES + node, basis, rate, border)
+            _add_node_border(nodes, block * NODES + node, basis, rate, curved, border)
         _add_rows(rows, elements, nodes, block, scratch, local)
         if free_time:
-            _change_time(elements, block, scratch, hessian)
+            _change_time(elements, block, scratch, hessian, coupled or touched > 0)
         for i in range(joints):
-            for j in range(i + 1):
+            for j in range(0 if coupled or touched else i, i + 1):
                 hessian[i, j] = _scaled(hessian[i, j], view(elements.stretch, block, 6)[0])
         for element in range(block * LANES, min(count, (block + 1) * LANES)):
-            _scatter(layout, element, local, offsets, matrix)
+            own = coupled or touched >> element % LANES & 1 > 0
+            _scatter(layout, element, own, local, offsets, matrix)
             if free_time:
                 _scatter_border(layout, element, scratch, offsets, matrix)

@@ -6,7 +6,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.compiler import direct
-from riem_planner.lanes import LANES, view
+from riem_planner.lanes import LANES, lanes_below, view
 from riem_planner.solver.kernel.elements import Indices
 
 
@@ -71,15 +71,16 @@ def add_contacts(
     normals: Array,
     slopes: Array,
     scratch: Array,
-    push: Array,
-    push_bend: Array,
+    sums: tuple[Array, Array, Array],
 ) -> None:
-    """Add the barrier's gradient to `push`, and its Hessian without the distances' curvature.
+    """Add the barrier's gradient, and its Hessian without the distances' curvature.
+
+    `sums` holds the elements' `push`, `push_bend` and `contacts`. The second need not be cleared.
 
     Contacts come by sample, and `normals` are their rooms' gradients by q. `scratch` is
     [joint + 1, max(joint, 36), lane], and holds zeros.
     """
-    joints = normals.shape[1]
+    joints, (push, push_bend, touched) = normals.shape[1], sums
     for contact in range(len(sample)):
         at = sample[contact]
         for i in range(joints if slopes[contact, 1] > 0 else 0):
@@ -90,6 +91,10 @@ def add_contacts(
             continue
         # The products of the basis fill the sample's own lane, and the others stay 0.
         block, lane = divmod(samples.segment[at], LANES)
+        for i in range(0 if lanes_below(0.0, view(touched, block, 1)[0]) else joints):
+            for j in range(i + 1):
+                view(push_bend, block, 36)[i, j] = 0.0
+        touched[block, 0, lane] = 1.0
         for a in range(6):
             for b in range(6):
                 scratch[joints, 6 * a + b, lane] = samples.basis[at, a] * samples.basis[at, b]

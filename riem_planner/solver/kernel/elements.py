@@ -90,7 +90,8 @@ class Elements(NamedTuple):
     changes: Array  # [rows] along a step
     coupling: Array  # [rows] as `stiffness`, for the product with the row's partner
     push: Array  # [n, 6] the gradient of the clearance barrier; no blocks if there is none
-    push_bend: Array  # [n, n, 36] its Hessian
+    push_bend: Array  # [n, n, 36] its Hessian, in the blocks that have contacts
+    contacts: Array  # [1] 1 for a segment that has any, and else 0
 
 
 class Nodes(NamedTuple):

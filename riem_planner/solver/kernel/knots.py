@@ -34,10 +34,47 @@ def gather(unknown: Indices, known: Array, knot: int, x: Array, states: Array) -
 
 
 @direct
-def read(rows: KnotRows, outputs: Array, values: Array) -> None:
-    """Fill [row] from the first lane."""
-    for row in range(len(values)):
-        values[row] = rows.signs[row] * outputs[0, rows.source[row], 0] - rows.offsets[row]
+def read(rows: KnotRows, outputs: Array, e: Array, c: Array) -> None:
+    """Fill the equations and the inequalities from the first lane."""
+    for row in range(len(e) + len(c)):
+        value = rows.signs[row] * outputs[0, rows.source[row], 0] - rows.offsets[row]
+        if row < len(e):
+            e[row] = value
+        else:
+            c[row - len(e)] = value
+
+
+@direct
+def load(rows: KnotRows, y: Array, z: Array, multipliers: Array) -> None:
+    """Carry the rows' multipliers to the outputs of the first lane."""
+    for row in range(len(rows.source)):
+        multipliers[0, rows.source[row], 0] = 0.0
+    for row in range(len(rows.source)):
+        multiplier = y[row] if row < len(y) else z[row - len(y)]
+        multipliers[0, rows.source[row], 0] += rows.signs[row] * multiplier
+
+
+@direct
+def pull(rows: KnotRows, indices: Indices, y: Array, z: Array, gradient: Array) -> None:
+    """Add ∇(cost + yᵀe + zᵀc) to a gradient by all the unknowns, of which `indices` are its own."""
+    for i in range(len(indices)):
+        total = rows.gradient[i]
+        for row in range(len(rows.source)):
+            total += (y[row] if row < len(y) else z[row - len(y)]) * rows.jacobian[row, i]
+        gradient[indices[i]] += total
+
+
+@direct
+def push(rows: KnotRows, indices: Indices, step: Array, e: Array, c: Array) -> None:
+    """Fill the first-order changes of the rows, for a step of all the unknowns."""
+    for row in range(len(rows.source)):
+        total = 0.0
+        for i in range(len(indices)):
+            total += rows.jacobian[row, i] * step[indices[i]]
+        if row < len(e):
+            e[row] = total
+        else:
+            c[row - len(e)] = total
 
 
 @direct

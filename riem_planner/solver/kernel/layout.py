@@ -94,24 +94,34 @@ def select(
     coefficients: Array,
     row: Indices,
     repeated: NDArray[np.bool_],
-    bound: Array,
+    given: tuple[Array, Array, Array],
+    shares: Array,
     chosen: Indices,
+    numbers: Array,
 ) -> int:
     """Fill `chosen` with the segment, the source and the slot of each constraint; count them.
 
+    `given` has the sources' weights, scales and bounds, and `numbers` gets the constraints'. A
+    weight is multiplied by its segment's share.
+
     Left out are repeats, and those that the waypoints alone decide: one of these may lie right
-    on its limit, where a barrier has no room. `bound` has one row for all phases, or one for each
-    if they differ. It is infinite where a phase lacks a constraint.
+    on its limit, where a barrier has no room. The bounds have one row for all phases, or one for
+    each if they differ. They are infinite where a phase lacks a constraint.
     """
     count, joints, timed = 0, layout.known.shape[1], has_free_time(layout)
+    weight, scale, bound = given
     for segment in range(len(layout.phase)):
+        all_free = True
+        for joint in range(joints):
+            for i in range(6):
+                all_free &= layout.unknown[segment + i // 3, joint, i % 3] >= 0
         phase = min(layout.phase[segment], len(bound) - 1)
         continues = segment > 0 and phase == min(layout.phase[segment - 1], len(bound) - 1)
         for source in range(len(row)):
             if np.isinf(bound[phase, source]):
                 continue
             joint, partner = table[row[source], CHANNEL], table[row[source], PARTNER]
-            moves = joint >= joints
+            moves = all_free or joint >= joints
             for i in range(0 if moves else 6):
                 if coefficients[table[row[source], PATTERN], i]:
                     value = layout.known[segment + i // 3, joint, i % 3]
@@ -125,5 +135,7 @@ def select(
                 chosen[0, count], chosen[1, count] = segment, source
                 block, lane = divmod(segment, LANES)
                 chosen[2, count] = (block * len(table) + row[source]) * LANES + lane
+                numbers[0, count] = shares[segment] * weight[source]
+                numbers[1, count], numbers[2, count] = scale[source], bound[phase, source]
                 count += 1
     return count

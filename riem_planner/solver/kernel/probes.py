@@ -124,8 +124,8 @@ def measure(tree: PackedTree, tape: Tape) -> None:
 
 
 @borrowing
-def differentiate(tree: PackedTree, tape: Tape, probe: int, hessian: Table) -> None:
-    """Add one probe's signals' Jacobians to the tape's, and their weighted Hessians."""
+def differentiate(tree: PackedTree, tape: Tape, probe: int, hessian: Table, curved: bool) -> None:
+    """Add one probe's signals' Jacobians to the tape's, and if `curved` their weighted Hessians."""
     links, work = tree.links, tape.probe_work
     axis, rate = view(tree.bodies, AXIS, 6), view(tree.bodies, AXIS_RATE, 6)
     view(work, _WEIGHTS, 9)[0] = 0.0
@@ -142,7 +142,7 @@ def differentiate(tree: PackedTree, tape: Tape, probe: int, hessian: Table) -> N
             if signal >= 0:
                 view(tape.jacobians, 0, 3)[signal, links[j, JOINT]] += view(work, _SLOPES, 3)[entry]
         levers, i = _levers(columns, view(work, _WEIGHTS, 9)[0]), j
-        while i:
+        while i and curved:
             block = _block(axis[i], rate[i], _axis_acceleration(tree, i), levers)
             add_pair(hessian, links[j, JOINT], links[i, JOINT], i == j, block)
             i = links[i, PARENT]

@@ -3,6 +3,9 @@
 The signals come first, each from its own module, and then the tape. The *outputs* are the torques,
 if the tape has them, and then its formulas other than the cost. Arrays have a leading axis of
 blocks of states, and a last axis of lanes.
+
+The dynamics are most of the work. Unless a formula needs them, they are left out where `torques`
+is false, and what is written for the torques then means nothing.
 """
 
 from riem_planner.arrays import Array
@@ -34,11 +37,12 @@ from riem_planner.solver.kernel.tree import PackedTree
 
 
 @inline
-def _measure(tree: PackedTree, tape: Tape, states: Array, block: int) -> None:
+def _measure(tree: PackedTree, tape: Tape, states: Array, block: int, dynamic: bool) -> None:
     """Compute the signals of one block of states, and run the tape on them."""
     joints, state, value = states.shape[1], view(states, block, 3), view(tape.work, VALUE, 1)
-    dynamics.move(tree, state)
-    if tape.torques:
+    if dynamic or len(tape.probes):
+        dynamics.move(tree, state)
+    if dynamic:
         load = block * len(tree.inertias) // len(states)
         dynamics.weigh(tree, joints, view(tree.inertias, load, 10))
         dynamics.torques(tree, joints, state)
@@ -59,17 +63,23 @@ def _measure(tree: PackedTree, tape: Tape, states: Array, block: int) -> None:
     run(tape, block * len(tape.parameters) // len(states))
 
 
+@inline
+def _write_outputs(tree: PackedTree, tape: Tape, outputs: Table) -> None:
+    for i in range(tape.torques):
+        outputs[i] = view(tree.vectors, TORQUE, 1)[i]
+    for i in range(1, len(tape.results)):
+        outputs[tape.torques + i - 1] = view(tape.work, VALUE, 1)[tape.results[i]]
+
+
 @direct
-def evaluate(tree: PackedTree, tape: Tape, states: Array, costs: Array, outputs: Array) -> None:
+def evaluate(
+    tree: PackedTree, tape: Tape, torques: bool, states: Array, costs: Array, outputs: Array
+) -> None:
     """Fill `costs` [block, 1] and `outputs` [block, output] from `states` [block, joint, 3]."""
-    value = view(tape.work, VALUE, 1)
     for block in range(len(states)):
-        _measure(tree, tape, states, block)
-        view(costs, block, 1)[0] = value[tape.results[0]]
-        for i in range(tape.torques):
-            view(outputs, block, 1)[i] = view(tree.vectors, TORQUE, 1)[i]
-        for i in range(1, len(tape.results)):
-            view(outputs, block, 1)[tape.torques + i - 1] = value[tape.results[i]]
+        _measure(tree, tape, states, block, tape.dynamic or (torques and tape.torques > 0))
+        view(costs, block, 1)[0] = view(tape.work, VALUE, 1)[tape.results[0]]
+        _write_outputs(tree, tape, view(outputs, block, 1))
 
 
 @inline
@@ -80,13 +90,18 @@ def _weigh_steps(tape: Tape, scale: Pack, multiplier: Table) -> None:
     weight[tape.results[0]] = scale
     for i in range(1, len(tape.results)):
         weight[tape.results[i]] += multiplier[tape.torques + i - 1]
-    carry_slopes(tape)
     carry_weights(tape)
 
 
 @inline
 def _differentiate_signals(
-    tree: PackedTree, tape: Tape, joints: int, state: Table, torque_jacobian: Table, hessian: Table
+    tree: PackedTree,
+    tape: Tape,
+    joints: int,
+    state: Table,
+    torque_jacobian: Table,
+    hessian: Table,
+    curved: bool,
 ) -> None:
     """Fill the signals' Jacobians, and add their weighted Hessians but for the torques' part."""
     slopes, weight = view(tape.jacobians, 0, 3), view(tape.work, WEIGHT, 1)
@@ -105,7 +120,7 @@ def _differentiate_signals(
             for j in range(joints):
                 slopes[k, j] = 2.0 * view(tree.vectors, SLOPE, 3)[j]
     for probe in range(len(tape.probes)):
-        probes.differentiate(tree, tape, probe, hessian)
+        probes.differentiate(tree, tape, probe, hessian, curved)
 
 
 @inline
@@ -141,40 +156,50 @@ def _add_curvature(tape: Tape, joints: int, hessian: Table) -> None:
 def differentiate(
     tree: PackedTree,
     tape: Tape,
+    torques: bool,
+    curved: bool,
     states: Array,
     scales: Array,
     multipliers: Array,
+    outputs: Array,
     gradients: Array,
     jacobians: Array,
     hessians: Array,
     signal_weights: Array,
 ) -> None:
-    """With L = scale · cost + multipliers · outputs, fill the last four arguments.
+    """With L = scale · cost + multipliers · outputs, fill the last five arguments.
 
     Args:
+        curved: whether the Hessians are wanted. If not, they and the weights mean nothing.
         scales, multipliers: [block, 1] and [block, output].
         gradients: [block, joint, 3], of scale · cost.
         jacobians: [block, output, joint, 3].
         hessians: [block, joint, joint, 9], of L. The lower triangle of blocks is written.
         signal_weights: [block, signal]: the derivatives of L by the tape's signals.
     """
-    joints = states.shape[1]
+    joints, dynamic = states.shape[1], tape.dynamic or (torques and tape.torques > 0)
     for block in range(len(states)):
         scale, multiplier = view(scales, block, 1)[0], view(multipliers, block, 1)
         jacobian, hessian = view(jacobians, block, 3), view(hessians, block, 9)
-        _measure(tree, tape, states, block)
-        _weigh_steps(tape, scale, multiplier)
-        for i in range(joints):
-            for j in range(i + 1):
-                hessian[i, j] = 0.0
-        if tape.torques:
+        _measure(tree, tape, states, block, dynamic)
+        _write_outputs(tree, tape, view(outputs, block, 1))
+        carry_slopes(tape)
+        if curved:
+            _weigh_steps(tape, scale, multiplier)
+            for i in range(joints):
+                for j in range(i + 1):
+                    hessian[i, j] = 0.0
+        if dynamic:
             dynamics.torque_jacobian(tree, joints, jacobian)
         for i in range(tape.torques):
             view(tree.vectors, MULTIPLIER, 1)[i] = multiplier[i]
-        _differentiate_signals(tree, tape, joints, view(states, block, 3), jacobian, hessian)
-        if tape.torques:
+        _differentiate_signals(
+            tree, tape, joints, view(states, block, 3), jacobian, hessian, curved
+        )
+        if curved and dynamic:
             dynamics.add_torque_hessian(tree, view(tree.vectors, MULTIPLIER, 1), hessian)
-        _add_curvature(tape, joints, hessian)
+        if curved:
+            _add_curvature(tape, joints, hessian)
         for joint in range(joints):
             view(gradients, block, 3)[joint] = scale * _chain(tape, tape.results[0], joint)
             for i in range(1, len(tape.results)):

@@ -9,19 +9,21 @@ _DUAL_SPREAD = 1e8
 
 
 @direct
-def settle(c: Array, w: Array, s: Array) -> tuple[float, float, float]:
+def settle(c: Array, e: Array, w: Array, s: Array) -> tuple[float, float, float]:
     """Fit the slacks to the constraints' values after a step.
 
     Where a constraint has about the room that its slack says, the slack becomes that room. Where
     one is broken, its slack becomes at least as large as the breach. A tiny slack there would cut
     every later step short, and drive its multiplier up without bound.
 
-    Returns Σ w |c + s|, Σ w log s, and the largest c, or 0.
+    Returns Σ w |c + s| + Σ |e|, Σ w log s, and the largest c or |e|, or 0.
     """
     theta = worst = logs = 0.0
     for i in range(len(c)):
         s[i] = -c[i] if c[i] < -0.5 * s[i] else max(s[i], c[i])
         theta += w[i] * abs(c[i] + s[i])
+    for i in range(len(e)):
+        theta, worst = theta + abs(e[i]), max(worst, abs(e[i]))
     product = 1.0
     for i in range(len(c)):  # one logarithm for each run of equal weights
         product, worst = product * s[i], max(worst, c[i])

@@ -49,6 +49,7 @@ class Tape(NamedTuple):
             direction.
         parameters: [load, parameter], shared out among the states as the tree's inertias are.
         torques: how many torques come before the formulas among the outputs: all, or none.
+        dynamic: whether any signal is a torque or a norm.
         work: [slot, step]: its value, its weight, and its derivatives by its operands.
         slopes: [1, step, signal]: each step's derivatives by the signals.
         curvature: [1, signal, signal]: the Hessian of the weighted results.
@@ -64,6 +65,7 @@ class Tape(NamedTuple):
     points: Array
     parameters: Array
     torques: int
+    dynamic: bool
     work: Array
     slopes: Array
     curvature: Array
