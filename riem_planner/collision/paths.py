@@ -54,7 +54,7 @@ _PULLED_JOINTS = 4
 _PULLS = (1.0, 0.5, 0.2)
 """The shares of the way to the straight line by which a corner's joint is drawn."""
 _LEAST_PULL = 0.02
-_PUSHES = (0.0, 0.15, 0.4)
+_PUSHES = np.array([[0.0], [0.15], [0.4]])
 """How far out the merger of two corners may lie, as shares of the edge between them."""
 _CORNER = 0.04
 """A path may grow by this fraction to lose a corner."""
@@ -160,7 +160,7 @@ class PathSearch:
             self._forest.radii[:] = np.inf
             for _ in range(count // _BATCH):
                 self._watch()
-                samples = self._random.uniform(low, high, (_BATCH, len(start)))
+                samples = low + (high - low) * self._random.random((_BATCH, len(start)))
                 if self._extend(samples, spacing) and (path := self._joined_path()) is not None:
                     return path
         raise PlannerError(
@@ -260,7 +260,7 @@ class PathSearch:
             self._forest = self._plant(_GROWTH * needed, self._forest)
 
     def _length(self, steps: Array) -> Array:
-        return np.asarray(np.sqrt(np.square(steps * self._weights).sum(axis=-1)))[()]
+        return np.asarray(np.sqrt((steps * steps).dot(self._weights**2)))[()]
 
     def _free(self, *points: Array) -> bool:
         edge = self._space.edge
@@ -367,14 +367,13 @@ class PathSearch:
         while corner < len(path) - 2:
             self._watch()
             a, b, c, d = four = path[corner - 1 : corner + 3]
-            lengths = self._length(np.diff(four, axis=0))
+            lengths = self._length(four[1:] - four[:-1])
             outward = (b - a) / lengths[0] + (c - d) / lengths[2]
-            for share in _PUSHES:
-                point = ((b + c) / 2 + share * lengths[1] * outward).clip(
-                    self._lowest, self._highest
-                )
-                longer = self._length(point - a) + self._length(d - point) - lengths.sum()
-                if longer <= _CORNER * lengths.sum() and self._free(a, point, d):
+            points = (b + c) / 2 + _PUSHES * (lengths[1] * outward)
+            points = np.minimum(np.maximum(points, self._lowest), self._highest)
+            totals = self._length(points - a) + self._length(d - points)
+            for point in points[totals <= (1 + _CORNER) * lengths.sum()]:
+                if self._free(a, point, d):
                     path = np.vstack([path[:corner], point, path[corner + 2 :]])
                     break
             else:

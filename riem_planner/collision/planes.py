@@ -4,7 +4,7 @@ It reads the true shapes and has kinematics of its own. It uses none of the prox
 """
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,6 +22,9 @@ from riem_planner.collision.world import World
 from riem_planner.lanes import LANES
 from riem_planner.model.tree import Tree
 
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
+
 _MOST_DOUBTS = 4096
 _NO_CORNERS = np.zeros((0, 3, LANES))
 
@@ -38,10 +41,18 @@ class Spans(NamedTuple):
         return Spans(self.pairs[chosen], self.starts[chosen], self.ends[chosen])
 
 
+_NO_SPANS = Spans(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
 _TERMS: WeakKeyDictionary[Tree, Array] = WeakKeyDictionary()
 _SHAPES: WeakKeyDictionary[Arrangement, planes.TrueShapes] = WeakKeyDictionary()
 _MESHES: WeakKeyDictionary[Solid, tuple[list[float], Array]] = WeakKeyDictionary()
-_LAST: WeakKeyDictionary[World, tuple[tuple[bytes, ...], Spans | None]] = WeakKeyDictionary()
+_LAST: WeakKeyDictionary[World, tuple[Travel, Spans | None]] = WeakKeyDictionary()
+
+
+def travel_of(world: World, curve: "PPoly", duration: float) -> Travel:
+    """The bounds on a curve's travel; those of the world's last motion, if it is the same."""
+    if (last := _LAST.get(world)) is not None and last[0].is_of(curve, duration):
+        return last[0]
+    return Travel(curve, duration)
 
 
 def doubtful_spans(world: World, travel: Travel) -> Spans | None:
@@ -50,9 +61,8 @@ def doubtful_spans(world: World, travel: Travel) -> Spans | None:
     Everywhere else, it is certain that it does. The solver asks this of its last motion, and so
     does the verdict, so a world keeps its last answer.
     """
-    key = *(array.tobytes() for array in travel.curve), travel.cells.tobytes()
-    if world not in _LAST or _LAST[world][0] != key:
-        _LAST[world] = key, _search(world, travel)
+    if world not in _LAST or _LAST[world][0] is not travel:
+        _LAST[world] = travel, _search(world, travel)
     return _LAST[world][1]
 
 
@@ -78,6 +88,8 @@ def _search(world: World, travel: Travel) -> Spans | None:
     doubts = np.empty((_MOST_DOUBTS, 3))
     if (count := planes.clear_spans(shapes, claim, travel.curve, desk, doubts)) < 0:
         return None
+    if not count:
+        return _NO_SPANS
     found, starts, ends = doubts[:count].T.copy()
     return Spans(found.astype(np.int64), starts, ends)
 

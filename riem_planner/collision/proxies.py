@@ -1,6 +1,5 @@
 """The convex pieces of a set of solids, packed for the kernels."""
 
-import copy
 import math
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -114,7 +113,8 @@ class Proxies:
         return twin
 
     def _without(self, *cached: str) -> "Proxies":
-        other = copy.copy(self)
+        other = object.__new__(Proxies)
+        vars(other).update(vars(self))
         for name in cached:
             vars(other).pop(name, None)
         return other
@@ -140,7 +140,7 @@ class Proxies:
     def contacts(self, positions: Array, reach: float, memory: Sightings | None = None) -> Contacts:
         """Every pair that is closer than `reach`, at each row of positions."""
         rows = 1 + _TESTS_PER_CHECKPOINT // (1 + len(self.pairs))
-        if np.ndim(positions) < 2 or len(positions) <= rows:
+        if len(positions) <= rows or np.ndim(positions) < 2:
             return self._find(positions, _ALL, reach, memory)
         parts = []
         for first in range(0, len(positions), rows):
@@ -193,7 +193,7 @@ class Proxies:
             raise ValueError(f"positions of the shape {positions.shape} do not fit")
         if not len(self.pairs) or not rows:
             return Contacts(_ALL, _ALL, np.zeros(0), np.zeros((0, joints)))
-        if not math.isfinite(positions.sum()):
+        if not math.isfinite(np.vdot(positions, positions)):
             first = np.zeros(rows, np.int64)
             return Contacts(np.arange(rows), first, np.zeros(rows), np.zeros((rows, joints)))
         memory = memory or self.memory()

@@ -43,6 +43,12 @@ class Travel:
         if not np.isfinite(self.travelled[-1].sum() + duration):
             raise PlannerError("the motion is not finite, so it cannot be checked for collisions.")
 
+    def is_of(self, curve: "PPoly", duration: float) -> bool:
+        """Whether these are the bounds of a curve, number for number."""
+        ours = self.curve.coefficients, self.curve.breaks
+        same = (a.tobytes() == b.tobytes() for a, b in zip(ours, (curve.c, curve.x), strict=True))
+        return duration == self.cells[-1] and all(same)
+
     def until(self, times: Array) -> Array:
         """[time, joint]: the bound up to each time. Subtract two rows for the time between."""
         places = np.interp(times, self.cells, np.arange(len(self.cells)))

@@ -5,6 +5,7 @@ import threading
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
+from weakref import WeakSet
 
 import numpy as np
 import pinocchio as pin
@@ -20,6 +21,7 @@ from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.world import World
 from riem_planner.kernel_cache import cache_folder
 from riem_planner.model.robot import Robot
+from riem_planner.model.tree import Tree
 
 _SLIDE = """<robot name="slide"><link name="base"/>
 <link name="cart"><inertial><mass value="1"/>
@@ -28,16 +30,18 @@ _SLIDE = """<robot name="slide"><link name="base"/>
 <joint name="x" type="prismatic"><parent link="base"/><child link="cart"/>
 <limit lower="-2" upper="2" effort="20" velocity="5"/></joint></robot>"""
 _LOCK = threading.Lock()
+_PREPARED: WeakSet[Tree] = WeakSet()
 
 
 def prepare(robot: Robot) -> CheckedPairs:
     """Load the robot's collision geometry and fit its proxies, and ready the kernels if needed."""
     checked = checked_pairs(robot)
-    if checked.solids:
+    if checked.solids and robot.tree not in _PREPARED:
         warm_up()
-    for patches in link_covers(robot).values():
-        for patch in patches:
-            _ = patch.piece
+        for patches in link_covers(robot).values():
+            for patch in patches:
+                _ = patch.piece
+        _PREPARED.add(robot.tree)
     return checked
 
 

@@ -81,6 +81,7 @@ class World:
     ) -> None:
         self.robot, self.limits, self._scene = task.robot, task.limits, task.scene
         self._sinkings: dict[bytes, float] = {}
+        self._constant_levers: Array | None = None
         known = [*task.known_postures, *(("the goal", np.asarray(end, float)) for end in ends)]
         self.ends: Array = np.array([q for _, q in known]).reshape(-1, len(self.robot.angular))
         if like is None or depends_on(np.vstack([self.ends, like.ends]), self.limits, self._scene):
@@ -164,10 +165,12 @@ class World:
         Some pairs that have more than `reach` are listed too.
         """
         spacing = self.spacing
-        near = self.contacts(positions, spacing.largest + reach, memory)
+        near = self.proxies.contacts(positions, spacing.largest + reach, memory)
+        if not len(near.pair):
+            return near
         pairs = self.proxies.parents[near.pair]
         if not spacing.zones:
-            near.distance[:] -= spacing.most[pairs]
+            np.subtract(near.distance, spacing.most[pairs], out=near.distance)
             return near
         positions = np.atleast_2d(positions)
         required, zones = self._required(positions, near.sample, pairs)
@@ -186,10 +189,13 @@ class World:
 
     def solid_levers(self, lowest: Array, highest: Array) -> Array:
         """[pair of solids, joint]: the bound of `levers`, for whole solids and not pieces."""
+        if self._constant_levers is not None:
+            return self._constant_levers
         robot, turns = self.robot, self.arrangement.turns
+        sliding = not turns.all()
 
         def with_slides(levers: Array) -> Array:
-            if turns.all():
+            if not sliding:
                 return levers
             corners = np.array([lowest, highest]) @ robot.coupling.T + robot.offset
             extension = (levers > 0) @ (abs(corners).max(axis=0) * ~turns)
@@ -198,7 +204,9 @@ class World:
         levers = with_slides(self.pairing.levers)
         if self.spacing.zones:
             levers = levers + SLOPE * with_slides(self.spacing.levers)
-        return np.asarray(levers @ abs(robot.coupling))
+        levers = np.asarray(levers @ abs(robot.coupling))
+        self._constant_levers = None if sliding else levers
+        return levers
 
     def is_free(self, q: Array) -> bool:
         """Whether no true shapes touch. It says nothing of the clearance."""

@@ -145,7 +145,11 @@ class Spline:
         return Spline(times, self.states(times), stops)
 
     def polynomial(self) -> "PPoly":
-        """The same curve as one of SciPy's."""
+        """The same curve as one of SciPy's. It is made once, and must not be changed."""
+        return self._polynomial
+
+    @cached_property
+    def _polynomial(self) -> "PPoly":
         with off_the_clock():
             from scipy.interpolate import PPoly  # slow to import, and only collisions need it
         coefficients = self.segments @ HERMITE.T / self.lengths[:, None, None] ** np.arange(6)
@@ -156,6 +160,8 @@ class Spline:
 
     def retimed(self, duration: float) -> "Spline":
         """The same path, run uniformly slower or faster."""
+        if duration == self.duration:
+            return self
         ratio = duration / self.duration
         times = self.times * ratio
         times[-1] = duration

@@ -72,7 +72,7 @@ def is_empty(value: object) -> bool:
 
 def mapping(value: object, what: str) -> Mapping[Any, Any]:
     """Check that `value` is a mapping."""
-    if not isinstance(value, Mapping):
+    if type(value) is not dict and not isinstance(value, Mapping):
         raise PlannerError(f"{what} must be a mapping of names to values, not {quote(value)}.")
     return value
 
@@ -167,7 +167,7 @@ def in_degrees(units: object) -> bool:
 
 def numbers(value: object, what: str, count: int) -> Array:
     """Read a list of exactly `count` finite numbers."""
-    items = sequence(value, what)
+    items = value if type(value) is list and len(value) == count else sequence(value, what)
     if len(items) != count:
         raise PlannerError(f"{what} needs {count} numbers, and has {len(items)}.")
     return np.array([number(item, what) for item in items])

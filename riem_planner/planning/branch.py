@@ -13,9 +13,8 @@ from riem_planner.planning.watch import Watch
 from riem_planner.solver.clearance import Clearance
 from riem_planner.worlds import Worlds
 
-_LINE_SAMPLES = 40
-_CURVE_SAMPLES = 60
-"""Per phase, for a quick look."""
+_ALONG_LINES, _ALONG_CURVES = np.linspace(0, 1, 40)[:, None], np.linspace(0, 1, 60)
+"""The shares of each phase at which a quick look is taken."""
 
 
 class Branch:
@@ -58,7 +57,8 @@ class Branch:
         """Whether something is in the way of the straight lines from posture to posture."""
         if self.clearance is None:
             return False
-        lines = np.linspace(self.postures[:-1], self.postures[1:], _LINE_SAMPLES, axis=1)
+        starts, ends = self.postures[:-1, None], self.postures[1:, None]
+        lines = starts + _ALONG_LINES * (ends - starts)
         return not self.has_room_at(enumerate(lines))
 
     @cached_property
@@ -74,7 +74,7 @@ class Branch:
     def looks_clear(self, spline: Spline) -> bool:
         """A quick look along a motion of all the phases, which proves nothing."""
         stops = spline.times[spline.waypoints]
-        times = np.linspace(stops[:-1], stops[1:], _CURVE_SAMPLES, axis=1)
+        times = stops[:-1, None] + _ALONG_CURVES * (stops[1:] - stops[:-1])[:, None]
         return self.has_room_at(enumerate(map(spline, times)))
 
     def has_room_at(self, postures: Iterable[tuple[int, Array]]) -> bool:

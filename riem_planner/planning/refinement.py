@@ -19,13 +19,14 @@ from riem_planner.planning.passive.resolving import solve_resolved, unresolved
 from riem_planner.planning.watch import Watch
 from riem_planner.solver import weak_form
 from riem_planner.solver.cushions import Cushion
+from riem_planner.solver.inheritance import inherited
 from riem_planner.solver.interior_point import Schedule
 from riem_planner.solver.problem import SMOOTHING, Problem
 from riem_planner.solver.program import Program, formula_overshoots
 from riem_planner.solver.rows import SAMPLED
 from riem_planner.solver.screening import tightened, with_broken_limits, without_far_limits
 from riem_planner.solver.settings import Accuracy
-from riem_planner.solver.weak_form import Solution
+from riem_planner.solver.weak_form import Heir, Solution
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict, verify
 from riem_planner.worlds import Worlds
@@ -169,9 +170,12 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         marked = splitting.rounded_up(marked, errors, possible)
         watch.stage = "refining"
         seed = solution.spline.split(marked)
-        finer = _solve(problem, seed, schedule, watch)
+        heir = None
+        if len(solution.program.source) and not problem.robot.has_passive:
+            heir = partial(inherited, solution.solver.duals, solution.program, marked)
+        finer = _solve(problem, seed, schedule, watch, heir)
         while tighter := with_broken_limits(finer.program):
-            finer = _solve(tighter, seed, schedule, watch)
+            finer = _solve(tighter, seed, schedule, watch, heir)
         finer = _carried_on(solution, finer, schedule, watch)
         if not finer.converged and problem.cushion is not None:  # it may leave no room
             bare = replace(problem, cushion=None, duration=solution.program.problem.duration)
@@ -194,11 +198,13 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
     )
 
 
-def _solve(problem: Problem, seed: Spline, schedule: Schedule, watch: Watch) -> Solution:
+def _solve(
+    problem: Problem, seed: Spline, schedule: Schedule, watch: Watch, heir: Heir | None = None
+) -> Solution:
     """`weak_form.solve`, with its work counted."""
     if problem.cushion is not None and problem.duration is not None:
         seed = seed.retimed(problem.duration)
-    return weak_form.solve(problem, seed, _metered(schedule, watch), watch)
+    return weak_form.solve(problem, seed, _metered(schedule, watch), watch, heir)
 
 
 def _resume(solution: Solution, schedule: Schedule, watch: Watch) -> Solution:

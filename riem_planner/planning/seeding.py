@@ -95,6 +95,13 @@ class Seeding:
         return self.collided or self.branch.line_is_blocked
 
     @cached_property
+    def restrained(self) -> bool:
+        """Whether every joint has an acceleration limit, which mostly binds before its torque."""
+        return bool(
+            self.task.limits.acceleration.max() < np.inf and not self.task.robot.has_passive
+        )
+
+    @cached_property
     def strained(self) -> bool:
         """Whether gravity takes most of some torque on the way, so that a detour may be quicker."""
         line = np.linspace(self.postures[:-1], self.postures[1:], _STRAIN_SAMPLES)
@@ -136,7 +143,7 @@ class Seeding:
         into the other limits, and a strong barrier keeps it from sticking to the first.
         """
         problem = self.smoothed(self.problem, seed)
-        if self.bounded:
+        if self.bounded or self.restrained:
             direct = self.tame and not problem.goals
             problem = relaxed(problem, ["effort", "position"] if direct else ["effort"])
         barrier = STRONG_BARRIER if self.swinging else USUAL_BARRIER

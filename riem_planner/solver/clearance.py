@@ -14,9 +14,8 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.kernel.nearby import Sightings
-from riem_planner.collision.planes import doubtful_spans
+from riem_planner.collision.planes import doubtful_spans, travel_of
 from riem_planner.collision.sweep import Sweep
-from riem_planner.collision.travel import Travel
 from riem_planner.collision.world import World
 from riem_planner.curves.spline import HERMITE, Spline
 from riem_planner.lanes import LANES
@@ -71,7 +70,7 @@ class Clearance:
             if world.pair_count:
                 watch()
                 curve = part.polynomial()
-                doubts = doubtful_spans(world, Travel(curve, part.duration))
+                doubts = doubtful_spans(world, travel_of(world, curve, part.duration))
                 proven = doubts is not None and not len(doubts.pairs)
                 if not (proven or Sweep(world, curve, part.duration, watch).is_clear()):
                     return False
@@ -130,7 +129,10 @@ class Barrier:
 
     def evaluate(self, elements: Elements) -> float:
         """Its value for the elements' present y."""
-        return sum(part.evaluate(elements) for part in self._parts)
+        total = 0.0
+        for part in self._parts:
+            total += part.evaluate(elements)
+        return total
 
     def linearise(self, elements: Elements) -> None:
         """Its gradient, and its Hessian without the distances' own curvature."""
@@ -163,7 +165,7 @@ class _BarrierPart:
         self._samples = contacts.BarrierSamples(
             segment=first + segment,
             basis=along[:, None] ** _POWERS @ HERMITE,
-            weights=self._weight * np.gradient(times),
+            weights=self._weight * _widths(times),
             waypoint=away.argmin(axis=1),
             widening=REACH * (away.min(axis=1) / _TAPER) ** 2,
             rooms=rooms,
@@ -191,6 +193,12 @@ class _BarrierPart:
         found = self._near.sample, self._near.gradient, self._slopes
         sums = elements.push, elements.push_bend, elements.contacts
         contacts.add_contacts(self._samples, *found, self._scratch, sums)
+
+
+def _widths(times: Array) -> Array:
+    """The time that each sample stands for."""
+    gaps = times[1:] - times[:-1]
+    return np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]])
 
 
 def _scratch(joints: int) -> Array:

@@ -49,7 +49,8 @@ class Schedule:
 class Duals(NamedTuple):
     """A solution's slacks s, and its multipliers z of c and y of e, to start another solve from.
 
-    If that solve has fewer constraints, it takes the last ones: those nearest to the goal.
+    If that solve has fewer constraints, it takes the last ones: those nearest to the goal. With
+    no slacks, those follow from the seed, and no z starts below its value on the central path.
     """
 
     s: Array
@@ -105,13 +106,15 @@ class InteriorPoint:
 
     def __init__(self, program: Program, schedule: Schedule, duals: Duals | None = None) -> None:
         self.program, self.schedule, self._w = program, schedule, program.weights
+        self._has_formulas = bool(program.problem.terms.owners)
         self._settings = program.problem.settings.newton
         x = program.unknowns.initial
         cost, c, e = program.evaluate(x)
         self.least_cost = schedule.least_cost or 1e-6 * abs(cost) + 1e-14
         self.scale = max(abs(cost), self.least_cost)
         self._barrier = schedule.barrier if len(c) else 0.0
-        if duals is None and len(c):  # a small barrier would jam against what the seed breaks
+        if len(c) and (duals is None or not len(duals.s)):
+            # A small barrier would jam against what the seed breaks.
             self._barrier = max(self._barrier, min(0.1 * float(c.max()), 1e-2))
         s, self.y = np.maximum(abs(c), 0.1 * self._barrier), np.zeros(len(e))
         if duals is not None:
@@ -120,7 +123,7 @@ class InteriorPoint:
         self.point = self._measured(x, cost, c, e, s)
         self.z = self._mu * self._w / s
         if duals is not None:
-            least = 0.01 * self.z
+            least = 0.01 * self.z if len(duals.s) else self.z.copy()
             _copy_tail(duals.z, self.z)
             np.maximum(self.z, least, out=self.z)
         self.iterations, self.gap, self.decrement = 0, math.inf, math.inf
@@ -257,21 +260,22 @@ class InteriorPoint:
 
         `products` are what the second-order term of s z is expected to be.
         """
-        point, program = self.point, self.program
-        rigid = self._equality_stiffness * program.firmness
-        if not (len(self.z) or len(self.y)):
+        point, program, y = self.point, self.program, self.y
+        if not (len(self.z) or len(y)):
             dx, decrement, *_ = program.direction(self.z, self.y)
             return _Step(dx, point.s, self.z, self.y, decrement, -decrement, 1.0, 1.0)
         state, z = (point.c, self._w, point.s, self.z, self._mu), np.empty(len(self.z))
         slacks.aim(*state, z)
         if products is not None:
             z -= products / point.s
-        y = self.y + rigid * point.e if len(self.y) else self.y
+        if len(y):
+            rigid = self._equality_stiffness * program.firmness
+            y = y + rigid * point.e
         dx, decrement, dc, de = program.direction(z, y)
         most = 1 - min(0.05, max(2e5 * self._barrier**2, 5e-4))  # bolder toward the end
         slope, *shares = slacks.complete(*state, z, dc, most)
         if len(y):
-            slope, y = slope - float(y @ de), rigid * (point.e + de)
+            slope, y = slope - float(y.dot(de)), rigid * (point.e + de)
         return _Step(dx, dc, z, y, decrement, slope - decrement, *shares)
 
     def _stationary(self, step: _Step) -> bool:
@@ -294,7 +298,7 @@ class InteriorPoint:
             self.z, self.y = np.maximum(self.z + step.z, 0), self.y + step.y
             self.program.gradient(self.z, self.y)
             active = self.point.s < self._settings.active_slack
-            self.gap += float(self.z @ (self.point.s * active))
+            self.gap += float(self.z.dot(self.point.s * active))
 
     def _search(self, step: _Step) -> float:
         """Move to an acceptable point along the step; return the share of it that was taken."""
@@ -329,7 +333,7 @@ class InteriorPoint:
 
     def _has_strayed(self, trial: _Point) -> bool:
         """Whether the curvature of a formula has carried a straight step out of its range."""
-        if not (self.program.problem.terms.owners and math.isfinite(trial.cost)):
+        if not (self._has_formulas and math.isfinite(trial.cost)):
             return False
         return trial.violation > max(self._settings.nearly_feasible, _MENDING * self.violation)
 

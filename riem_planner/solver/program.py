@@ -343,7 +343,7 @@ class Program:
 
 def cost_of(problem: Problem, spline: Spline) -> float:
     """J of any spline through the problem's waypoints."""
-    program = Program(problem, spline)
+    program = Program(replace(problem, limits=None, stops=(), goals={}), spline)
     return program.evaluate(program.unknowns.initial)[0]
 
 

@@ -5,7 +5,7 @@ position, velocity, acceleration and jerk that is exact. For torque, torque rate
 is the polynomial through the nodes that is bounded, and verification checks the true curve.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -76,14 +76,14 @@ def _patterns() -> Array:
 PATTERNS = _patterns()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RowSet:
     """The rows of one element, and the one-sided constraints `scale · row ≤ bound` on them.
 
     Attributes:
         table, starts, penalty: as the kernel's `Rows`.
         smoothing: which rows belong to the smoothing term.
-        row_kind: per row, its kind.
+        row_kind, row_entry: per row, its kind and its joint or formula.
         row, scale: per constraint. Its value is a fraction of the limit.
         bound: [phase, constraint], infinite where a phase lacks it. One phase stands for all.
         kind, entry: per constraint: an index into KINDS and the joint, or FORMULA and which one,
@@ -100,6 +100,7 @@ class RowSet:
     penalty: Array
     smoothing: NDArray[np.bool_]
     row_kind: Indices
+    row_entry: Indices
     row: Indices
     scale: Array
     bound: Array
@@ -174,12 +175,23 @@ def make_rows(
 def _make_rows(
     joints: int, stopped: tuple[int, ...], shape: tuple[int, ...], *packed: bytes
 ) -> RowSet:
-    ranges, weights, sizes = map(np.frombuffer, packed)
-    (lower, upper), weights = ranges.reshape(shape).swapaxes(0, 1), weights.reshape(shape[2:])
+    ranges, weights, sizes = packed
+    penalties = np.frombuffer(weights).reshape(shape[2:])
+    rows = _unweighted(joints, stopped, shape, ranges, (penalties > 0).tobytes(), sizes)
+    return replace(rows, penalty=penalties[rows.row_kind, rows.row_entry])
+
+
+@lru_cache(maxsize=256)
+def _unweighted(
+    joints: int, stopped: tuple[int, ...], shape: tuple[int, ...], *packed: bytes
+) -> RowSet:
+    """The rows without their penalties, which differ from one solve to the next."""
+    ranges, sizes = np.frombuffer(packed[0]), np.frombuffer(packed[2])
+    lower, upper = ranges.reshape(shape).swapaxes(0, 1)
     bounds = np.where(upper > lower, [upper, -lower], np.inf)  # [side, phase, kind, entry]
     tightest = bounds.min(axis=1)
     finite = np.isfinite(tightest)
-    present = finite.any(0) | (weights > 0)
+    present = finite.any(0) | np.frombuffer(packed[1], bool).reshape(shape[2:])
     present[0, list(stopped)] = present[STOP, list(stopped)] = True
     table, starts, kinds, entries = _structure(joints, len(sizes), present.tobytes())
     side, row = np.nonzero(finite[:, kinds, entries])
@@ -197,9 +209,10 @@ def _make_rows(
     return RowSet(
         table=table,
         starts=starts,
-        penalty=weights[kinds, entries],
+        penalty=np.zeros(len(kinds)),
         smoothing=kinds == _SMOOTHING,
         row_kind=kinds,
+        row_entry=entries,
         row=row,
         scale=(1 - 2 * side) / size,
         bound=np.ascontiguousarray(bounds[side, :, kind, entry].T / size),

@@ -19,6 +19,8 @@ from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
 
 _RETRIES = 3
+Heir = Callable[[Program], Duals]
+"""Gives the multipliers to start from, once the program is known."""
 
 
 class SeedValues(NamedTuple):
@@ -81,7 +83,7 @@ def solve(
     seed: Spline,
     schedule: Schedule,
     watch: Callable[..., None],
-    duals: Duals | None = None,
+    duals: Duals | Heir | None = None,
 ) -> Solution:
     """Minimise J over the splines on the seed's grid, starting from the seed.
 
@@ -108,10 +110,11 @@ def _descend(
     seed: Spline,
     schedule: Schedule,
     watch: Callable[..., None],
-    duals: Duals | None,
+    duals: Duals | Heir | None,
 ) -> Solution:
     program = Program(problem, seed)
     elements, joints = program.elements, problem.joints
+    duals = duals(program) if callable(duals) else duals
     with np.errstate(all="ignore"):
         solver = (PassiveSolver if program.passive else InteriorPoint)(program, schedule, duals)
         y, lengths = elements.channels[:, :joints].copy(), elements.length[:, 0].copy()

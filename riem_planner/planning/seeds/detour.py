@@ -56,7 +56,8 @@ class Detour(Seed):
 
 def screened(seeding: Seeding, problem: Problem) -> Problem:
     """The problem with the torque limits in reserve, if the solver is free to slow down."""
-    return relaxed(problem, ["effort"]) if seeding.bounded and not seeding.duration else problem
+    tame = seeding.bounded or seeding.restrained
+    return relaxed(problem, ["effort"]) if tame and not seeding.duration else problem
 
 
 def find_routes(seeding: Seeding, attempt: int, quick: bool) -> list[Array]:
@@ -117,7 +118,8 @@ def _gridded(spline: Spline) -> Spline:
 
 def _end_state(seeding: Seeding, index: int) -> Array:
     """[joint, 3] at the start (0) or the goal (−1). A rate that is left open is 0."""
-    state = np.nan_to_num(seeding.problem.waypoints[index])
+    given = seeding.problem.waypoints[index]
+    state = np.where(np.isnan(given), 0.0, given)
     state[:, 0] = seeding.postures[index]
     return state
 
@@ -126,7 +128,7 @@ def _standstill(seeding: Seeding, sign: int) -> tuple[Array, float]:
     """Where the arm comes to rest after the start (1), or sets off for the goal (−1), and when."""
     end = _end_state(seeding, 0 if sign > 0 else -1)
     q, v, a = end.T
-    if not (v.any() or a.any()):
+    if not np.count_nonzero(end[:, 1:]):
         return q, 0.0
     limits, phase = seeding.task.limits, 0 if sign > 0 else len(seeding.task.phases) - 1
     gentle = (2 * abs(v) / limits.acceleration).max()

@@ -1,6 +1,7 @@
 """First guesses: quintics through a branch's postures."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -41,6 +42,9 @@ def quintics(problem: Problem, postures: Array, speeds: Array, grid: Array) -> S
         shapes.append((partial(_flowing, problem, postures, speeds, grid), in_one_go))
     if problem.duration is not None:
         seeds = [shape(problem.duration) for shape, _ in shapes]
+    elif len(postures) == 2 and not np.count_nonzero(abs(problem.waypoints[..., 1:]) > 0):
+        brisk = _through(problem, postures, phases, grid)  # from rest to rest, its path stays
+        return slowed(problem, brisk.retimed, brisk.duration)
     else:
         seeds = [slowed(problem, shape, float(least)) for shape, least in shapes]
     return seeds[0] if len(seeds) == 1 else min(seeds, key=partial(cost_of, problem))
@@ -72,13 +76,13 @@ def _flowing(problem: Problem, postures: Array, speeds: Array, grid: Array, tota
 
 def move_times(problem: Problem, points: Array, speeds: Array) -> Array:
     """[move]: for each move from one of the points to the next, a time on the short side."""
-    limits, distances = problem.limits, abs(np.diff(points, axis=0))
+    limits, distances = problem.limits, abs(points[1:] - points[:-1])
     times = np.maximum((distances / speeds).max(axis=1), _SHORTEST_PHASE)
-    if limits is not None:
+    if limits is not None and np.minimum(limits.acceleration, limits.jerk).min() < np.inf:
         for order, limit in enumerate((limits.acceleration, limits.jerk), 2):
             needed = (_QUINTIC_PEAKS[order - 1] * distances / limit) ** (1 / order)
             times = np.maximum(times, needed.max(axis=1) / _SLOWER)
-    return np.asarray(np.maximum(times, 0.3 * np.sqrt(times * times.mean())))
+    return np.asarray(np.maximum(times, 0.3 * np.sqrt(times * (times.sum() / len(times)))))
 
 
 def slowed(problem: Problem, make: Callable[[float], Spline], least: float) -> Spline:
@@ -88,6 +92,7 @@ def slowed(problem: Problem, make: Callable[[float], Spline], least: float) -> S
     slowing down no longer helps it to keep them.
     """
     best, chosen, misses = (np.inf, np.inf), make(least), 0
+    problem = replace(problem, goals={}) if problem.goals else problem  # slowing changes no posture
     program = Program(problem, chosen)
     unknowns = program.unknowns
     for step in range(30):

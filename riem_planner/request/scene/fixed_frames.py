@@ -44,7 +44,7 @@ class FixedFrames:
             neighbours[parent].append((child, pose))
             if child not in own or not robot.tree.body_of(child):  # else it is only a snapshot
                 neighbours[child].append((parent, pose.inverse()))
-        known = {name: NamedFrame(name) for name in own}
+        known = {name: NamedFrame(name) for name in own} if transforms else {}
         waiting = list(known)
         for name in waiting:
             for other, pose in neighbours[name]:

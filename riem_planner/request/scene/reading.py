@@ -186,7 +186,9 @@ class SceneReader:
                 self.warnings += warnings
 
     def fixed_frame(self, name: str) -> tuple[int, pin.SE3]:
-        frame = self._frame(name or self.robot.description.root)
+        if not name:
+            return 0, pin.SE3.Identity()
+        frame = self._frame(name)
         if frame.parentJoint:
             raise PlannerError(
                 f"its frame {name!r} moves with the arm. Name a fixed frame, such as "

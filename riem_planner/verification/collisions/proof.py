@@ -13,8 +13,7 @@ import numpy as np
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.collision.distances import SLACK
-from riem_planner.collision.planes import Spans, doubtful_spans
-from riem_planner.collision.travel import Travel
+from riem_planner.collision.planes import Spans, doubtful_spans, travel_of
 from riem_planner.collision.world import World
 from riem_planner.verification.collisions.gauge import Gauge, Indices, body_poses
 
@@ -54,7 +53,7 @@ class Proof:
         self, world: World, curve: "PPoly", duration: float, watch: Callable[[], None]
     ) -> None:
         self._world, self._curve, self._duration, self._watch = world, curve, duration, watch
-        self._travel = Travel(curve, duration)
+        self._travel = travel_of(world, curve, duration)
         self._levers = world.solid_levers(*self._travel.corners)
         self._breach: Encounter | None = None
         self._checks = 0
@@ -70,7 +69,7 @@ class Proof:
         """
         pairing, doubts = self._world.pairing, self._doubts
         # Solids that a plane parts at the start are not one within the other.
-        if not len(pairs := doubts.pairs[doubts.starts == 0]):
+        if not (len(doubts.pairs) and len(pairs := doubts.pairs[doubts.starts == 0])):
             return None
         start = self._curve(np.zeros(1))
         poses = body_poses(self._world.robot, start)
