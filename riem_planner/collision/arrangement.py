@@ -110,7 +110,7 @@ def _arranged(
         distant,
         pairing,
         proxies,
-        own,
+        np.asarray(own),
         asked,
         wanted=np.where(pairing.skins > 0, pairing.skins, wanted + CONTACT),
         turns=np.array([joints[name].angular for name in robot.tree.selection.moving]),

@@ -8,11 +8,13 @@ from riem_planner.arrays import Array
 from riem_planner.collision.clouds.tries import is_first_try
 from riem_planner.collision.kernel.edges import Probe, Space
 from riem_planner.collision.kernel.trees import Forest, grow
+from riem_planner.collision.shortening import Shortener
 from riem_planner.collision.withdrawals import TIGHT, ways_out
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.lanes import LANES
 
+Round = tuple[float, float, int, float]
 ROUNDS = (
     (1e-2, 1.2, 1_000, 0.03),
     (1e-2, np.inf, 2_000, 0.03),
@@ -26,6 +28,8 @@ _GLANCE = 0.06
 """The spacing of the look that spares most blocked edges their certification."""
 _KEPT_SHARE = 0.25
 """Of its margin, what an edge that was only looked along has to be certified with."""
+_MOST_CUTS = 4
+"""Once so many edges have proved blocked, as among thin shapes, each is certified at once."""
 _TYPICAL_LEVER = 0.6
 """As a share of the bound."""
 _CUT_OFF = 1e100
@@ -39,25 +43,6 @@ _END_SHARE = 0.6
 """Of the room that a pair has at the ends, how much the margin may take."""
 _GROWTH = 4
 """By this factor the trees' arrays grow when they are full."""
-_SHORTCUTS = 20
-"""How many random stretches are tried in one pass."""
-_PASSES = 3
-_LOOK_AHEAD = 24
-"""The most corners that one edge may skip."""
-_OVERHANG = 0.1
-"""A stretch is drawn from this share beyond each end, so that it often begins right at one."""
-_JOINT_SHARE = 0.4
-"""The chance that a joint takes part in a partial shortcut."""
-_LEAST_SAVING = 0.005
-"""The share of the path that a shortcut has to save to be worth checking."""
-_PULLED_JOINTS = 4
-_PULLS = (1.0, 0.5, 0.2)
-"""The shares of the way to the straight line by which a corner's joint is drawn."""
-_LEAST_PULL = 0.02
-_PUSHES = np.array([[0.0], [0.15], [0.4]])
-"""How far out the merger of two corners may lie, as shares of the edge between them."""
-_CORNER = 0.04
-"""A path may grow by this fraction to lose a corner."""
 
 
 def find_path(
@@ -89,7 +74,7 @@ def find_path(
             "raise 'time_budget', lower 'clearance', or lead the way by 'via' points.",
             Status.NO_ROUTE,
         ) from None
-    return search.shorten(path, quick)
+    return search.shortener.shorten(path, quick)
 
 
 class PathSearch:
@@ -123,7 +108,8 @@ class PathSearch:
             np.zeros(len(start)),
         )
         self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
-        self._certified: set[tuple[int, int]] = set()  # the nodes whose edges are
+        self._certified: set[tuple[int, int]] = set()  # nodes, by the edges that lead to them
+        self._cuts = 0
         if world.pair_count:
             bench = world.proxies.bench
             self._packed = bench.chain, bench.shapes
@@ -139,7 +125,7 @@ class PathSearch:
             self._rooms = self._rooms_at_ends()
             self._set_margin(ROUNDS[0][0])
 
-    def connect(self, rounds: Sequence[tuple[float, float, int, float]]) -> Array:
+    def connect(self, rounds: Sequence[Round]) -> Array:
         """Any path, without the corners that can be skipped. `rounds` are some of `ROUNDS`."""
         start, goals = self._ends[0], self._ends[1:]
         nearest = goals[np.argsort(self._length(goals - start), kind="stable")]
@@ -161,7 +147,7 @@ class PathSearch:
             for _ in range(count // _BATCH):
                 self._watch()
                 samples = low + (high - low) * self._random.random((_BATCH, len(start)))
-                if self._extend(samples, spacing) and (path := self._joined_path()) is not None:
+                if self._spread(samples, spacing) and (path := self._joined_path()) is not None:
                     return path
         raise PlannerError(
             f"no route round the obstacles was found in {sum(one[2] for one in rounds)} samples, "
@@ -169,24 +155,20 @@ class PathSearch:
             Status.NO_ROUTE,
         )
 
-    def shorten(self, path: Array, quick: bool) -> Array:
-        """A path with the same ends that is no longer, or hardly so and with fewer corners."""
-        for _ in range(0 if quick else _PASSES):
-            if len(path) == 2:
-                return path
-            for trial in range(_SHORTCUTS):
-                self._watch()
-                path = self._shortcut(path, whole=trial % 2 == 0)
-            path = self._skip_corners(self._tighten(self._merge_corners(self._skip_corners(path))))
-        return self._merge_corners(path)
+    @property
+    def shortener(self) -> Shortener:
+        """For paths whose edges are free in this search's sense."""
+        bounds = self._lowest, self._highest
+        return Shortener(self._free, self._length, *bounds, self._random, self._watch)
 
     def _grow(self, samples: Array, spacing: float) -> float:
         setting = *self._packed, self._space, self._probe, self._forest
         return grow(*setting, samples, self._step, spacing)
 
-    def _extend(self, samples: Array, spacing: float) -> bool:
+    def _spread(self, samples: Array, spacing: float) -> bool:
         """Grow the trees toward some samples. True once they have met."""
         self._make_room(len(samples))
+        spacing = spacing if self._cuts < _MOST_CUTS else 0.0
         before, joined = self._forest.sizes.tolist(), self._grow(samples, spacing)
         for tree in range(0 if spacing else 2):
             self._certified.update((tree, n) for n in range(before[tree], self._forest.sizes[tree]))
@@ -199,9 +181,9 @@ class PathSearch:
         """
         nodes = [*self._branch(0)[::-1], *self._branch(1)]
         path = np.array([self._forest.nodes[tree, :, node] for tree, node in nodes])
-        kept = [0]
+        kept, shortener = [0], self.shortener
         while (here := kept[-1]) < len(path) - 1:
-            to = self._farthest_seen(path, here)
+            to = shortener.farthest_seen(path, here)
             child = nodes[to if nodes[to][0] == 0 else here]
             doubtful = to == here + 1 and child not in self._certified
             if doubtful and not self._just_free(path[here], path[to]):
@@ -220,6 +202,7 @@ class PathSearch:
         return free
 
     def _cut_off(self, tree: int, node: int) -> None:
+        self._cuts += 1
         lost, parents = {node}, self._forest.parents[tree, : self._forest.sizes[tree]].tolist()
         for later in range(node + 1, len(parents)):
             if parents[later] in lost:
@@ -237,7 +220,7 @@ class PathSearch:
                     break
                 postures.append(posture)
                 if self._in_the_open(posture):
-                    self._graft(tree, root, self._skip_corners(np.array(postures))[1:])
+                    self._graft(tree, root, self.shortener.skip_corners(np.array(postures))[1:])
                     break
 
     def _in_the_open(self, posture: Array) -> bool:
@@ -309,73 +292,3 @@ class PathSearch:
             nodes.append((tree, node))
             node = int(self._forest.parents[tree, node])
         return nodes
-
-    def _skip_corners(self, path: Array) -> Array:
-        kept = [0]
-        while kept[-1] < len(path) - 1:
-            kept.append(self._farthest_seen(path, kept[-1]))
-        return path[kept]
-
-    def _farthest_seen(self, path: Array, here: int) -> int:
-        """The last corner to which a free edge leads from one, or else the next."""
-        self._watch()
-        later = range(min(len(path) - 1, here + _LOOK_AHEAD), here + 1, -1)
-        return next((to for to in later if self._free(path[here], path[to])), here + 1)
-
-    def _shortcut(self, path: Array, *, whole: bool) -> Array:
-        """Straighten a random stretch, in all joints or in some."""
-        along = np.r_[0.0, np.cumsum(self._length(np.diff(path, axis=0)))]
-        cuts = np.sort(self._random.uniform(-_OVERHANG, 1 + _OVERHANG, 2).clip(0, 1)) * along[-1]
-        first, last = np.searchsorted(along, cuts, "right").clip(1, len(path) - 1)
-        if first == last:
-            return path
-        begin, end = (np.array([np.interp(cut, along, joint) for joint in path.T]) for cut in cuts)
-        inner = path[first:last]
-        if whole:
-            inner = inner[:0]
-        else:
-            shares = (along[first:last, None] - cuts[0]) / (cuts[1] - cuts[0])
-            chosen = self._random.random(len(begin)) < _JOINT_SHARE
-            inner = np.where(chosen, begin + shares * (end - begin), inner)
-        stretch = np.vstack([begin, inner, end])
-        saved = cuts[1] - cuts[0] - self._length(np.diff(stretch, axis=0)).sum()
-        if saved < _LEAST_SAVING * along[-1] or not self._free(*stretch):
-            return path
-        joined = np.vstack([path[:first], stretch, path[last:]])
-        return np.asarray(joined[np.r_[True, np.diff(joined, axis=0).any(axis=1)]])
-
-    def _tighten(self, path: Array) -> Array:
-        """Draw each corner toward the line between its neighbours, joint by joint."""
-        path = path.copy()
-        for corner in range(1, len(path) - 1):
-            self._watch()
-            before, after = path[corner - 1], path[corner + 1]
-            lengths = self._length(np.diff(path[corner - 1 : corner + 2], axis=0))
-            pull = before + (after - before) * lengths[0] / lengths.sum() - path[corner]
-            for joint in np.argsort(-abs(pull * self._weights))[:_PULLED_JOINTS]:
-                for share in _PULLS if abs(pull[joint]) > _LEAST_PULL else ():
-                    moved = path[corner].copy()
-                    moved[joint] += share * pull[joint]
-                    if self._free(moved, after) and self._free(moved, before):
-                        path[corner] = moved
-                        break
-        return path
-
-    def _merge_corners(self, path: Array) -> Array:
-        """Replace two neighbouring corners by one, a little farther out."""
-        corner = 1
-        while corner < len(path) - 2:
-            self._watch()
-            a, b, c, d = four = path[corner - 1 : corner + 3]
-            lengths = self._length(four[1:] - four[:-1])
-            outward = (b - a) / lengths[0] + (c - d) / lengths[2]
-            points = (b + c) / 2 + _PUSHES * (lengths[1] * outward)
-            points = np.minimum(np.maximum(points, self._lowest), self._highest)
-            totals = self._length(points - a) + self._length(d - points)
-            for point in points[totals <= (1 + _CORNER) * lengths.sum()]:
-                if self._free(a, point, d):
-                    path = np.vstack([path[:corner], point, path[corner + 2 :]])
-                    break
-            else:
-                corner += 1
-        return path

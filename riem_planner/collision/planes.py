@@ -4,7 +4,7 @@ It reads the true shapes and has kinematics of its own. It uses none of the prox
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,13 +17,10 @@ from riem_planner.collision.kernel import planes
 from riem_planner.collision.proxies import Indices
 from riem_planner.collision.recent import remembered
 from riem_planner.collision.shapes.solids import Solid
-from riem_planner.collision.travel import Travel
+from riem_planner.collision.travel import Curve, Travel
 from riem_planner.collision.world import World
 from riem_planner.lanes import LANES
 from riem_planner.model.tree import Tree
-
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
 
 _MOST_DOUBTS = 4096
 _NO_CORNERS = np.zeros((0, 3, LANES))
@@ -48,7 +45,7 @@ _MESHES: WeakKeyDictionary[Solid, tuple[list[float], Array]] = WeakKeyDictionary
 _LAST: WeakKeyDictionary[World, tuple[Travel, Spans | None]] = WeakKeyDictionary()
 
 
-def travel_of(world: World, curve: "PPoly", duration: float) -> Travel:
+def travel_of(world: World, curve: Curve, duration: float) -> Travel:
     """The bounds on a curve's travel; those of the world's last motion, if it is the same."""
     if (last := _LAST.get(world)) is not None and last[0].is_of(curve, duration):
         return last[0]

@@ -5,18 +5,14 @@ plan does not rest on it: see `proof`.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import SLACK
 from riem_planner.collision.proxies import Indices
-from riem_planner.collision.travel import Travel
+from riem_planner.collision.travel import Curve, Travel
 from riem_planner.collision.world import World
-
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
 
 MAX_PROXY_CHECKS = 3_000_000
 MAX_TRUE_CHECKS = 50_000
@@ -35,7 +31,7 @@ class Sweep:
     """
 
     def __init__(
-        self, world: World, curve: "PPoly", duration: float, watch: Callable[[], None]
+        self, world: World, curve: Curve, duration: float, watch: Callable[[], None]
     ) -> None:
         self._world, self._curve, self._watch = world, curve, watch
         self._travel = Travel(curve, duration)

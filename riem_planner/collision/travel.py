@@ -1,6 +1,6 @@
 """Bounds on how far the joints travel along a curve, and so on how much a distance can change."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -8,13 +8,25 @@ from riem_planner.arrays import Array
 from riem_planner.collision.kernel.polynomials import Polynomials, tabulate
 from riem_planner.errors import PlannerError
 
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
-
 _CELLS = np.linspace(0.0, 1.0, 129)
 
 
-def polynomials(curve: "PPoly") -> Polynomials:
+class Curve(Protocol):
+    """Piecewise polynomials of the planned joints: a `Spline`, or one of SciPy's PPoly."""
+
+    @property
+    def c(self) -> Array:
+        """[power, piece, joint]: the coefficients, the highest power first."""
+
+    @property
+    def x(self) -> Array:
+        """[piece + 1]: the times at which the pieces begin, and the end."""
+
+    def __call__(self, times: Array, /) -> Array:
+        """[time, joint]: the positions."""
+
+
+def polynomials(curve: Curve) -> Polynomials:
     """A curve of the planned joints, as the kernels read it."""
     return Polynomials(np.array(curve.c, float, order="C"), np.array(curve.x, float))
 
@@ -29,7 +41,7 @@ class Travel:
         cells, travelled: the times between the cells, and [time, joint] the bound up to each.
     """
 
-    def __init__(self, curve: "PPoly", duration: float) -> None:
+    def __init__(self, curve: Curve, duration: float) -> None:
         inner = curve.x[(curve.x > 0) & (curve.x < duration)]
         self.curve, cells = polynomials(curve), np.concatenate([_CELLS * duration, inner])
         cells.sort()
@@ -43,7 +55,7 @@ class Travel:
         if not np.isfinite(self.travelled[-1].sum() + duration):
             raise PlannerError("the motion is not finite, so it cannot be checked for collisions.")
 
-    def is_of(self, curve: "PPoly", duration: float) -> bool:
+    def is_of(self, curve: Curve, duration: float) -> bool:
         """Whether these are the bounds of a curve, number for number."""
         ours = self.curve.coefficients, self.curve.breaks
         same = (a.tobytes() == b.tobytes() for a, b in zip(ours, (curve.c, curve.x), strict=True))

@@ -144,19 +144,23 @@ class Spline:
         quintics.halve(self.arrays[0], np.array(marked, bool), times, stops)
         return Spline(times, self.states(times), stops)
 
-    def polynomial(self) -> "PPoly":
-        """The same curve as one of SciPy's. It is made once, and must not be changed."""
-        return self._polynomial
-
     @cached_property
-    def _polynomial(self) -> "PPoly":
-        with off_the_clock():
-            from scipy.interpolate import PPoly  # slow to import, and only collisions need it
+    def c(self) -> Array:
+        """[power, segment, joint]: its coefficients, as SciPy's PPoly has them."""
         coefficients = self.segments @ HERMITE.T / self.lengths[:, None, None] ** np.arange(6)
         coefficients[..., 0] = self.knots[:-1, :, 0]
-        return PPoly.construct_fast(
-            coefficients.transpose(2, 0, 1)[::-1].copy(), self.arrays[0].copy()
-        )
+        return np.asarray(coefficients.transpose(2, 0, 1)[::-1].copy())
+
+    @property
+    def x(self) -> Array:
+        """The times of its knots, by PPoly's name. With `c`, that makes it a `travel.Curve`."""
+        return self.arrays[0]
+
+    def polynomial(self) -> "PPoly":
+        """The same curve as one of SciPy's."""
+        with off_the_clock():
+            from scipy.interpolate import PPoly  # slow to import, and no plan needs it
+        return PPoly.construct_fast(self.c.copy(), self.x.copy())
 
     def retimed(self, duration: float) -> "Spline":
         """The same path, run uniformly slower or faster."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.paths import ROUNDS, PathSearch
+from riem_planner.collision.paths import ROUNDS, PathSearch, Round
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.goal import Goal
@@ -56,7 +56,8 @@ def kept_route(
     if search.keeps(route) or not all(search.keeps([end, end]) for end in ends):
         return route
     watch.stage = "searching for a route"
-    return search.shorten(search.connect(ROUNDS[: _QUICK_ROUNDS if quick else _ROUNDS]), quick=True)
+    path = search.connect(ROUNDS[: _QUICK_ROUNDS if quick else _ROUNDS])
+    return search.shortener.shorten(path, quick=True)
 
 
 class KeptPathSearch(PathSearch):
@@ -85,11 +86,11 @@ class KeptPathSearch(PathSearch):
         misses, jacobians = self._conditions(samples)
         return bool((abs(misses) <= np.linalg.norm(jacobians * self._slack, axis=2)).all())
 
-    def connect(self, rounds: Sequence[tuple[float, float, int]]) -> Array:
-        """Any path. `rounds` are some of `ROUNDS`."""
+    def connect(self, rounds: Sequence[Round]) -> Array:
+        """Any path, without the corners that can be skipped. `rounds` are some of `ROUNDS`."""
         trees = [_Branches(end) for end in self._ends]
         sample, (here, there) = self._ends[0], trees
-        for margin, beyond, count in rounds:
+        for margin, beyond, count, _ in rounds:
             low = np.maximum(self._lowest, self._ends.min(axis=0) - beyond)
             high = np.minimum(self._highest, self._ends.max(axis=0) + beyond)
             if self._world.pair_count:
@@ -99,7 +100,8 @@ class KeptPathSearch(PathSearch):
                 size = len(here.parents)
                 self._extend(here, sample, _STEPS_TO_A_SAMPLE)
                 if (size == 1 or len(here.parents) > size) and self._extend(there, here.nodes[-1]):
-                    return np.array([*trees[0].way_back()[::-1], *trees[1].way_back()[1:]])
+                    path = [*trees[0].way_back()[::-1], *trees[1].way_back()[1:]]
+                    return self.shortener.skip_corners(np.array(path))
                 sample, here, there = self._random.uniform(low, high), there, here
         raise PlannerError(
             "no route was found that avoids the obstacles and keeps the constraints. Loosen them, "

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
+from riem_planner.collision.distances import CONTACT
 from riem_planner.goals.any_of import AnyOf
 from riem_planner.goals.rounded import RoundedGoal
 from riem_planner.planning.alternatives import AlternativeFinder
@@ -113,7 +114,7 @@ def _blocked(worlds: Worlds, phase: int, starts: Array, ends: Array) -> Mask:
     """[row]: whether a few samples of each straight line show a collision."""
     count = int(min(abs(ends - starts).max() / _LINE_STEP, _MOST_LINE_SAMPLES))
     samples = np.linspace(starts, ends, count + 2, axis=1)[:, 1:-1].reshape(-1, starts.shape[1])
-    near, blocked = worlds.of(phase).contacts(samples, 0.0), np.zeros(len(starts), bool)
+    near, blocked = worlds.of(phase).contacts(samples, CONTACT), np.zeros(len(starts), bool)
     blocked[near.sample // max(count, 1)] = True
     return blocked
 

@@ -51,7 +51,7 @@ def warm_up(collisions: bool = True) -> None:
 def _run_a_proof() -> None:
     world = collision.practice_world()
     motion = _moving(world.ends)
-    check_motion(world, motion.polynomial(), motion.duration)
+    check_motion(world, motion, motion.duration)
 
 
 @cache

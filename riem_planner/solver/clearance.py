@@ -69,10 +69,9 @@ class Clearance:
         for world, part, _ in self.worlds.along(spline):
             if world.pair_count:
                 watch()
-                curve = part.polynomial()
-                doubts = doubtful_spans(world, travel_of(world, curve, part.duration))
+                doubts = doubtful_spans(world, travel_of(world, part, part.duration))
                 proven = doubts is not None and not len(doubts.pairs)
-                if not (proven or Sweep(world, curve, part.duration, watch).is_clear()):
+                if not (proven or Sweep(world, part, part.duration, watch).is_clear()):
                     return False
         return True
 

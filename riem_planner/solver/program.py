@@ -3,13 +3,12 @@
 import math
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline, basis, lobatto
-from riem_planner.lanes import LANES, allocate
+from riem_planner.lanes import LANES
 from riem_planner.model.robot import Robot
 from riem_planner.solver.clearance import Barrier
 from riem_planner.solver.conditions import goal_formulas
@@ -23,10 +22,8 @@ from riem_planner.solver.kernel import (
     skyline,
     steps,
 )
-from riem_planner.solver.kernel.elements import NODES, ORDERS, Elements, Indices, Nodes, Rows
+from riem_planner.solver.kernel.elements import NODES, Rows
 from riem_planner.solver.kernel.layout import select
-from riem_planner.solver.kernel.tape import Tape
-from riem_planner.solver.kernel.tree import PackedTree, packed_tree, packing
 from riem_planner.solver.knot_terms import KnotTerm
 from riem_planner.solver.passive_rows import PassiveRows
 from riem_planner.solver.problem import Problem, typical_inertias
@@ -35,6 +32,7 @@ from riem_planner.solver.rows import COEFFICIENTS, PATTERNS, SAMPLED, STRIDE, lo
 from riem_planner.solver.spans import SpanTerm, widened
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
+from riem_planner.solver.workspace import Sizes, kernel_of, workspace
 
 _WORK_OVERHEAD, _WORK_PER_SAMPLE = 300, 20
 _PARAMETERS_PER_WORK = 3
@@ -82,7 +80,7 @@ class Program:
         entries = skyline.profile(self._layout, self._first, self._offsets)
         if problem.spans:
             entries = widened(self._layout, problem.spans, self._first, self._offsets)
-        sizes = _Sizes(
+        sizes = Sizes(
             blocks=-(-self.count // LANES),
             joints=problem.joints,
             outputs=formulas.outputs,
@@ -90,11 +88,12 @@ class Program:
             rows=len(problem.rows.table),
             barrier=self._barrier is not None,
         )
-        self.elements, self.nodes, scratch = _allocate(sizes, entries)
-        self._moved, self._local, self._scratch, *self._followed, matrices = scratch
+        self.elements, self.nodes, scratch = workspace(sizes, entries)
+        self._moved, self._local, self._scratch, states, scales, peaks, matrices = scratch
+        self._followed = states, scales, peaks
         self._state = self._layout, self._rows, self.elements, self.nodes
         self._matrix, self._factor = matrices.reshape(2, entries)
-        self._kernel = _kernel_of(problem, self._layout.phase)
+        self._kernel = kernel_of(problem, self._layout.phase)
         self._evaluated, self._drift = False, math.inf
         starts, n = problem.rows.starts, problem.joints
         self._torques = formulas.dynamic or bool(starts[n] < starts[2 * n])
@@ -358,65 +357,7 @@ def formula_overshoots(problem: Problem, spline: Spline, pieces: int = 4) -> Arr
     return overshoots
 
 
-def _kernel_of(problem: Problem, phase_of_segment: Indices) -> tuple[PackedTree, Tape]:
-    """The tree and the tape, in which each segment's lane has its phase's load and parameters."""
-    tree, tape = packed_tree(problem.robot), problem.terms.running.tape()
-    if problem.uniform and not problem.terms.parameters:
-        return tree, tape
-    lanes = np.pad(phase_of_segment, (0, -len(phase_of_segment) % LANES), "edge").reshape(-1, LANES)
-    loads = np.array([packing(phase.robot).inertias[0, ..., 0] for phase in problem.phases])
-    inertias, parameters = (
-        np.ascontiguousarray(np.moveaxis(by_phase[lanes], 1, -1))
-        for by_phase in (loads, problem.parameters)
-    )
-    return tree._replace(inertias=inertias), tape._replace(parameters=parameters)
-
-
 @lru_cache(maxsize=8)
 def _damping_weights(robot: Robot) -> Array:
     inertias = typical_inertias(robot)
     return np.asarray(np.maximum(inertias / inertias.max(), 1e-3))
-
-
-class _Sizes(NamedTuple):
-    blocks: int
-    joints: int
-    outputs: int
-    signals: int
-    rows: int
-    barrier: bool
-
-
-def _allocate(sizes: _Sizes, entries: int) -> tuple[Elements, Nodes, list[Array]]:
-    """Also the kernels' scratch, and then the matrix with its factor."""
-    arrays = allocate(*_shapes(sizes), (2, entries // LANES))
-    first, second = len(Elements._fields), len(Elements._fields) + len(Nodes._fields)
-    return Elements(*arrays[:first]), Nodes(*arrays[first:second]), arrays[second:]
-
-
-@lru_cache(maxsize=256)
-def _shapes(sizes: _Sizes) -> tuple[tuple[int, ...], ...]:
-    """Of the fields of Elements, those of Nodes, and the scratch."""
-    blocks, n, outputs, signals, rows, barrier = sizes
-    channels, nodes, pushed = (n + outputs, 6), blocks * NODES, blocks if barrier else 0
-    shapes = {
-        "powers": (blocks, ORDERS),
-        "length": (blocks, 2),
-        **dict.fromkeys(("stretch", "exponent"), (blocks, 6)),
-        **dict.fromkeys(("channels", "duals"), (blocks, *channels)),
-        **dict.fromkeys(("rows", "pulls", "stiffness", "changes", "coupling"), (blocks, rows)),
-        **dict.fromkeys(("cost", "gradient_h"), (blocks, 1)),
-        "gradient": (blocks, n, 6),
-        "push": (pushed, n, 6),
-        "push_bend": (pushed, n, n, 36),
-        "contacts": (pushed, 1),
-        **dict.fromkeys(("states", "gradients", "totals"), (nodes, n, 3)),
-        **dict.fromkeys(("scales", "costs"), (nodes, 1)),
-        **dict.fromkeys(("outputs", "multipliers"), (nodes, outputs)),
-        "jacobians": (nodes, outputs, n, 3),
-        "hessians": (nodes, n, n, 9),
-        "signal_weights": (nodes, signals),
-    }
-    fields = (shapes[name] for name in (*Elements._fields, *Nodes._fields))
-    followed = shapes["states"], shapes["scales"], (2, 3)
-    return *fields, (2, *channels), *assembly.scratch_shapes(n, rows), *followed

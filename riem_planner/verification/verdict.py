@@ -61,9 +61,7 @@ def verify(task: Task, spline: Spline, worlds: Worlds | None, watch: Callable[[]
         if not (world.pair_count or world.distant.solids):
             continue
         try:
-            found = check_motion(
-                world, part.polynomial(), part.duration, watch, began=spline.times[first]
-            )
+            found = check_motion(world, part, part.duration, watch, began=spline.times[first])
         except TooClose as collision:
             return replace(
                 verdict, collision=collision, step=_step_at(task, spline, collision.time)

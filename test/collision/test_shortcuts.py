@@ -24,7 +24,16 @@ class BareWorld:
     robot: Robot
     pairing: object
     spacing: object
-    solid_levers = World.solid_levers
+    solid_levers, _constant_levers = World.solid_levers, None
+
+    @property
+    def arrangement(self):
+        return self
+
+    @property
+    def turns(self):
+        joints = self.robot.description.joints
+        return np.array([joints[name].angular for name in self.robot.tree.selection.moving])
 
 
 def wandering(positions, seed):
@@ -75,6 +84,18 @@ def test_a_memory_changes_no_contact(seed):
         fresh, kept = proxies.contacts(positions, 0.2), proxies.contacts(positions, 0.2, memory)
         assert len(fresh.pair) and np.array_equal(fresh[:2], kept[:2])
         np.testing.assert_allclose(fresh.distance.clip(0), kept.distance.clip(0), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("rows", [1, 7, 12])
+def test_the_broad_phase_drops_no_close_pair(seed, rows):
+    _, _, proxies, positions = cluttered(seed)
+    row, pair = np.divmod(np.arange(rows * len(proxies.pairs)), len(proxies.pairs))
+    each = proxies.distances(positions[row], pair)
+    for reach in (1e-3, 0.05, 0.3):
+        near, close = proxies.contacts(positions[:rows], reach), each < reach
+        assert np.array_equal(near[:2], [row[close], pair[close]])
+        np.testing.assert_allclose(near.distance.clip(0), each[close].clip(0), atol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(4))

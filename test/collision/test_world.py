@@ -121,6 +121,32 @@ def test_a_path_goes_round_a_thin_wall(attempt):
     assert np.linalg.norm(np.diff(path, axis=0), axis=1).sum() < 1.1 * 2 * np.hypot(0.5, 0.62)
 
 
+@pytest.mark.parametrize("attempt", range(4))
+def test_edges_that_slip_through_foils_between_their_samples_are_cut_off(attempt):
+    walls = [(x, side) for x, side in zip((-0.3, 0.0, 0.3), (1, -1, 1), strict=True)]
+    corners = np.array(
+        [[(x, min(-0.3 * s, 2 * s), -2), (x + 1e-5, max(-0.3 * s, 2 * s), 2)] for x, s in walls]
+    )
+    near = world(gantry(1e-4), LEFT, RIGHT, scene=boxes(corners))
+    search = paths.PathSearch(near, LEFT, RIGHT[None], idle, attempt)
+    path = search.connect([(1e-3, np.inf, 4000, 0.2)])
+    assert search._cuts and gaps(path, corners, 1e-4).min() > 1e-4
+
+
+def test_worlds_that_share_their_pieces_keep_their_own_ends_and_scratch():
+    scene = [primitive("ball", "sphere", [0.1], (0.5, 0.5, 0))]
+    task = make_task(gantry(), LEFT, "free", scene=scene, clearance=0.02)
+    first, tight = World(task), np.array([0.5, 0.34, 0])
+    second, fresh = World(task, [tight], like=first), World(task, [tight])
+    assert second.arrangement is first.arrangement is not fresh.arrangement
+    assert second.proxies.bench.shapes.poses is not first.proxies.bench.shapes.poses
+    assert second.spacing.least.tolist() == fresh.spacing.least.tolist() != [0.0201]
+    assert first.spacing.least == pytest.approx([0.0201]) and not first.warnings
+    assert second.warnings == fresh.warnings
+    with refused("collide at the goal", status=Status.GOAL_IN_COLLISION):
+        World(task, [[0.5, 0.4, 0]], like=first)
+
+
 def test_a_path_threads_a_narrow_slot_and_repeats():
     corners = np.array([[(-0.05, -2, -2), (0.05, 2, 0.446)], [(-0.05, -2, 0.554), (0.05, 2, 2)]])
     near = world(gantry(), LEFT, RIGHT, scene=boxes(corners))
@@ -147,7 +173,7 @@ def test_no_route_is_a_status_of_its_own(monkeypatch):
         find_path(near, LEFT, RIGHT, lambda: stop(Status.TIME_BUDGET_SPENT))
     with refused(status=Status.CANCELLED):
         find_path(near, LEFT, RIGHT, lambda: stop(Status.CANCELLED))
-    monkeypatch.setattr(paths, "ROUNDS", ((1e-2, 1.0, 1000), (4e-4, np.inf, 1000)))
+    monkeypatch.setattr(paths, "ROUNDS", ((1e-2, 1.0, 1000, 0.03), (4e-4, np.inf, 1000, 0.0)))
     with refused("2000 samples", status=Status.NO_ROUTE):
         find_path(near, LEFT, RIGHT, idle)
 

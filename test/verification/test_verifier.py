@@ -28,11 +28,11 @@ OBSTACLES = {  # each is 3 mm deep in the way of the gantry's ball
 def plant_in_distances(monkeypatch, fault):
     kernel = proxies.find_contacts
 
-    def faulty(chain, shapes, pairs, positions, only, reach, bounds, found, values):
-        count = kernel(chain, shapes, pairs, positions, only, reach, bounds, found, values)
+    def faulty(*arguments):
+        count, (*_, reach, _, (_, _, distances, _)) = kernel(*arguments), arguments
         if fault == "blind" and reach < 0.5:
             return 0
-        values[:count, -1] += 0.02
+        distances[:count] += 0.02
         return count
 
     monkeypatch.setattr(proxies, "find_contacts", faulty)

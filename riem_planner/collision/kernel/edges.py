@@ -298,6 +298,6 @@ def look_along(chain: Chain, shapes: Shapes, space: Space, probe: Probe, spacing
     count = LANES * (1 + int(min(math.sqrt(squares) / (LANES * spacing), _MOST_STEPS)))
     blocked, end = _first_blocked(chain, shapes, space, probe, count, 1.0), 1.0
     if blocked == 0:  # a tight place is left by short edges
-        end, count = 0.8 / count, np.int64(LANES)
+        end, count = 0.8 / count, min(count, LANES)
         blocked = _first_blocked(chain, shapes, space, probe, count, end)
     return end * blocked / count

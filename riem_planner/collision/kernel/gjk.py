@@ -163,8 +163,8 @@ def reduce_simplex(simplex: Array, last: int) -> tuple[int, Vector, Vector]:
 
 
 @inline
-def _seed_row(shapes: Shapes, pair: int, sample: int) -> np.uint64:
-    return np.uint64((sample * _STRIDE + pair) & (len(shapes.seeds) - 1))
+def _seed_row(shapes: Shapes, pair: int, sample: int) -> int:
+    return (sample * _STRIDE + pair) & (len(shapes.seeds) - 1)
 
 
 @inline

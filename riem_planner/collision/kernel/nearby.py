@@ -173,8 +173,8 @@ def list_nearby(
             if not lanes_below(bounds[entry] - travel, reach):
                 continue
         for member in range(begin, end):
-            pair = np.uint64(bundles.members[np.uint64(member)])
-            entry = np.int64(pair)
+            entry = bundles.members[np.uint64(member)]
+            pair = np.uint64(entry)
             if lanes_below(bounds[entry] - travel, reach):
                 gap = _gap(chain, shapes, batch, pairs[pair, 0], pairs[pair, 1], reach)
                 bounds[entry] = _larger(bounds[entry], gap + travel)

@@ -22,6 +22,8 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.sources import version
 
 _ON_PLANE = 1e-7
+_ROUNDING = 1e-5
+"""Of a volume, from vertices that a file gives in single precision."""
 _STRAY = 0.01
 """How far from its faces a file's lines may lie, in metres. Vendors' files have loose edges."""
 _PROBES = 120
@@ -61,6 +63,28 @@ class Mesh:
         model.addTriangles(faces)
         model.endModel()
         return model
+
+    @cached_property
+    def hull(self) -> Any:
+        """Its convex hull, as one of Coal's geometries."""
+        points, triangles = coal.StdVec_Vec3s(), coal.StdVec_Triangle()
+        for point in self.whole.points:
+            points.append(point)
+        for face in self.whole.faces.tolist():
+            triangles.append(coal.Triangle(*face))
+        return coal.Convex(points, triangles)
+
+    @cached_property
+    def is_convex(self) -> bool:
+        """Whether it is one closed shell that fills its hull, but for rounding."""
+        hull, centre = self.whole.points[self.whole.faces], self.whole.points.mean(axis=0)
+        volume, most = (
+            np.linalg.det(self.triangles - centre).sum(),
+            abs(np.linalg.det(hull - centre)).sum(),
+        )
+        return self._shells[1].tolist() == [1.0] and bool(
+            abs(abs(volume) - most) < _ROUNDING * most
+        )
 
     @cached_property
     def landmarks(self) -> Array:

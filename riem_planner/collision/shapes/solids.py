@@ -61,14 +61,7 @@ class Solid:
     @cached_property
     def hull(self) -> Any:
         """A convex geometry of Coal's that encloses `exact`; the same object for a primitive."""
-        if self.mesh is None:
-            return self.exact
-        points, triangles = coal.StdVec_Vec3s(), coal.StdVec_Triangle()
-        for point in self.mesh.whole.points:
-            points.append(point)
-        for face in self.mesh.whole.faces.tolist():
-            triangles.append(coal.Triangle(*face))
-        return coal.Convex(points, triangles)
+        return self.exact if self.mesh is None else self.mesh.hull
 
     @cached_property
     def points(self) -> Array:

@@ -331,10 +331,8 @@ def assemble(
         rate = view(elements.powers, block, 1)[2]
         for i in range(joints + 1):
             border[i] = 0.0
-        coupled, touched = (
-            curved or rows.starts[joints] < len(rows.table),
-            _touched(elements, block),
-        )
+        coupled = curved or bool(rows.starts[joints] < len(rows.table))
+        touched = _touched(elements, block)
         if curved:
             _add_nodes(rows, nodes, block, rate, scratch, local)
         for i in range(0 if curved else joints):

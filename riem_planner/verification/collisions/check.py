@@ -1,22 +1,20 @@
 """Checking a whole motion for collisions, and measuring its clearance."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riem_planner.arrays import Array
 from riem_planner.collision.distances import CONTACT
+from riem_planner.collision.travel import Curve
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.verification.collisions.closest import least_distance
 from riem_planner.verification.collisions.closest_cubes import least_cube_distance
 from riem_planner.verification.collisions.distant import nearest_distant, require_out_of_reach
 from riem_planner.verification.collisions.proof import Encounter, Proof
-
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
 
 _STEP, _MOST_STEPS = 0.04, 4096
 """Metres between the samples that look for the closest approach, and their greatest number."""
@@ -59,7 +57,7 @@ class TooClose(PlannerError):
 
 def check_motion(
     world: World,
-    curve: "PPoly",
+    curve: Curve,
     duration: float,
     watch: Callable[[], None] = lambda: None,
     began: float = 0.0,
@@ -74,7 +72,7 @@ def check_motion(
     require_out_of_reach(world, curve, duration)
     if not world.pair_count:
         return _separation(world, curve, np.array([0.0, duration]), None)
-    if not abs((start := curve(0.0)) - world.ends[0]).max() <= 1e-9:
+    if not abs((start := curve(np.zeros(1))[0]) - world.ends[0]).max() <= 1e-9:
         world.require_free(start, "the start")
     proof = Proof(world, curve, duration, watch)
     if (pair := proof.nested_at_start()) is not None:
@@ -85,7 +83,7 @@ def check_motion(
     return _separation(world, curve, grid, least_distance(world, curve, grid))
 
 
-def _separation(world: World, curve: "PPoly", grid: Array, least: float | None) -> Separation:
+def _separation(world: World, curve: Curve, grid: Array, least: float | None) -> Separation:
     """The result, from the least distance within the pairs. Obstacles out of reach count too."""
     if least is not None:
         least = least_cube_distance(world, curve, grid, least)

@@ -1,22 +1,18 @@
 """The closest approach of a motion, for its certificate. No verdict rests on it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.travel import polynomials
+from riem_planner.collision.shapes.solids import Solid
+from riem_planner.collision.travel import Curve, polynomials
 from riem_planner.collision.world import World
-
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
 
 _WINDOW = 0.012
 """Metres. Pairs of proxies that stay this much farther apart than the closest do not compete."""
 _RIVALS = 24
 
 
-def least_distance(world: World, curve: "PPoly", grid: Array) -> float | None:
+def least_distance(world: World, curve: Curve, grid: Array) -> float | None:
     """Coal's distance between the true shapes, where the proxies are found to come closest.
 
     The search narrows round the closest time in `grid` of each of the closest pairs. Pairs that
@@ -32,6 +28,15 @@ def least_distance(world: World, curve: "PPoly", grid: Array) -> float | None:
             break
         first, second = world.solids(pair)
         if not (second.voxels and seen_a_cloud):  # `closest_cubes` goes on from the first
-            least = min(least, world.posture(curve(times[pair])).distance(first, second))
+            posture = world.posture(curve(times[pair, None])[0])
+            convex = _is_convex(first) and _is_convex(second)
+            least = min(
+                least, (posture.hull_distance if convex else posture.distance)(first, second)
+            )
             seen_a_cloud |= second.voxels is not None
     return float(least)
+
+
+def _is_convex(solid: Solid) -> bool:
+    """Coal measures such a shape many times quicker by its hull than triangle by triangle."""
+    return solid.voxels is None and (solid.mesh is None or solid.mesh.is_convex)

@@ -3,18 +3,14 @@
 The solver's boxes stand too far out from the cubes to tell when that is. They only rule times out.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.clouds.measuring import CloudGauge
 from riem_planner.collision.shapes.solids import Solid
+from riem_planner.collision.travel import Curve
 from riem_planner.collision.world import World
 from riem_planner.verification.collisions.gauge import body_poses
-
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
 
 _RIVALS = 2
 _WINDOW = 0.005
@@ -22,7 +18,7 @@ _WINDOW = 0.005
 _TRIALS = np.linspace(-1, 1, 13)
 
 
-def least_cube_distance(world: World, curve: "PPoly", grid: Array, least: float) -> float:
+def least_cube_distance(world: World, curve: Curve, grid: Array, least: float) -> float:
     """The least distance found from a cloud near the times in `grid`, if it is under `least`."""
     pairing = world.pairing
     if not any(solid.voxels for solid in pairing.solids):

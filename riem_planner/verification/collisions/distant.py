@@ -1,25 +1,23 @@
 """The obstacles that a world left out as out of reach: that they stay so, and how far they are."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.budget import checkpoint
+from riem_planner.budget import checkpoint, off_the_clock
+from riem_planner.collision.travel import Curve
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.verification.collisions.gauge import Gauge, body_poses
 
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
-
 _BATCH = 16
 
 
-def require_out_of_reach(world: World, curve: "PPoly", duration: float) -> None:
+def require_out_of_reach(world: World, curve: Curve, duration: float) -> None:
     """Refuse a motion that slides beyond the range for which the world's reach was worked out."""
     for joint, (lowest, highest) in world.distant.ranges.items():
-        own = type(curve)(curve.c[..., joint], curve.x)
+        with off_the_clock():
+            from scipy.interpolate import PPoly  # slow to import, and only slides need it
+        own = PPoly(curve.c[..., joint], curve.x)
         turns = own.derivative().roots()
         positions = own(np.r_[0.0, duration, own.x, turns[np.isfinite(turns)]].clip(0, duration))
         if not lowest <= positions.min() <= positions.max() <= highest:

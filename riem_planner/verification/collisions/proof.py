@@ -7,18 +7,16 @@ colliding motion pass.
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from riem_planner.arrays import Array, Mask
 from riem_planner.collision.distances import SLACK
 from riem_planner.collision.planes import Spans, doubtful_spans, travel_of
+from riem_planner.collision.travel import Curve
 from riem_planner.collision.world import World
 from riem_planner.verification.collisions.gauge import Gauge, Indices, body_poses
-
-if TYPE_CHECKING:
-    from scipy.interpolate import PPoly
 
 MAX_CHECKS = 3_000_000
 """By Coal. A motion that needs more is refused."""
@@ -50,7 +48,7 @@ class Proof:
     """
 
     def __init__(
-        self, world: World, curve: "PPoly", duration: float, watch: Callable[[], None]
+        self, world: World, curve: Curve, duration: float, watch: Callable[[], None]
     ) -> None:
         self._world, self._curve, self._duration, self._watch = world, curve, duration, watch
         self._travel = travel_of(world, curve, duration)

@@ -15,18 +15,21 @@ from riem_planner.collision.shapes.mesh_files.surface import (
 )
 from riem_planner.errors import PlannerError
 
-_HEADER_BYTES, _TRIANGLE_BYTES = 84, 50
+_HEADER_BYTES = 84
+_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
 _NAMED_SOLID = re.compile(r"^[ \t]*(end)?[ \t]*solid.*", re.M)
 
 
 def read_stl(content: bytes) -> Surface:
     """All the solids of an STL file. Its length tells a binary one, whatever its header says."""
-    from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
-
     announced = int.from_bytes(content[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
-    if len(content) == _HEADER_BYTES + _TRIANGLE_BYTES * announced:
+    if len(content) == _HEADER_BYTES + _FACET.itemsize * announced:
         require_few(announced)
-        return _surface(load_stl_binary(io.BytesIO(content)))
+        return Surface(
+            np.frombuffer(content, _FACET, offset=_HEADER_BYTES)["corners"].astype(float)
+        )
+    from trimesh.exchange.stl import load_stl_ascii  # slow to import
+
     require_few(content.count(b"endfacet") + content.count(b"ENDFACET"))
     # trimesh would take a word such as "vertex" in a solid's name for a keyword.
     text = _NAMED_SOLID.sub(r"\1solid", as_text(content).lower()).strip()
