@@ -103,7 +103,7 @@ class Shortener:
             before, after = path[corner - 1], path[corner + 1]
             lengths = self.length(np.diff(path[corner - 1 : corner + 2], axis=0))
             pull = before + (after - before) * lengths[0] / lengths.sum() - path[corner]
-            for joint in np.argsort(-abs(pull * self._weights))[:_PULLED_JOINTS]:
+            for joint in np.argsort(-self.length(np.diag(pull)))[:_PULLED_JOINTS]:
                 for share in _PULLS if abs(pull[joint]) > _LEAST_PULL else ():
                     moved = path[corner].copy()
                     moved[joint] += share * pull[joint]

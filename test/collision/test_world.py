@@ -141,8 +141,8 @@ def test_worlds_that_share_their_pieces_keep_their_own_ends_and_scratch():
     assert second.arrangement is first.arrangement is not fresh.arrangement
     assert second.proxies.bench.shapes.poses is not first.proxies.bench.shapes.poses
     assert second.spacing.least.tolist() == fresh.spacing.least.tolist() != [0.0201]
-    assert first.spacing.least == pytest.approx([0.0201]) and not first.warnings
-    assert second.warnings == fresh.warnings
+    assert first.spacing.least == pytest.approx([0.0201])
+    assert first.warnings != second.warnings == fresh.warnings
     with refused("collide at the goal", status=Status.GOAL_IN_COLLISION):
         World(task, [[0.5, 0.4, 0]], like=first)
 

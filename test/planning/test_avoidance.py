@@ -12,6 +12,7 @@ from curve_check import assert_safe, dense_times, executed
 from robots import collision, joint, link, two_link, urdf
 
 from riem_planner import PlannerError, Robot, Status, plan
+from riem_planner.results.sensitivities import polish
 
 PANDA = "package://example-robot-data/robots/panda_description"
 BALL = 0.02
@@ -291,7 +292,10 @@ def test_a_pose_goal_takes_the_branch_that_is_free(arm):
 def test_sensitivities_hold_beside_an_obstacle(puck):
     trajectory = plan(puck, [-0.5, 0], [0.5, 0], scene=WALL, cost="acceleration", duration=2)
     (found,) = (item for item in trajectory.sensitivities() if item.parameter == "duration")
-    assert found.derivative == pytest.approx(-3 * trajectory.cost / 2, rel=1e-2)
+    # They are those of the converged optimum. The plan stops short of it, by a share that varies.
+    optimum = polish(trajectory._memory.problem, trajectory._spline).cost
+    assert found.derivative == pytest.approx(-3 * optimum / 2, rel=1e-3)
+    assert trajectory.cost == pytest.approx(optimum, rel=3e-2)
 
 
 def test_a_warm_start_heeds_old_and_new_obstacles(puck):

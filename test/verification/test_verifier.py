@@ -99,15 +99,19 @@ def test_a_waypoint_that_the_solver_was_given_wrongly_is_noticed(monkeypatch, wh
 )
 def test_a_pose_that_the_solver_measures_wrongly_is_noticed(monkeypatch, row, key, words):
     wrist = link("hand", 0.5), joint("wrist", "tool", "hand")
-    robot, measure = Robot.from_urdf(two_link(*wrist)), Evaluator.evaluate
+    robot = Robot.from_urdf(two_link(*wrist))
     pose = {"frame": "hand", "position": [0.5, 0, 0.6], "orientation": [0, 0, 0, 1]}
     request = {"goal": pose} if key == "goal" else {"goal": [1, 1, 1], "via": [pose]}
 
-    def faulty(self, rows=None):
-        measure(self, rows)
-        self.outputs[:, row] += 0.01
+    def faulty(measure):
+        def method(self, *arguments, **keywords):
+            measure(self, *arguments, **keywords)
+            self.outputs[:, row] += 0.01
 
-    monkeypatch.setattr(Evaluator, "evaluate", faulty)
+        return method
+
+    for name in ("evaluate", "differentiate"):
+        monkeypatch.setattr(Evaluator, name, faulty(getattr(Evaluator, name)))
     with refused(words, status=Status.NOT_CONVERGED):
         plan(robot, [0, 0.5, 0], **request)
 
