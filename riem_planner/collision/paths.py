@@ -16,9 +16,9 @@ from riem_planner.lanes import LANES
 
 Round = tuple[float, float, int, float]
 ROUNDS = (
-    (1e-2, 1.2, 1_000, 0.03),
-    (1e-2, np.inf, 2_000, 0.03),
-    (4e-3, np.inf, 12_000, 0.015),
+    (8e-3, 0.8, 1_000, 0.025),
+    (4e-3, 1.2, 3_000, 0.015),
+    (4e-3, np.inf, 11_000, 0.015),
     (1.5e-3, np.inf, 45_000, 0.0),
     (4e-4, np.inf, 120_000, 0.0),
 )
@@ -26,7 +26,7 @@ ROUNDS = (
 Then the spacing (m) at which a tree's edges are looked along, or 0 to certify each at once."""
 _GLANCE = 0.06
 """The spacing of the look that spares most blocked edges their certification."""
-_KEPT_SHARE = 0.25
+_KEPT_SHARE = 0.1
 """Of its margin, what an edge that was only looked along has to be certified with."""
 _MOST_CUTS = 4
 """Once so many edges have proved blocked, as among thin shapes, each is certified at once."""
@@ -37,7 +37,7 @@ _CUT_OFF = 1e100
 QUICK_ROUNDS = 3
 """A quick search ends after this many of the rounds."""
 _BATCH = 40
-_STEP = 0.08
+_STEP = 0.04
 """Of the diagonal of the sampled box."""
 _END_SHARE = 0.6
 """Of the room that a pair has at the ends, how much the margin may take."""

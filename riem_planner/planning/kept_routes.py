@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.paths import ROUNDS, PathSearch, Round
+from riem_planner.collision.paths import PathSearch, Round
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.goal import Goal
@@ -27,9 +27,9 @@ _STEPS_TO_A_SAMPLE = 5
 _SLACK = (0.02, 0.002)
 """By about how much an edge may leave the constraints, in rad and m. The solver mends that."""
 _SAMPLE_STEP = 0.1
-_QUICK_ROUNDS, _ROUNDS = 2, 3
-_SHARE = 0.1
-"""Of the samples of the plain search's rounds, this share is taken: each costs far more."""
+_ROUNDS = ((1e-2, 1.2, 100, 0.0), (1e-2, np.inf, 200, 0.0), (4e-3, np.inf, 1_200, 0.0))
+"""As those of the plain search, with fewer samples: each costs far more."""
+_QUICK_ROUNDS = 2
 
 
 def kept_route(
@@ -56,7 +56,7 @@ def kept_route(
     if search.keeps(route) or not all(search.keeps([end, end]) for end in ends):
         return route
     watch.stage = "searching for a route"
-    path = search.connect(ROUNDS[: _QUICK_ROUNDS if quick else _ROUNDS])
+    path = search.connect(_ROUNDS[:_QUICK_ROUNDS] if quick else _ROUNDS)
     return search.shortener.shorten(path, quick=True)
 
 
@@ -87,7 +87,7 @@ class KeptPathSearch(PathSearch):
         return bool((abs(misses) <= np.linalg.norm(jacobians * self._slack, axis=2)).all())
 
     def connect(self, rounds: Sequence[Round]) -> Array:
-        """Any path, without the corners that can be skipped. `rounds` are some of `ROUNDS`."""
+        """Any path, without the corners that can be skipped."""
         trees = [_Branches(end) for end in self._ends]
         sample, (here, there) = self._ends[0], trees
         for margin, beyond, count, _ in rounds:
@@ -95,7 +95,7 @@ class KeptPathSearch(PathSearch):
             high = np.minimum(self._highest, self._ends.max(axis=0) + beyond)
             if self._world.pair_count:
                 self._set_margin(margin)
-            for _ in range(int(_SHARE * count)):
+            for _ in range(count):
                 self._watch()
                 size = len(here.parents)
                 self._extend(here, sample, _STEPS_TO_A_SAMPLE)

@@ -73,7 +73,7 @@ class Settings:
     """For a given duration. Halving the segments quarters the error that the limits cause."""
     free_time: Accuracy = Accuracy(grid=1e-3, barrier=5e-5, decrement=1e-6, remainder=1.0)
     """For a chosen duration. More digits are costly where limits switch, and of no use."""
-    among_obstacles: Accuracy = Accuracy(grid=1e-2, barrier=2e-4, decrement=6e-3, remainder=1.0)
+    among_obstacles: Accuracy = Accuracy(grid=1e-2, barrier=1e-3, decrement=6e-3, remainder=1.0)
     """Distances have kinks, and keeping off the obstacles costs about this much anyway."""
     smooth_remainder: float = 1 / 16
     """`Accuracy.remainder` for a motion that needs no limits. In theory it tends to 1/255."""
