@@ -109,7 +109,7 @@ class PathSearch:
         )
         self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
         self._certified: set[tuple[int, int]] = set()  # nodes, by the edges that lead to them
-        self._cuts = 0
+        self._cuts, self._has_doubts = 0, False
         if world.pair_count:
             bench = world.proxies.bench
             self._packed = bench.chain, bench.shapes
@@ -169,10 +169,21 @@ class PathSearch:
         """Grow the trees toward some samples. True once they have met."""
         self._make_room(len(samples))
         spacing = spacing if self._cuts < _MOST_CUTS else 0.0
+        if self._has_doubts and not spacing:
+            self._drop_doubtful()
+        self._has_doubts = bool(spacing)
         before, joined = self._forest.sizes.tolist(), self._grow(samples, spacing)
         for tree in range(0 if spacing else 2):
             self._certified.update((tree, n) for n in range(before[tree], self._forest.sizes[tree]))
         return bool(joined)
+
+    def _drop_doubtful(self) -> None:
+        """Cut off all that was only looked along. Beyond a thin wall, it would draw the samples."""
+        forest = self._forest
+        for tree in range(2):
+            grown = np.flatnonzero(forest.parents[tree, : forest.sizes[tree]] >= 0).tolist()
+            doubtful = [node for node in grown if (tree, node) not in self._certified]
+            forest.nodes[tree][:, doubtful] = _CUT_OFF
 
     def _joined_path(self) -> Array | None:
         """A certified path through the trees' newest nodes; None if one of its edges is blocked.

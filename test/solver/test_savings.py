@@ -40,7 +40,7 @@ def gradient_at(program, x, drift=0.0):
 
 
 def test_a_gradient_that_follows_a_step_is_wrong_to_second_order_only():
-    program = program_of(Torque(1.0), 80.0)
+    program = program_of(Torque(np.ones(3)), 80.0)
     x = program.unknowns.initial
     step = np.random.default_rng(0).normal(size=len(x)) * abs(x)
 
