@@ -6,47 +6,43 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.clouds.tries import is_first_try
-from riem_planner.collision.kernel.trees import Forest, Space, grow
+from riem_planner.collision.kernel.edges import Probe, Space
+from riem_planner.collision.kernel.trees import Forest, grow
+from riem_planner.collision.shortening import Shortener
 from riem_planner.collision.withdrawals import TIGHT, ways_out
 from riem_planner.collision.world import World
 from riem_planner.errors import PlannerError, Status
+from riem_planner.lanes import LANES
 
+Round = tuple[float, float, int, float]
 ROUNDS = (
-    (1e-2, 1.2, 1_000),
-    (1e-2, np.inf, 2_000),
-    (4e-3, np.inf, 12_000),
-    (1.5e-3, np.inf, 45_000),
-    (4e-4, np.inf, 120_000),
+    (8e-3, 0.8, 1_000, 0.025),
+    (4e-3, 1.2, 3_000, 0.015),
+    (4e-3, np.inf, 11_000, 0.015),
+    (1.5e-3, np.inf, 45_000, 0.0),
+    (4e-4, np.inf, 120_000, 0.0),
 )
-"""The margin above the required distance (m), how far beyond the ends to sample, and how often."""
+"""The margin above the required distance (m), how far beyond the ends to sample, and how often.
+Then the spacing (m) at which a tree's edges are looked along, or 0 to certify each at once."""
+_GLANCE = 0.06
+"""The spacing of the look that spares most blocked edges their certification."""
+_KEPT_SHARE = 0.1
+"""Of its margin, what an edge that was only looked along has to be certified with."""
+_MOST_CUTS = 4
+"""Once so many edges have proved blocked, as among thin shapes, each is certified at once."""
+_TYPICAL_LEVER = 0.6
+"""As a share of the bound."""
+_CUT_OFF = 1e100
+"""Where a node is put so that it is never again the nearest."""
 QUICK_ROUNDS = 3
 """A quick search ends after this many of the rounds."""
 _BATCH = 40
-_STEP = 0.08
+_STEP = 0.04
 """Of the diagonal of the sampled box."""
 _END_SHARE = 0.6
 """Of the room that a pair has at the ends, how much the margin may take."""
 _GROWTH = 4
 """By this factor the trees' arrays grow when they are full."""
-_SHORTCUTS = 20
-"""How many random stretches are tried in one pass."""
-_PASSES = 3
-_LOOK_AHEAD = 24
-"""The most corners that one edge may skip."""
-_OVERHANG = 0.1
-"""A stretch is drawn from this share beyond each end, so that it often begins right at one."""
-_JOINT_SHARE = 0.4
-"""The chance that a joint takes part in a partial shortcut."""
-_LEAST_SAVING = 0.005
-"""The share of the path that a shortcut has to save to be worth checking."""
-_PULLED_JOINTS = 4
-_PULLS = (1.0, 0.5, 0.2)
-"""The shares of the way to the straight line by which a corner's joint is drawn."""
-_LEAST_PULL = 0.02
-_PUSHES = (0.0, 0.15, 0.4)
-"""How far out the merger of two corners may lie, as shares of the edge between them."""
-_CORNER = 0.04
-"""A path may grow by this fraction to lose a corner."""
 
 
 def find_path(
@@ -78,7 +74,7 @@ def find_path(
             "raise 'time_budget', lower 'clearance', or lead the way by 'via' points.",
             Status.NO_ROUTE,
         ) from None
-    return search.shorten(path, quick)
+    return search.shortener.shorten(path, quick)
 
 
 class PathSearch:
@@ -112,20 +108,31 @@ class PathSearch:
             np.zeros(len(start)),
         )
         self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
+        self._certified: set[tuple[int, int]] = set()  # nodes, by the edges that lead to them
+        self._cuts, self._has_doubts = 0, False
         if world.pair_count:
-            self._packed = world.proxies.packed
-            self._packed[1].normals[:] = 0.0
+            bench = world.proxies.bench
+            self._packed = bench.chain, bench.shapes
+            self._probe = Probe(
+                bench.batch,
+                bench.bundles,
+                world.proxies.memory(1, 1e-3),
+                np.empty((LANES, len(start))),
+                _TYPICAL_LEVER * self._space.levers.max(axis=0),
+                0.0,
+            )
+            world.proxies.forget()
             self._rooms = self._rooms_at_ends()
             self._set_margin(ROUNDS[0][0])
 
-    def connect(self, rounds: Sequence[tuple[float, float, int]]) -> Array:
-        """Any path. `rounds` are some of `ROUNDS`."""
+    def connect(self, rounds: Sequence[Round]) -> Array:
+        """Any path, without the corners that can be skipped. `rounds` are some of `ROUNDS`."""
         start, goals = self._ends[0], self._ends[1:]
         nearest = goals[np.argsort(self._length(goals - start), kind="stable")]
         for goal in nearest:
             if not self._world.pair_count or self._free(start, goal):
                 return np.array([start, goal])
-        for index, (margin, beyond, count) in enumerate(rounds):
+        for index, (margin, beyond, count, spacing) in enumerate(rounds):
             if index == 1:  # the easy ways have failed
                 self._set_margin(ROUNDS[-1][0])
                 if self._free(start, nearest[0]):
@@ -139,27 +146,79 @@ class PathSearch:
             self._forest.radii[:] = np.inf
             for _ in range(count // _BATCH):
                 self._watch()
-                self._make_room(_BATCH)
-                samples = self._random.uniform(low, high, (_BATCH, len(start)))
-                if grow(*self._packed, self._space, self._forest, samples, self._step):
-                    return np.array([*self._branch(0)[::-1], *self._branch(1)[1:]])
+                samples = low + (high - low) * self._random.random((_BATCH, len(start)))
+                if self._spread(samples, spacing) and (path := self._joined_path()) is not None:
+                    return path
         raise PlannerError(
-            f"no route round the obstacles was found in {sum(n for *_, n in rounds)} samples, so "
-            "there is probably none. Lower 'clearance', or lead the way by 'via' points.",
+            f"no route round the obstacles was found in {sum(one[2] for one in rounds)} samples, "
+            "so there is probably none. Lower 'clearance', or lead the way by 'via' points.",
             Status.NO_ROUTE,
         )
 
-    def shorten(self, path: Array, quick: bool) -> Array:
-        """A path with the same ends that is no longer, or hardly so and with fewer corners."""
-        for _ in range(0 if quick else _PASSES):
-            path = self._skip_corners(path)
-            if len(path) == 2:
-                return path
-            for trial in range(_SHORTCUTS):
-                self._watch()
-                path = self._shortcut(path, whole=trial % 2 == 0)
-            path = self._tighten(self._merge_corners(self._skip_corners(path)))
-        return self._merge_corners(self._skip_corners(path))
+    @property
+    def shortener(self) -> Shortener:
+        """For paths whose edges are free in this search's sense."""
+        bounds = self._lowest, self._highest
+        return Shortener(self._free, self._length, *bounds, self._random, self._watch)
+
+    def _grow(self, samples: Array, spacing: float) -> float:
+        setting = *self._packed, self._space, self._probe, self._forest
+        return grow(*setting, samples, self._step, spacing)
+
+    def _spread(self, samples: Array, spacing: float) -> bool:
+        """Grow the trees toward some samples. True once they have met."""
+        self._make_room(len(samples))
+        spacing = spacing if self._cuts < _MOST_CUTS else 0.0
+        if self._has_doubts and not spacing:
+            self._drop_doubtful()
+        self._has_doubts = bool(spacing)
+        before, joined = self._forest.sizes.tolist(), self._grow(samples, spacing)
+        for tree in range(0 if spacing else 2):
+            self._certified.update((tree, n) for n in range(before[tree], self._forest.sizes[tree]))
+        return bool(joined)
+
+    def _drop_doubtful(self) -> None:
+        """Cut off all that was only looked along. Beyond a thin wall, it would draw the samples."""
+        forest = self._forest
+        for tree in range(2):
+            grown = np.flatnonzero(forest.parents[tree, : forest.sizes[tree]] >= 0).tolist()
+            doubtful = [node for node in grown if (tree, node) not in self._certified]
+            forest.nodes[tree][:, doubtful] = _CUT_OFF
+
+    def _joined_path(self) -> Array | None:
+        """A certified path through the trees' newest nodes; None if one of its edges is blocked.
+
+        That edge is then cut off, with all that has grown from it.
+        """
+        nodes = [*self._branch(0)[::-1], *self._branch(1)]
+        path = np.array([self._forest.nodes[tree, :, node] for tree, node in nodes])
+        kept, shortener = [0], self.shortener
+        while (here := kept[-1]) < len(path) - 1:
+            to = shortener.farthest_seen(path, here)
+            child = nodes[to if nodes[to][0] == 0 else here]
+            doubtful = to == here + 1 and child not in self._certified
+            if doubtful and not self._just_free(path[here], path[to]):
+                self._cut_off(*child)
+                return None
+            kept.append(to)
+        path = path[kept]
+        return np.asarray(path[np.concatenate([[True], (path[1:] != path[:-1]).any(axis=1)])])
+
+    def _just_free(self, start: Array, end: Array) -> bool:
+        """Whether an edge keeps a part of its margin. Between its samples it may well lose some."""
+        margins = self._space.margins[:, 1:]
+        margins *= _KEPT_SHARE
+        free = bool((start == end).all()) or self._free(start, end)
+        margins /= _KEPT_SHARE
+        return free
+
+    def _cut_off(self, tree: int, node: int) -> None:
+        self._cuts += 1
+        lost, parents = {node}, self._forest.parents[tree, : self._forest.sizes[tree]].tolist()
+        for later in range(node + 1, len(parents)):
+            if parents[later] in lost:
+                lost.add(later)
+        self._forest.nodes[tree][:, list(lost)] = _CUT_OFF
 
     def _withdraw(self, tree: int, root: int) -> None:
         """Add to a tree the straight ways out of a tight end that lead into the open."""
@@ -172,7 +231,7 @@ class PathSearch:
                     break
                 postures.append(posture)
                 if self._in_the_open(posture):
-                    self._graft(tree, root, self._skip_corners(np.array(postures))[1:])
+                    self._graft(tree, root, self.shortener.skip_corners(np.array(postures))[1:])
                     break
 
     def _in_the_open(self, posture: Array) -> bool:
@@ -188,19 +247,20 @@ class PathSearch:
             node = forest.sizes[tree]
             forest.nodes[tree, :, node], forest.parents[tree, node] = posture, parent
             forest.sizes[tree], parent = node + 1, node
+            self._certified.add((tree, int(node)))
 
     def _make_room(self, nodes: int) -> None:
         if (needed := self._forest.sizes.max() + nodes) > len(self._forest.squares):
             self._forest = self._plant(_GROWTH * needed, self._forest)
 
     def _length(self, steps: Array) -> Array:
-        return np.asarray(np.sqrt(np.square(steps * self._weights).sum(axis=-1)))[()]
+        return np.asarray(np.sqrt((steps * steps).dot(self._weights**2)))[()]
 
     def _free(self, *points: Array) -> bool:
         edge = self._space.edge
         for index in range(len(points) - 1):
             edge[0], edge[1] = points[index], points[index + 1]
-            if grow(*self._packed, self._space, self._forest, self._no_samples, 0.0) < 1:
+            if self._grow(self._no_samples, _GLANCE) < 1:
                 return False
         return True
 
@@ -217,6 +277,7 @@ class PathSearch:
     def _set_margin(self, margin: float) -> None:
         self._space.margins[:, 0] = self._world.spacing.most[self._world.proxies.parents]
         self._space.margins[:, 1:] = np.minimum(_END_SHARE * self._rooms, margin)
+        self._probe = self._probe._replace(reach=self._world.spacing.largest + margin)
 
     def _plant(self, room: int, old: Forest | None = None) -> Forest:
         """Trees with room for more nodes: the old ones, or the start and the goals."""
@@ -235,77 +296,10 @@ class PathSearch:
                 new[..., : kept.shape[-1]] = kept
         return forest
 
-    def _branch(self, tree: int) -> list[Array]:
-        """From the newest node to its root."""
-        node, points = self._forest.sizes[tree] - 1, []
+    def _branch(self, tree: int) -> list[tuple[int, int]]:
+        """The tree and the index of each node, from the newest to its root."""
+        node, nodes = int(self._forest.sizes[tree]) - 1, []
         while node >= 0:
-            points.append(self._forest.nodes[tree, :, node])
-            node = self._forest.parents[tree, node]
-        return points
-
-    def _skip_corners(self, path: Array) -> Array:
-        kept = [0]
-        while (here := kept[-1]) < len(path) - 1:
-            self._watch()
-            later = range(min(len(path) - 1, here + _LOOK_AHEAD), here + 1, -1)
-            kept.append(next((to for to in later if self._free(path[here], path[to])), here + 1))
-        return path[kept]
-
-    def _shortcut(self, path: Array, *, whole: bool) -> Array:
-        """Straighten a random stretch, in all joints or in some."""
-        along = np.r_[0.0, np.cumsum(self._length(np.diff(path, axis=0)))]
-        cuts = np.sort(self._random.uniform(-_OVERHANG, 1 + _OVERHANG, 2).clip(0, 1)) * along[-1]
-        first, last = np.searchsorted(along, cuts, "right").clip(1, len(path) - 1)
-        if first == last:
-            return path
-        begin, end = (np.array([np.interp(cut, along, joint) for joint in path.T]) for cut in cuts)
-        inner = path[first:last]
-        if whole:
-            inner = inner[:0]
-        else:
-            shares = (along[first:last, None] - cuts[0]) / (cuts[1] - cuts[0])
-            chosen = self._random.random(len(begin)) < _JOINT_SHARE
-            inner = np.where(chosen, begin + shares * (end - begin), inner)
-        stretch = np.vstack([begin, inner, end])
-        saved = cuts[1] - cuts[0] - self._length(np.diff(stretch, axis=0)).sum()
-        if saved < _LEAST_SAVING * along[-1] or not self._free(*stretch):
-            return path
-        joined = np.vstack([path[:first], stretch, path[last:]])
-        return np.asarray(joined[np.r_[True, np.diff(joined, axis=0).any(axis=1)]])
-
-    def _tighten(self, path: Array) -> Array:
-        """Draw each corner toward the line between its neighbours, joint by joint."""
-        path = path.copy()
-        for corner in range(1, len(path) - 1):
-            self._watch()
-            before, after = path[corner - 1], path[corner + 1]
-            lengths = self._length(np.diff(path[corner - 1 : corner + 2], axis=0))
-            pull = before + (after - before) * lengths[0] / lengths.sum() - path[corner]
-            for joint in np.argsort(-abs(pull * self._weights))[:_PULLED_JOINTS]:
-                for share in _PULLS if abs(pull[joint]) > _LEAST_PULL else ():
-                    moved = path[corner].copy()
-                    moved[joint] += share * pull[joint]
-                    if self._free(moved, after) and self._free(moved, before):
-                        path[corner] = moved
-                        break
-        return path
-
-    def _merge_corners(self, path: Array) -> Array:
-        """Replace two neighbouring corners by one, a little farther out."""
-        corner = 1
-        while corner < len(path) - 2:
-            self._watch()
-            a, b, c, d = four = path[corner - 1 : corner + 3]
-            lengths = self._length(np.diff(four, axis=0))
-            outward = (b - a) / lengths[0] + (c - d) / lengths[2]
-            for share in _PUSHES:
-                point = ((b + c) / 2 + share * lengths[1] * outward).clip(
-                    self._lowest, self._highest
-                )
-                longer = self._length(point - a) + self._length(d - point) - lengths.sum()
-                if longer <= _CORNER * lengths.sum() and self._free(a, point, d):
-                    path = np.vstack([path[:corner], point, path[corner + 2 :]])
-                    break
-            else:
-                corner += 1
-        return path
+            nodes.append((tree, node))
+            node = int(self._forest.parents[tree, node])
+        return nodes

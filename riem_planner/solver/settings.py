@@ -41,6 +41,10 @@ class NewtonSettings:
     """A solve that needs more has failed."""
     active_slack: float = 0.05
     """A limit with less than this share left counts as reached, for the estimate of the error."""
+    drift: float = 10.0
+    most_drift: float = 0.05
+    """The dynamics are differentiated anew once the motion has changed by the first of these times
+    the root of the tolerance, or by the second; see `kernel.following`."""
     halvings: int = 20
     """How often the line search halves a step before it gives up on it."""
     most_rise: float = 0.5
@@ -69,7 +73,7 @@ class Settings:
     """For a given duration. Halving the segments quarters the error that the limits cause."""
     free_time: Accuracy = Accuracy(grid=1e-3, barrier=5e-5, decrement=1e-6, remainder=1.0)
     """For a chosen duration. More digits are costly where limits switch, and of no use."""
-    among_obstacles: Accuracy = Accuracy(grid=1e-2, barrier=2e-4, decrement=6e-3, remainder=1.0)
+    among_obstacles: Accuracy = Accuracy(grid=1e-2, barrier=1e-3, decrement=6e-3, remainder=1.0)
     """Distances have kinks, and keeping off the obstacles costs about this much anyway."""
     smooth_remainder: float = 1 / 16
     """`Accuracy.remainder` for a motion that needs no limits. In theory it tends to 1/255."""

@@ -28,11 +28,11 @@ OBSTACLES = {  # each is 3 mm deep in the way of the gantry's ball
 def plant_in_distances(monkeypatch, fault):
     kernel = proxies.find_contacts
 
-    def faulty(chain, shapes, pairs, positions, only, reach, bounds, found, values):
-        count = kernel(chain, shapes, pairs, positions, only, reach, bounds, found, values)
+    def faulty(*arguments):
+        count, (*_, reach, _, (_, _, distances, _)) = kernel(*arguments), arguments
         if fault == "blind" and reach < 0.5:
             return 0
-        values[:count, -1] += 0.02
+        distances[:count] += 0.02
         return count
 
     monkeypatch.setattr(proxies, "find_contacts", faulty)
@@ -99,15 +99,19 @@ def test_a_waypoint_that_the_solver_was_given_wrongly_is_noticed(monkeypatch, wh
 )
 def test_a_pose_that_the_solver_measures_wrongly_is_noticed(monkeypatch, row, key, words):
     wrist = link("hand", 0.5), joint("wrist", "tool", "hand")
-    robot, measure = Robot.from_urdf(two_link(*wrist)), Evaluator.evaluate
+    robot = Robot.from_urdf(two_link(*wrist))
     pose = {"frame": "hand", "position": [0.5, 0, 0.6], "orientation": [0, 0, 0, 1]}
     request = {"goal": pose} if key == "goal" else {"goal": [1, 1, 1], "via": [pose]}
 
-    def faulty(self, rows=None):
-        measure(self, rows)
-        self.outputs[:, row] += 0.01
+    def faulty(measure):
+        def method(self, *arguments, **keywords):
+            measure(self, *arguments, **keywords)
+            self.outputs[:, row] += 0.01
 
-    monkeypatch.setattr(Evaluator, "evaluate", faulty)
+        return method
+
+    for name in ("evaluate", "differentiate"):
+        monkeypatch.setattr(Evaluator, name, faulty(getattr(Evaluator, name)))
     with refused(words, status=Status.NOT_CONVERGED):
         plan(robot, [0, 0.5, 0], **request)
 
