@@ -259,6 +259,9 @@ def test_scaling_factors_the_cap_and_the_cartesian_speed_bound_the_motion(group)
 def test_ptp_lin_and_circ(rig, group, at_home):
     q = planned(group.plan(at_pose(tool(ASIDE)), planner_id="PTP"))
     assert abs(q[:, 1:] - HOME[1:]).max() < 2e-3 and abs(q[-1] - ASIDE).max() < 1e-4
+    lopsided = joints(ASIDE)
+    lopsided.joint_constraints[0].tolerance_above = 0.2
+    assert planned(group.plan(lopsided, start=HOME, planner_id="PTP"))[-1] == pytest.approx(ASIDE)
     first, last = places([HOME, ASIDE])
     for goal in (joints(ASIDE), at_pose(tool(ASIDE))):
         line = group.plan(goal, start=HOME, planner_id="LIN", max_velocity_scaling_factor=0.5)
@@ -403,6 +406,53 @@ def test_a_new_obstacle_stops_the_arm_and_replan_goes_round_it(rig, group, at_ho
         fails(result, Codes.MOTION_PLAN_INVALIDATED_BY_ENVIRONMENT_CHANGE, "'post'")
     assert (abs(arrived(rig) - goal).max() < 1e-3) == replan
     assert np.linalg.norm(places(rig.measured()[1][::5]) - post, axis=1).min() > 0.025
+
+
+def test_a_goal_in_the_tools_own_frame_is_not_planned_again(rig, group, at_home):
+    goal = at_pose(tool(HOME).actInv(tool(waist_at(1.9))), frame="tool")
+    handle = group.send(goal, max_velocity_scaling_factor=0.2, options={"replan": True})
+    rig.nodes.wait(lambda: rig.position[0] > 0.05, "the motion")
+    group.publish("collision_object", solid("post", tool(waist_at(1.9)).translation, (0.05,) * 3))
+    fails(group.finish(handle), Codes.MOTION_PLAN_INVALIDATED_BY_ENVIRONMENT_CHANGE, "not planned")
+
+
+def test_another_groups_goal_is_refused_if_the_held_joints_have_moved(rig, group, at_home):
+    first = group.send(joints(ASIDE), planner_id="PTP", max_velocity_scaling_factor=0.2)
+    rig.nodes.wait(lambda: rig.position[0] > 0.05, "the motion")
+    second = group.move(joints([0.5, 1.0, -0.5], names=NAMES[3:]), group_name="wrist")
+    fails(second, Codes.START_STATE_INVALID, "away from where the request has it")
+    succeeds(group.finish(first))
+
+
+def test_an_object_that_is_let_go_in_mid_motion_stays_where_that_was(rig, group, at_home):
+    assert group.apply(diff(attached=[held(solid("part", (0, 0, 0.1), (0.02,) * 3, frame="tool"))]))
+    handle = group.send(joints(FAR), max_acceleration_scaling_factor=0.1, planner_id="time")
+    rig.nodes.wait(lambda: rig.position[0] > 0.5, "the motion")
+    then = rig.position[0]
+    group.publish("attached_collision_object", held(named("part", REMOVE)))
+    group.finish(handle)
+    (part,) = group.scene().world.collision_objects
+    angle = np.arctan2(part.pose.position.y, part.pose.position.x)
+    assert then - 0.05 < angle < arrived(rig)[0] - 0.03  # braking takes 0.05 rad or more
+
+
+def test_a_request_cannot_execute_with_another_load_than_the_real_one(rig, group, at_home):
+    rod = held(solid("rod", (0, 0, 0.1), (0.02, 0.02, 0.2), frame="tool"))
+    post = solid("post", tool(ASIDE).translation - [0, 0, 0.2], (0.05,) * 3)
+    assert group.apply(diff(post, attached=[rod]))
+    whole = msg.PlanningScene(is_diff=True, robot_state=state(HOME, is_diff=False))
+    hit = group.move(joints(ASIDE), options={"planning_scene_diff": whole})
+    fails(hit, Codes.GOAL_IN_COLLISION, "'rod'")
+    shorter = held(solid("rod", (0, 0, 0.1), (0.02,) * 3, frame="tool"))
+    for entry in (held(named("rod", REMOVE)), shorter, held(named("post", ADD))):
+        own = state(attached=[entry])
+        fails(group.move(joints(ASIDE), start_state=own), Codes.START_STATE_INVALID, "is held")
+    assert rig.sent == []
+    in_the_way = solid("rod", frame="tool")  # it would block the start, if it were put down
+    without = state(attached=[held(in_the_way), held(named("rod", REMOVE))])
+    succeeds(group.plan(joints(ASIDE), start_state=without))
+    rod.object.pose.position.z += 1e-12
+    succeeds(group.move(joints(waist_at(0.1)), start_state=state(attached=[rod])))
 
 
 def test_a_newer_goal_takes_over_in_mid_motion(rig, group, at_home):

@@ -39,9 +39,11 @@ from riem_planner.control.fixed_scene import read_fixed_scene
 from riem_planner.control.objects import Objects
 from riem_planner.model.loading.group_tips import group_tips
 from riem_planner.model.loading.moveit_config import MoveItConfig
+from riem_planner.ros.moveit.changes import of_scene
 from riem_planner.ros.moveit.describing import to_scene
 from riem_planner.ros.moveit.editing import Extras, SceneEditor, Snapshot
 from riem_planner.ros.moveit.shapes import Exports
+from riem_planner.ros.planner.plans import make_plan, read_task
 from riem_planner.ros.processes import NodeProcesses
 
 HOME = np.array([0.0, 0.3, 1.4, 0.0, 1.44, 0.0])
@@ -102,7 +104,7 @@ def test_objects_are_added_appended_moved_and_removed(empty):
     ("scene", "words"),
     [
         (diff(named("nothing", MOVE)), "'nothing'"),
-        (diff(named("a", REMOVE), attached=[held(solid("a"))]), "Detach it first"),
+        (diff(solid("a"), attached=[held(solid("a"))]), "Detach it first"),
         (diff(named("a", ADD)), "no primitives"),
         (diff(solid("a", size=(1, 1))), "dimensions"),
         (diff(solid("a", (np.nan, 0, 0))), "position"),
@@ -120,6 +122,47 @@ def test_objects_are_added_appended_moved_and_removed(empty):
 def test_a_change_that_cannot_be_honoured_is_refused(empty, scene, words):
     with refused(words):
         edited(empty, scene)
+
+
+def test_one_diff_attaches_an_object_and_removes_it_from_the_world(empty):
+    part = solid("a", (0, 0, 0.1), frame="tool")
+    taken = edited(empty, diff(part), diff(named("a", REMOVE), attached=[held(part)]))
+    assert (list(taken.objects.standing), list(taken.objects.carried)) == ([], ["a"])
+    (entry,) = to_scene(taken).robot_state.attached_collision_objects
+    again = edited(taken, diff(attached=[held(named("a", REMOVE)), entry]))
+    assert again.objects is taken.objects
+    with refused("Detach it first"):
+        edited(taken, diff(named("a", REMOVE)))
+
+
+def test_only_a_message_about_the_same_thing_makes_up_for_a_refused_one():
+    matrix = diff(allowed_collision_matrix=may_touch("a", "b"))
+    padding = diff(link_padding=[msg.LinkPadding(link_name="wrist", padding=0.1)])
+    frames = diff(fixed_frame_transforms=[TransformStamped()])
+    seen, gripped = diff(solid("a")), diff(attached=[held(solid("a"))])
+    cleared, released = diff(named("", REMOVE)), diff(attached=[held(named("a", REMOVE))])
+    world, whole = msg.PlanningScene(), msg.PlanningScene(robot_state=state(HOME, is_diff=False))
+    others = matrix, padding, frames, seen, gripped, cleared, released, world, whole
+    for lost, cures in (
+        *((one, [one, world, whole]) for one in (matrix, padding, frames)),
+        (seen, [seen, gripped, cleared, world, whole]),
+        (gripped, [gripped, released, whole]),
+    ):
+        (subject,) = of_scene(lost).needs
+        assert [one for one in others if of_scene(one).settles(subject)] == cures
+
+
+def test_a_contact_of_the_load_that_is_forbidden_again_stops_a_motion(empty):
+    ball = held(solid("ball", tool(empty) * [0, 0, 0.1], (0.02,), SPHERE))
+    allowing = diff(attached=[ball], allowed_collision_matrix=may_touch("ball", "base_link"))
+    loose = edited(empty, allowing)
+    strict = edited(loose, diff(allowed_collision_matrix=may_touch("ball", "base_link", False)))
+    assert (touching(loose), len(touching(strict))) == ([], 1)
+    keywords, objects = {"start": HOME.tolist(), "goal": ASIDE.tolist()}, loose.objects
+    task = read_task(empty.robot, keywords, objects)[1]
+    planned = make_plan(empty.robot, keywords, objects, task, lambda _: None)
+    assert planned.obstruction(planned.reference, objects) is None
+    assert "'ball'" in planned.obstruction(planned.reference, strict.objects, objects)
 
 
 def test_a_cone_and_a_plane_are_obstacles(empty):
@@ -164,6 +207,8 @@ def test_the_whole_scene_can_be_handed_back_but_the_fixed_one_stays(empty):
     scene = to_scene(before)
     assert [one.id for one in scene.world.collision_objects] == ["floor", "a"]
     assert edited(before, scene).objects is before.objects
+    scene.world.collision_objects[0] = solid("floor", (0, 0, -0.06 + 1e-12), (3, 3, 0.1))
+    assert edited(before, scene).objects is before.objects  # as RViz hands it back
     scene.robot_state.attached_collision_objects[0].weight = 0.0  # as MoveIt passes it on
     assert edited(before, scene).objects.carried["cone"]["mass"] == 2.0
     cleared = edited(before, msg.PlanningScene(robot_state=state(HOME, is_diff=False)))
@@ -171,6 +216,7 @@ def test_the_whole_scene_can_be_handed_back_but_the_fixed_one_stays(empty):
     for change in (
         diff(named("floor", REMOVE)),
         diff(solid("floor")),
+        diff(solid("floor", (0, 0, -0.061), (3, 3, 0.1))),
         diff(allowed_collision_matrix=may_touch("floor", "gripper")),
     ):
         with refused("fixed scene"):

@@ -28,6 +28,7 @@ from riem_planner.ros.moveit.shapes import (
     is_sensed,
     joined,
     mass_of,
+    same_shapes,
 )
 from riem_planner.ros.moveit.stance import Stance, Tie, stated_joints
 
@@ -128,8 +129,11 @@ class SceneEditor:
         extras = replace(extras, colours=colours, followed=extras.followed & names)
         return replace(self._posed, objects=objects, extras=extras)
 
-    def take_scene(self, scene: Any, whole: bool) -> None:
-        """A PlanningScene, as a diff or as the `whole` of a scene."""
+    def take_scene(self, scene: Any, whole: bool, keep_load: bool = False) -> None:
+        """A PlanningScene, as a diff or as the `whole` of a scene.
+
+        A robot state that is no diff drops what it does not list, unless `keep_load`.
+        """
         name, extras = self._robot.description.name, self._extras
         if self._following and scene.robot_model_name not in ("", name):
             raise PlannerError(f"it is of the robot {scene.robot_model_name!r}, and not {name!r}.")
@@ -155,21 +159,29 @@ class SceneEditor:
             colours={**extras.colours, **{colour.id: colour for colour in scene.object_colors}},
         )
         state = scene.robot_state
-        if state.joint_state.name and not state.is_diff:
+        if state.joint_state.name and not (state.is_diff or keep_load):
             self._clear(self._carried)
         if whole:
             self._clear(self._standing)
         self.take_state(state)
+        attached = {one.object.id for one in state.attached_collision_objects} & {*self._carried}
         for item in scene.world.collision_objects:
-            self.take_object(item)
+            if item.operation != REMOVE or item.id not in attached:  # attaching has removed it
+                self.take_object(item)
         if whole or scene.world.octomap.octomap.id or scene.world.octomap.octomap.data:
             self.take_octomap(scene.world.octomap)
 
-    def take_state(self, state: Any) -> None:
-        """A RobotState's joints and attached objects. Other carried objects stay."""
+    def take_state(self, state: Any, put_down: bool = True) -> None:
+        """A RobotState's joints and attached objects. Other carried objects stay.
+
+        Without `put_down`, as in a request's own state, one that is removed is gone.
+        """
         self._posed = self._posed.posed(state)
         for entry in state.attached_collision_objects:
+            carried = set(self._carried)
             self.take_attached(entry)
+            for name in () if put_down else carried - self._carried.keys():
+                del self._standing[name]
 
     def take_object(self, message: Any) -> None:
         """A CollisionObject."""
@@ -200,6 +212,7 @@ class SceneEditor:
             held = self._carried.get(name, {})
             known = held or self._before.objects.carried.get(name, {})
             if known and entry == self._before.exports.carried(known):
+                self._standing.pop(name, None)
                 self._carried[name] = known
                 return self._note(name)
             touching = [one for one in entry.touch_links if one in links]
@@ -242,14 +255,15 @@ class SceneEditor:
             raise PlannerError("that id is the octomap's. Choose another.")
         if not has_shapes(message):
             raise PlannerError("it has no primitives, meshes or planes.")
-        stance = self._stance()
-        item = as_item(message, link, stance.pose_in(link, message.header.frame_id))
+        item = self._read(message, link)
         if message.operation == ADD or old is None:
             return item
         if is_sensed(old):
             raise PlannerError("it is a cloud, to which no shape can be appended.")
-        before = self._before.exports.standing(old, self._root)
-        return joined(as_item(before, link, stance.pose_in(link, before.header.frame_id)), item)
+        return joined(self._read(self._before.exports.standing(old, self._root), link), item)
+
+    def _read(self, message: Any, link: str) -> Item:
+        return as_item(message, link, self._stance().pose_in(link, message.header.frame_id))
 
     def _move(self, message: Any) -> None:
         with refusing(Codes.INVALID_OBJECT_NAME):
@@ -300,8 +314,13 @@ class SceneEditor:
         return {**item, "header": {"frame_id": link}, "pose": pose}
 
     def _is_as(self, message: Any, item: Item) -> bool:
-        """Whether a message only hands back what get_planning_scene gave."""
-        return not is_sensed(item) and message == self._before.exports.standing(item, self._root)
+        """Whether a message only hands back what get_planning_scene gave, as RViz does."""
+        if is_sensed(item) or message.operation != ADD:
+            return False
+        given = self._before.exports.standing(item, self._root)
+        return message == given or same_shapes(
+            *(self._read(m, self._root) for m in (message, given))
+        )
 
     def _note(self, name: str) -> None:
         if self._following:

@@ -1,7 +1,7 @@
 """The node's scene as MoveIt sees it: changes to it, in turn, and those that it lacks."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -66,11 +66,14 @@ class SceneKeeper:
         """Make all of the edits or none. The caller has the turn at changing the objects.
 
         The load changes only at rest. With `patient` the robot is braked for that; without, such a
-        change is refused while it moves.
+        change is refused while it moves. An object is gripped or let go where the robot was when
+        the change came, and not where it has come to rest.
         """
         parts = self._parts
+        then: Mapping[str, float] = {}
         while True:
             before = self.snapshot()
+            before = replace(before, positions=(then := {**before.positions, **then}))
             try:
                 after = await parts.waiter.in_thread(_editing(before, edits, following))
             except PlannerError as error:

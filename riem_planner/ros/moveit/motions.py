@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -117,12 +117,22 @@ class Motions:
         if options.replan and not 0 <= options.replan_delay < math.inf:
             raise PlannerError("replan_delay must be a number of seconds.")
         attempts = options.replan_attempts if options.replan_attempts > 0 else DEFAULT_ATTEMPTS
+        state, diff = request.start_state, options.planning_scene_diff
+        first = await self._situations.read(job, request.group_name, state, diff)
+        await requests.find_states(job)
+        self._check_is_real(first)
         for attempt in range(attempts if options.replan else 1):
+            situation = first
+            if attempt or first.stated:
+                situation = await self._as_measured(job, request, first)
             try:
-                return await self._move_once(request, options, answer, job, attempt == 0)
+                return await self._move_once(request, situation, answer, job)
             except Blocked as cause:
                 if not options.replan or attempt + 1 == attempts:
                     raise
+                if job.is_relative:
+                    why = "It is not planned again: from here, the goal would mean another motion."
+                    raise Blocked(f"{cause} {why}", cause.status) from None
                 await waiter.until(lambda: job.cancelled, options.replan_delay)
                 job.check_cancelled()
                 if requests.latest_mover is not job:
@@ -130,12 +140,9 @@ class Motions:
                 job.notes.append(f"the goal was planned again, because {cause}")
 
     async def _move_once(
-        self, request: Any, options: Any, answer: PlanAnswer, job: MoveItJob, first: bool
+        self, request: Any, situation: Situation, answer: PlanAnswer, job: MoveItJob
     ) -> None:
         requests, show = self._parts.requests, self._showing(job, request, answer)
-        state, diff = request.start_state, options.planning_scene_diff
-        situation = await self._situations.read(job, request.group_name, state, diff)
-        situation = await self._as_measured(job, request, situation, first)
         read = partial(self._read, job, request, situation, situation.joints is not None)
         if requests.latest_mover is not job:
             raise Refusal("a newer goal has taken over.", Codes.PREEMPTED)
@@ -152,30 +159,47 @@ class Motions:
 
         async def plan() -> Planned:
             await requests.plan(job, read, partial(show, situation))
+            # The other joints are held where they are now, and the plan has them as they were.
+            then = {name: situation.snapshot.stance.position(name) for name in own}
+            self._check_is_at(then, "start_tolerance", "Wait until the robot rests.")
             return await self._verified(job, answer.trajectory, situation.amend)
 
         await requests.execute_later(job, plan, lambda _: None)
 
-    async def _as_measured(
-        self, job: MoveItJob, request: Any, situation: Situation, check: bool
-    ) -> Situation:
-        """A motion to execute begins where the robot is. `check` refuses another start state."""
-        if not situation.stated:
-            return situation
-        measured = await self._situations.read(job, request.group_name, RobotState(is_diff=True))
+    def _check_is_real(self, situation: Situation) -> None:
+        """Refuse to execute a request that has the robot elsewhere, or with another load."""
+        if situation.other_load:
+            raise Refusal(
+                f"the request changes how {', '.join(situation.other_load)} is held, and a motion "
+                "to execute has what the robot really carries. Attach or detach it in the scene.",
+                Codes.START_STATE_INVALID,
+            )
         key = "path_tolerance" if self._parts.execution.is_moving else "start_tolerance"
-        for name, position in situation.stated.items() if check else ():
-            gap = position - measured.snapshot.stance.position(name)
-            if measured.robot.description.joints[name].kind == "continuous":
+        cure = "A motion to execute begins where the robot is: leave start_state empty."
+        self._check_is_at(situation.stated, key, cure)
+
+    def _check_is_at(self, positions: Mapping[str, float], key: str, cure: str) -> None:
+        """Refuse joints that are farther from these positions than the parameter `key` allows."""
+        stance = self._keeper.snapshot().stance
+        for name, position in positions.items():
+            gap = position - stance.position(name)
+            if stance.robot.description.joints[name].kind == "continuous":
                 gap = math.remainder(gap, math.tau)
             if abs(gap) > self._parts.values[key]:
                 raise Refusal(
-                    f"{name!r} is {abs(gap):.3g} away from where the request has it ({key}). A "
-                    "motion to execute begins where the robot is: leave start_state empty.",
+                    f"{name!r} is {abs(gap):.3g} away from where the request has it ({key}). "
+                    + cure,
                     Codes.START_STATE_INVALID,
                 )
-        snapshot = replace(situation.snapshot, positions=measured.snapshot.positions)
-        return replace(measured, snapshot=snapshot, amend=situation.amend)
+
+    async def _as_measured(self, job: MoveItJob, request: Any, first: Situation) -> Situation:
+        """The robot and the scene as they are now. The request's own objects keep their places."""
+        now = await self._situations.read(job, request.group_name, RobotState(is_diff=True))
+        objects = now.snapshot.objects
+        if first.amend:
+            objects = await self._parts.waiter.in_thread(partial(first.amend, objects))
+        snapshot = replace(now.snapshot, objects=objects, extras=first.snapshot.extras)
+        return replace(now, snapshot=snapshot, amend=first.amend)
 
     async def _read(
         self, job: MoveItJob, request: Any, situation: Situation, from_start: bool
@@ -196,6 +220,7 @@ class Motions:
             if planner == FASTEST:
                 keywords.given["cost"] = "time"
             job.notes += keywords.reader.notes
+            job.is_relative = planner == "CIRC" or keywords.reader.used_start
             fixed = from_start or planner in COMMANDS or keywords.reader.used_start
             return situation.asked(keywords.given, fixed)
 

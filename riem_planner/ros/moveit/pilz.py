@@ -100,6 +100,10 @@ def _goal(keywords: Keywords, command: str, message: Any) -> tuple[str, Any]:
         region = constraint.constraint_region
         if len(region.primitive_poses) == 1 and not region.primitives:  # Pilz reads only the pose
             region.primitives = [SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[0.0])]
+    for joint in message.joint_constraints:
+        if joint.joint_name in robot.joint_names:  # it goes to `position`, whatever the tolerances
+            sides = joint.tolerance_above, joint.tolerance_below
+            joint.tolerance_above = joint.tolerance_below = float(np.min(sides))
     conditions, *others = keywords.reader.alternatives(message)
     ranges = [one for one in conditions if isinstance(one, JointRange)]
     if ranges and ranges == conditions:
@@ -113,6 +117,7 @@ def _goal(keywords: Keywords, command: str, message: Any) -> tuple[str, Any]:
             pose_of = keywords.situation.snapshot.stance.pose
             targets = (one.target for one in (point, turn))
             there, turned = (pose_of(one) if one.link else one.placement for one in targets)
+            keywords.reader.used_start |= bool(point.target.link or turn.target.link)
             frame = keywords.named(point.frame, point.name)
             return frame, {"frame": frame, **pose_keys(pin.SE3(turned.rotation, there.translation))}
     raise PlannerError(

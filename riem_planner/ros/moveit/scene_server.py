@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from moveit_msgs.msg import AttachedCollisionObject, CollisionObject, PlanningScene
 from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene
@@ -11,66 +11,24 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import QoSProfile
 from std_srvs.srv import Empty
 
-from riem_planner.request.scene.planning_scene import OCTOMAP
 from riem_planner.ros.messages import subscribe
+from riem_planner.ros.moveit.changes import (
+    MAP,
+    Change,
+    Subject,
+    of_attached,
+    of_object,
+    of_scene,
+)
 from riem_planner.ros.moveit.choice import NodeParts
 from riem_planner.ros.moveit.describing import EVERY_PART, to_scene, to_state
-from riem_planner.ros.moveit.editing import ADD, REMOVE, SceneEditor
-from riem_planner.ros.moveit.keeper import Edit, SceneKeeper
+from riem_planner.ros.moveit.editing import SceneEditor
+from riem_planner.ros.moveit.keeper import SceneKeeper
 from riem_planner.ros.moveit.serving import served
 from riem_planner.ros.planner.goals import Job
 
 _QUEUE = QoSProfile(depth=1024)
 _SHOW_EVERY = 0.1
-_SETTINGS = "the scene's settings"
-"""The subject of what a scene holds beside its objects."""
-
-
-class _Change(NamedTuple):
-    """A message that changes the scene.
-
-    Attributes:
-        needs: the subjects that are not known if it is refused. A removal has none.
-        settles: tells whether it states a subject anew, if it is accepted.
-    """
-
-    edit: Edit
-    needs: tuple[str, ...]
-    settles: Callable[[str], bool]
-
-
-def _of_objects(edit: Edit, messages: list[Any]) -> _Change:
-    stated = {one.id for one in messages if one.operation in (ADD, REMOVE)}
-    removes_all = any(one.operation == REMOVE and not one.id for one in messages)
-    needs = tuple(one.id for one in messages if one.operation != REMOVE)
-    return _Change(
-        edit,
-        needs,
-        lambda name: name in stated or (removes_all and name not in (_SETTINGS, OCTOMAP)),
-    )
-
-
-def _of_object(message: Any) -> _Change:
-    return _of_objects(lambda editor: editor.take_object(message), [message])
-
-
-def _of_attached(entry: Any) -> _Change:
-    change = _of_objects(lambda editor: editor.take_attached(entry), [entry.object])
-    return change if entry.object.id else change._replace(settles=lambda name: not name)
-
-
-def _of_scene(scene: Any) -> _Change:
-    entries = scene.robot_state.attached_collision_objects
-    attached = [one.object for one in entries if one.object.id or one.object.operation != REMOVE]
-    edit = partial(SceneEditor.take_scene, scene=scene, whole=not scene.is_diff)
-    change = _of_objects(edit, [*scene.world.collision_objects, *attached])
-    tree, matrix = scene.world.octomap.octomap, scene.allowed_collision_matrix
-    stated = [OCTOMAP] * bool(tree.id or tree.data)
-    stated += [_SETTINGS] * bool(scene.link_padding or scene.link_scale or matrix.entry_names)
-    return change._replace(
-        needs=(*change.needs, *stated),
-        settles=lambda name: not scene.is_diff or name in stated or change.settles(name),
-    )
 
 
 class SceneServer:
@@ -78,14 +36,14 @@ class SceneServer:
 
     def __init__(self, parts: NodeParts, keeper: SceneKeeper) -> None:
         self._parts, self._keeper, node = parts, keeper, parts.node
-        self._waiting: list[tuple[str, _Change]] = []
-        self._refused: set[str] = set()
+        self._waiting: list[tuple[str, Change]] = []
+        self._refused: set[Subject] = set()
         self._shown: tuple[Any, ...] = ()
         self._showing = False
         topics = {
-            "planning_scene": (PlanningScene, _of_scene),
-            "collision_object": (CollisionObject, _of_object),
-            "attached_collision_object": (AttachedCollisionObject, _of_attached),
+            "planning_scene": (PlanningScene, of_scene),
+            "collision_object": (CollisionObject, of_object),
+            "attached_collision_object": (AttachedCollisionObject, of_attached),
         }
         self._readers = [
             subscribe(node, kind, parts.name(topic), partial(self._take, topic, read), _QUEUE)
@@ -106,7 +64,7 @@ class SceneServer:
         async with self._parts.changing.take(job.check_cancelled):
             await self._drain()
 
-    def _take(self, topic: str, read: Callable[[Any], _Change], message: Any) -> None:
+    def _take(self, topic: str, read: Callable[[Any], Change], message: Any) -> None:
         self._waiting.append((topic, read(message)))
         if len(self._waiting) == 1:
             self._parts.node.executor.create_task(self._work)
@@ -125,7 +83,7 @@ class SceneServer:
             if why := await self._made([change]):
                 self._refuse(topic, change, why)
 
-    async def _made(self, changes: list[_Change], patient: bool = True) -> str:
+    async def _made(self, changes: list[Change], patient: bool = True) -> str:
         """Make all of the changes or none. Gives the reason for none."""
         try:
             await self._keeper.change([change.edit for change in changes], patient=patient)
@@ -135,20 +93,20 @@ class SceneServer:
             self._forget(change.settles)
         return ""
 
-    def _refuse(self, topic: str, change: _Change, why: str) -> None:
+    def _refuse(self, topic: str, change: Change, why: str) -> None:
         said = f"a message on {topic} was refused: {why}"
         self._parts.node.get_logger().error(said)
         for subject in change.needs:
             self._refused.add(subject)
-            cure = f"Nothing is planned until {subject!r} is sent again or removed."
-            self._keeper.mark(subject, f"{said} {cure}")
+            cure = subject.cure(self._parts.objects().fixed.objects)
+            self._keeper.mark(str(subject), f"{said} Nothing is planned until {cure}.")
 
-    def _forget(self, is_settled: Callable[[str], bool]) -> None:
+    def _forget(self, is_settled: Callable[[Subject], bool]) -> None:
         for subject in list(filter(is_settled, self._refused)):
             self._refused.remove(subject)
-            self._keeper.mark(subject, None)
+            self._keeper.mark(str(subject), None)
 
-    async def _apply(self, change: _Change, job: Job) -> str:
+    async def _apply(self, change: Change, job: Job) -> str:
         await self._parts.requests.find_robot(job)
         await self.settle(job)
         async with self._parts.changing.take(job.check_cancelled):
@@ -158,14 +116,14 @@ class SceneServer:
 
     async def _serve_apply(self, request: Any, response: Any) -> Any:
         async def work(job: Job) -> None:
-            response.success = not await self._apply(_of_scene(request.scene), job)
+            response.success = not await self._apply(of_scene(request.scene), job)
 
         await served(self._parts, work)
         return response
 
     async def _serve_clear(self, _request: Any, response: Any) -> Any:
         edit = partial(SceneEditor.take_octomap, message=OctomapWithPose())
-        await served(self._parts, partial(self._apply, _Change(edit, (), OCTOMAP.__eq__)))
+        await served(self._parts, partial(self._apply, Change(edit, (), MAP.__eq__)))
         return response
 
     async def _serve_get(self, request: Any, response: Any) -> Any:

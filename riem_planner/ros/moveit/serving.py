@@ -16,11 +16,13 @@ class MoveItJob(Job):
 
     Attributes:
         notes: warnings, for the message of its error code if it succeeds.
+        is_relative: whether it would mean another motion from another start.
     """
 
     def __init__(self, handle: Any, closing: Callable[[], bool]) -> None:
         super().__init__(handle, closing)
         self.notes: list[str] = []
+        self.is_relative = False
 
     def _feedback(self, phase: str, **fields: float) -> Any:
         moving = phase in (Feedback.EXECUTING, Feedback.STOPPING)

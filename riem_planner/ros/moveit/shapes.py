@@ -11,6 +11,7 @@ from moveit_msgs.msg import AttachedCollisionObject, CollisionObject
 from shape_msgs.msg import Mesh, MeshTriangle, SolidPrimitive
 
 from riem_planner.collision.shapes.tally import Tally
+from riem_planner.control.objects import Objects
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import numbers, positive
 from riem_planner.request.scene.frames import pose_keys
@@ -80,6 +81,17 @@ def joined(old: Item, new: Item) -> dict[str, Any]:
     return {**old, **both}
 
 
+def same_shapes(first: Item, second: Item) -> bool:
+    """Whether two that `as_item` gave for one link differ only by rounding in their poses."""
+
+    def poses(item: Item) -> list[Any]:
+        listed = (*item["primitive_poses"], *item["mesh_poses"])
+        return [(read_pose(item["pose"]) * read_pose(pose)).homogeneous for pose in listed]
+
+    alike = all(first[key] == second[key] for key in ("primitives", "meshes"))
+    return alike and np.allclose(poses(first), poses(second), rtol=0, atol=1e-6)
+
+
 def frame_name(item: Item) -> str:
     """The frame that an object is stated in; empty for the default."""
     return str((item.get("header") or {}).get("frame_id") or "")
@@ -119,6 +131,20 @@ class Exports:
             touch_links=list(entry.get("touch_links") or ()),
             weight=mass_of(entry) or 0.0,
         )
+
+
+def other_load(before: Objects, after: Objects, exports: Exports) -> list[str]:
+    """The objects that are picked up, or no longer carried as they were. New ones are neither."""
+
+    def is_kept(name: str) -> bool:
+        old, new = before.carried[name], after.carried.get(name)
+        if new is None or new["link_name"] != old["link_name"]:
+            return False
+        messages = (exports.carried(entry).object for entry in (old, new))
+        return new is old or same_shapes(*(as_item(m, "", pin.SE3.Identity()) for m in messages))
+
+    picked = before.standing.keys() & after.carried.keys()
+    return sorted([*picked, *(name for name in before.carried if not is_kept(name))])
 
 
 def _as_message(item: Item, frame: str) -> Any:

@@ -22,6 +22,7 @@ from riem_planner.ros.moveit.codes import Codes, Refusal, refusing
 from riem_planner.ros.moveit.editing import SceneEditor, Snapshot
 from riem_planner.ros.moveit.keeper import SceneKeeper
 from riem_planner.ros.moveit.serving import MoveItJob
+from riem_planner.ros.moveit.shapes import other_load
 from riem_planner.ros.moveit.stance import stated_joints
 from riem_planner.ros.planner.asked import Asked
 from riem_planner.ros.planner.goals import Job
@@ -39,6 +40,7 @@ class Situation:
         snapshot: with the request's own positions and changes to the scene.
         stated, velocities: the joints' values that the request gives itself.
         amend: makes those changes to any objects; None if it has none.
+        other_load: the objects that they pick up, put down or hold in another way.
     """
 
     robot: Robot
@@ -47,6 +49,7 @@ class Situation:
     stated: dict[str, float]
     velocities: dict[str, float]
     amend: Callable[[Objects], Objects] | None
+    other_load: tuple[str, ...] = ()
 
     @property
     def start(self) -> Array:
@@ -105,24 +108,29 @@ class Situations:
 
         @lru_cache(1)
         def amended(objects: Objects) -> Snapshot:
-            editor = SceneEditor(replace(before, objects=objects))
+            editor = SceneEditor(replace(before, objects=objects, extras=self._keeper.extras))
             with refusing(Codes.FAILURE, "planning_scene_diff"):
                 if diff is not None:
-                    editor.take_scene(diff, whole=False)
+                    editor.take_scene(diff, whole=False, keep_load=True)
             with refusing(Codes.INVALID_ROBOT_STATE, "the robot state"):
-                editor.take_state(state)
+                editor.take_state(state, put_down=False)
                 return editor.result()
 
         after = await parts.waiter.in_thread(partial(amended, before.objects))
-        listed = {entry.object.id for entry in state.attached_collision_objects}
+        states = [state] if diff is None else [state, diff.robot_state]
+        listed = {entry.object.id for one in states for entry in one.attached_collision_objects}
         unlisted = sorted(before.objects.carried.keys() & after.objects.carried.keys() - listed)
-        if unlisted and state.joint_state.name and not state.is_diff:
+        if unlisted and any(one.joint_state.name and not one.is_diff for one in states):
             job.notes.append(
                 f"the robot state is no diff and does not list {', '.join(unlisted)}, but what "
                 "the robot carries is still avoided. To leave one out, list it with REMOVE."
             )
-        amend = None if after.objects is before.objects else lambda some: amended(some).objects
-        return Situation(before.robot, None, after, stated, velocities, amend)
+        found = Situation(before.robot, None, after, stated, velocities, None)
+        if after.objects is before.objects:
+            return found
+        compare = partial(other_load, before.objects, after.objects, before.exports)
+        names = tuple(await parts.waiter.in_thread(compare))
+        return replace(found, amend=lambda some: amended(some).objects, other_load=names)
 
     async def read(
         self, job: MoveItJob, group: str | None, state: Any, diff: Any = None

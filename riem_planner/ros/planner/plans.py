@@ -101,6 +101,10 @@ class Planned:
         """
         if objects.unknown and clearance is None:  # a reason to brake, but none to give a stop up
             return objects.unknown.partition(". ")[0]
+        if cleared and any(
+            cleared.standing.keys().isdisjoint(pair) for pair in cleared.allowed - objects.allowed
+        ):
+            cleared = None  # two of the robot's links or loads may no longer touch
         if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
             return None
         try:
