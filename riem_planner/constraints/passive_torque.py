@@ -1,12 +1,13 @@
 """The torque that a motion would need at the joints that have no motor."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.constraints.constraint import Excess, Limit
+from riem_planner.curves.spline import Spline
 from riem_planner.model.robot import Robot
 from riem_planner.model.units import amount
 from riem_planner.signals.enclosures import Enclosures
@@ -31,14 +32,25 @@ class PassiveTorque(Limit):
     name = "passive_torque"
 
     @classmethod
-    def along(cls, motions: Iterable[Enclosures]) -> "PassiveTorque":
-        """The limit for a motion, given as its stretches with one load each."""
-        stretches = []
-        for motion in motions:
-            times = (np.arange(_SAMPLES) + 0.5) * (motion.spline.duration / _SAMPLES)
-            states = motion.spline.states(times).transpose(2, 0, 1)
-            stretches.append(tolerated(motion.robot, *states))
-        return cls(np.max(stretches, axis=0))
+    def along(cls, motions: Iterable[Enclosures]) -> list["PassiveTorque"]:
+        """The limit for each stretch of a motion. A stretch has one load."""
+        return cls.at([(motion.robot, _moving_states(motion.spline)) for motion in motions])
+
+    @classmethod
+    def at(
+        cls, stretches: Sequence[tuple[Robot, Array]], share: float = SHARE
+    ) -> list["PassiveTorque"]:
+        """The same from each stretch's load and its states [q or v or a, sample, joint].
+
+        A calm stretch is allowed as much as a brisk one, but a light one only the same
+        acceleration as a heavy one. So a load hides no error in the swing of the empty hook.
+        """
+        own = np.array([tolerated(robot, *states, share=share) for robot, states in stretches])
+        if len(own) == 1:
+            return [cls(own[0])]
+        inertias = np.array([_inertias(robot, states[0]) for robot, states in stretches])
+        alike = inertias * (own / inertias).max(axis=0)
+        return [cls(most) for most in np.minimum(own.max(axis=0), alike)]
 
     @property
     def family(self) -> Hashable:
@@ -69,3 +81,16 @@ def tolerated(robot: Robot, q: Array, v: Array, a: Array, share: float = SHARE) 
     motors = abs(robot.inverse_dynamics(q, v, a))[:, ~robot.passive].max()
     most = np.maximum(share * np.minimum(own, motors), _NEGLIGIBLE * inertias)
     return np.where(robot.passive, most, np.inf)
+
+
+def _inertias(robot: Robot, q: Array) -> Array:
+    """[joint]: the largest that each has in some postures [sample, joint]."""
+    return np.asarray(np.max([robot.mass_matrix(row).diagonal() for row in q], axis=0))
+
+
+def _moving_states(spline: Spline) -> Array:
+    """[q or v or a, sample, joint]: evenly in time, but for waits, which could take them all."""
+    moves = np.diff(spline.knots, axis=0).any(axis=(1, 2))
+    elapsed = np.r_[0.0, np.cumsum(spline.lengths * moves)]
+    times = np.interp((np.arange(_SAMPLES) + 0.5) * (elapsed[-1] / _SAMPLES), elapsed, spline.times)
+    return spline.states(times).transpose(2, 0, 1)

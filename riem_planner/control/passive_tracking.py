@@ -72,7 +72,11 @@ class PassiveTracker(Tracker):
         balancing_gains(robot, end, self._period, self._bandwidth)
         states = reference.state(np.linspace(reference.times[0], reference.end, _SAMPLES + 2)[1:-1])
         missing = abs(robot.inverse_dynamics(*states)).mean(axis=0)
-        at_ends = abs(robot.gravity_torque(reference.positions[[0, -1]])).max(axis=0)
+        # A rest may be a little off. A start in mid-swing excuses nothing.
+        ends = (
+            q for q in reference.positions[[0, -1]] if not unbalanced(robot, q, START_TOLERANCE)
+        )
+        at_ends = abs(robot.gravity_torque(np.array(list(ends)))).max(axis=0)
         allowed = tolerated(robot, *states, _MOST_MISSING) + at_ends
         if (missing > allowed).any():
             name = robot.joint_names[int((missing / allowed).argmax())]

@@ -34,13 +34,16 @@ def swing_rates(robot: Robot, q: Array) -> Array:
     return np.asarray(np.sign(squares) * np.sqrt(abs(squares)))
 
 
-def unbalanced(robot: Robot, q: Array, tolerance: float) -> str | None:
+def unbalanced(robot: Robot, q: Array, tolerance: float, motors: float | None = None) -> str | None:
     """Why the passive joints cannot rest in a posture, in words; None if they can.
 
-    They can if an equilibrium is within about `tolerance` of it, in rad or m.
+    They can if an equilibrium is within about `tolerance` of it, in rad or m. Where the motors are
+    held in place, `motors` is a smaller tolerance for them: a ball rolls off a beam that is nearly
+    level.
     """
     joints, torques = np.flatnonzero(robot.passive), robot.gravity_torque(q)[robot.passive]
-    allowed = tolerance * abs(stiffness(robot, q)).max(axis=1)
+    slack = np.where(robot.passive, tolerance, tolerance if motors is None else motors)
+    allowed = (slack * abs(stiffness(robot, q))).max(axis=1)
     allowed += _NEGLIGIBLE * robot.mass_matrix(q).diagonal()[joints]
     if (abs(torques) <= allowed).all():
         return None

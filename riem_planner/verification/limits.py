@@ -87,5 +87,5 @@ def _measured(task: Task, spline: Spline) -> Iterator[tuple[Limit, int, Excess]]
             if passive:
                 motions[first] = motion
     if passive:
-        none = PassiveTorque.along(motions.values())
-        yield from ((none, first, none.measure(motion)) for first, motion in motions.items())
+        for first, none in zip(motions, PassiveTorque.along(motions.values()), strict=True):
+            yield none, first, none.measure(motions[first])

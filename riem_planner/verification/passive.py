@@ -5,7 +5,7 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.constraints.passive_torque import PassiveTorque
 from riem_planner.curves.spline import Spline
-from riem_planner.model.equilibria import GOAL_TOLERANCE, unbalanced
+from riem_planner.model.equilibria import GOAL_TOLERANCE, REST_TOLERANCE, unbalanced
 from riem_planner.signals.enclosures import Enclosures
 from riem_planner.task import Task
 
@@ -15,7 +15,7 @@ def missed_equilibrium(task: Task, state: Array) -> str | None:
     if not task.robot.has_passive or task.goal_velocity.any():
         return None
     robot = (task.steps[-1].robot_after if task.steps else None) or task.phases[-1].robot
-    why = unbalanced(robot, state[:, 0], GOAL_TOLERANCE)
+    why = unbalanced(robot, state[:, 0], GOAL_TOLERANCE, REST_TOLERANCE)
     return why and f"ends in no equilibrium, since {why}"
 
 
@@ -27,7 +27,7 @@ def passive_entries(task: Task, spline: Spline) -> dict[str, dict[str, float]]:
     peaks = [(abs(points).max(axis=0) + spread).max(axis=0) for points, spread in enclosures]
     columns = {
         "passive_torque": np.max(peaks, axis=0),
-        "passive_tolerance": PassiveTorque.along(motions).most,
+        "passive_tolerance": np.max([none.most for none in PassiveTorque.along(motions)], axis=0),
     }
     joints, names = np.flatnonzero(task.robot.passive), task.robot.joint_names
     return {key: {names[j]: float(values[j]) for j in joints} for key, values in columns.items()}

@@ -47,6 +47,17 @@ def furuta():
     return Robot.from_urdf(text, passive=["hinge"])
 
 
+def ball_and_beam():
+    text = urdf(
+        link("base"),
+        link("beam", 1.0, (0, 0, 0), (0.1,) * 3),
+        link("ball", 0.1, (0, 0, 0), (1e-4,) * 3),
+        joint("tilt", "base", "beam", axis=Y, effort=5),
+        joint("roll", "beam", "ball", "prismatic", axis=X, lower=-1, upper=1),
+    )
+    return Robot.from_urdf(text, passive=["roll"])
+
+
 def gantry_crane():
     """Its joints are x, y, two angles of sway, and the length of a rope that hangs from z = 5."""
     ball = collision('<sphere radius="0.3"/>')

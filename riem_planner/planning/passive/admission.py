@@ -28,8 +28,9 @@ def admit_passive(task: Task) -> Task:
         return task
     _check_keys(task)
     for index, robot, tolerance in rests(task):
-        if not task.chosen[index] and (why := unbalanced(robot, task.waypoints[index], tolerance)):
-            raise no_equilibrium(task, index, robot, task.waypoints[index], why)
+        posture, motors = task.waypoints[index], REST_TOLERANCE if index else None
+        if not task.chosen[index] and (why := unbalanced(robot, posture, tolerance, motors)):
+            raise no_equilibrium(task, index, robot, posture, why)
     return task if task.start_acceleration is None else _accelerating(task, task.start_acceleration)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
-from riem_planner.model.equilibria import stiffness, unbalanced
+from riem_planner.model.equilibria import REST_TOLERANCE, stiffness, unbalanced
 from riem_planner.model.robot import Robot
 from riem_planner.planning.branch import Branch
 from riem_planner.planning.passive.admission import no_equilibrium, rests
+from riem_planner.planning.passive.staying import with_time_to_swing
 from riem_planner.planning.passive.swings import swings_up
 from riem_planner.solver.conditions import Conditions, goal_formulas
 from riem_planner.task import Phase, Task
@@ -47,7 +48,7 @@ def balanced(task: Task, branches: list[Branch]) -> tuple[Task, list[Branch]]:
     if not kept:
         raise refusals[0]
     if calm := [branch for branch in kept if not swings_up(task.robot, branch.postures)]:
-        return task, calm
+        return with_time_to_swing(task, calm[0].postures), calm
     return replace(task, starts=max(task.starts, SWING_UP_STARTS)), kept
 
 
@@ -64,7 +65,7 @@ def _balanced(task: Task, branch: Branch) -> Branch:
         if inside and not phase.goal.miss(phase.robot, moved):
             postures[index] = moved
         for robot, tolerance in loads.items():
-            if why := unbalanced(robot, postures[index], tolerance):
+            if why := unbalanced(robot, postures[index], tolerance, REST_TOLERANCE):
                 raise no_equilibrium(task, index, robot, postures[index], why)
     chosen = [(int(index), postures[index]) for index in task.chosen.nonzero()[0]]
     worlds = partial(Worlds, task, chosen) if task.check_collisions else lambda: None

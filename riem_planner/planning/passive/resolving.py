@@ -65,7 +65,7 @@ def unresolved(solution: Solution) -> Mask:
     """
     program, spline = solution.program, solution.spline
     assert program.passive is not None
-    tolerated = PassiveTorque.along([Enclosures(program.problem.robot, spline)]).most
+    tolerated = PassiveTorque.along([Enclosures(program.problem.robot, spline)])[0].most
     peaks = program.passive.peaks(program.elements, tolerated[program.problem.robot.passive])
     marked = (peaks > _NEAR_TOLERANCE) & (peaks.max() > _AT_TOLERANCE)
     for _ in range(_NEIGHBOURS):

@@ -15,6 +15,7 @@ from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.passive.balancing import balanced
 from riem_planner.planning.postures import find_branches
 from riem_planner.planning.search import Search
+from riem_planner.planning.timing import duration_of
 from riem_planner.planning.watch import Watch
 from riem_planner.task import Phase, Task
 
@@ -53,7 +54,8 @@ def planned_stop(task: Task, reference: Reference, join: float, seconds: float) 
     try:
         with watched_by(watch):
             task, branches = balanced(*find_branches(task, watch))
-            search = Search(replace(task, starts=1), branches, default_objective(task), None, watch)
+            task, objective = replace(task, starts=1), default_objective(task)
+            search = Search(task, branches, objective, duration_of(task, branches, watch)[0], watch)
             spline = search.best().result.solution.spline
     except PlannerError:
         return None
