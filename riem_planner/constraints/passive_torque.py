@@ -45,7 +45,7 @@ class PassiveTorque(Limit):
         A calm stretch is allowed as much as a brisk one, but a light one only the same
         acceleration as a heavy one. So a load hides no error in the swing of the empty hook.
         """
-        own = np.array([tolerated(robot, *states, share=share) for robot, states in stretches])
+        own = np.array([tolerated(robot, q, v, a, share) for robot, (q, v, a) in stretches])
         if len(own) == 1:
             return [cls(own[0])]
         inertias = np.array([_inertias(robot, states[0]) for robot, states in stretches])
