@@ -45,13 +45,11 @@ class SharedOptimum:
         It cannot if its own posture is clearly nearer the start than that optimum's: by the slowest
         joint if time costs, and else by either estimate.
         """
-        # Where only the slowest joint counts, one optimum is evidence enough.
-        known = self._repeated or (bool(self._costs) and not seeding.bounded)
-        if not known or self._task.starts > 1:
+        if not self._repeated or self._task.starts > 1:
             return False
         moves = np.array([seeding.postures[1] - seeding.postures[0], self._move])
         if seeding.objective.time:
-            own, best = (abs(moves) / seeding.speeds).max(axis=1)
+            own, known = (abs(moves) / seeding.speeds).max(axis=1)
         else:
-            own, best = Estimator(self._task)(moves)
-        return bool(np.all(own >= _CLEARLY_NEARER * best))
+            own, known = Estimator(self._task)(moves)
+        return bool(np.all(own >= _CLEARLY_NEARER * known))
