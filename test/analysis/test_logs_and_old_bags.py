@@ -64,6 +64,12 @@ LOGS = {
     ],
     "time,pos_meas1,pos_meas2,vel_meas1,vel_meas2,tau_meas1,tau_meas2": [T, *Q.T, *V.T, *U.T],
     "timestamp,q0,q1,tau0,tau1": [DATES, *Q.T, *U.T],
+    "header.stamp.sec,header.stamp.nanosec,shoulder,elbow,shoulder_torque_Nm,elbow_torque_kNm": [
+        *np.divmod(NANOSECONDS, 10**9),
+        *Q.T,
+        *(U * [1, 1e-3]).T,
+    ],
+    "elapsed_time_ms,q1_deg,q2_deg,tau1_Nm,tau2_Nm": [1e3 * T, *np.degrees(Q.T), *U.T],
 }
 
 
@@ -103,11 +109,34 @@ def test_a_log_that_could_be_misread_is_refused(tmp_path):
         ("time,shoulder,pos shoulder", [T, *Q.T], ["mean the same"]),
         ("time,q1,q2,q3", [T, *Q.T, T], ["3 numbered joints", "--joints"]),
         ("a,b,c", [T, *Q.T], ["position shoulder"]),
+        ("time,shoulder,elbow", [25 * T, *Q.T], ["0.5 s apart", "time [ms]"]),
+        ("time,shoulder [deg],elbow", [T, *Q.T], ["state no unit", "elbow [deg]"]),
+        ("time,shoulder,elbow,target elbow", [T, *Q.T, 57 * Q[:, 1]], ["target elbow [deg]"]),
+        ("time,shoulder,elbow_enc", [T, *Q.T], ["elbow_enc", "position elbow"]),
+        ("time,q1,q2,tau0,tau1", [T, *Q.T, *U.T], ["counted from 1", "tau0"]),
     ]:
         with refused("log.csv", *words):
             studied(log(tmp_path, header, *columns))
     with refused("--urdf"):
         studied(tmp_path / "log.csv", None)
+
+
+def test_degrees_on_a_joint_without_stops_and_joints_counted_from_0(tmp_path):
+    endless = two_link(shoulder={"kind": "continuous"}, elbow={"kind": "continuous"})
+    with refused("shoulder [deg] or shoulder [rad]"):
+        studied(log(tmp_path, "t,shoulder,elbow", T, *np.degrees(Q.T)), endless)
+    spun = studied(log(tmp_path, "t,shoulder [rad],elbow", T, Q[:, 0] + 20, Q[:, 1]), endless)
+    assert len(spun.result["motions"]) == 1
+    counted = ARM.replace('"shoulder"', '"joint_1"').replace('"elbow"', '"joint_2"')
+    with refused("joint_0", "no position for joint_2"):
+        studied(log(tmp_path, "t,joint_0,joint_1", T, *Q.T), counted)
+
+
+def test_no_column_that_may_be_an_effort_is_passed_over_in_silence(tmp_path):
+    file = log(tmp_path, "t,shoulder,elbow,shoulder_trq,elbow_current_mA", T, *Q.T, *U.T)
+    result = studied(file).result
+    assert [joint["status"] for joint in result["effort"]] == ["not measured", "not torque"]
+    assert warned(result["warnings"], "shoulder_trq", "effort shoulder")
 
 
 @pytest.mark.parametrize("compression", [None, "BZ2", "LZ4"])

@@ -18,12 +18,15 @@ _QUANTITIES = {
     "current": "current currents cur",
     "acceleration": words.ACCELERATION,
 }
-_TIMES = ("header stamp", *words.TIMES, "date time", "datetime")
+_TIMES = ("header stamp", *words.TIMES, "date time", "datetime", "elapsed time", "elapsed")
 """Of several, the first in this order is taken: a stamp is better than a time of receipt."""
 _MEASURED = {"actual", "measured", "meas", "feedback", "field"}
 _COMMANDED = {"target", "desired", "des", "reference", "ref", "command", "commanded", "cmd"}
+_COMMANDED |= {"setpoint"}
 _AS_COMMANDED = {"position": "reference", "effort": "command"}
 _NUMBERED = re.compile(r"(?:([a-z]+) ?)??(?:(?:joint|j|axis) ?)?([0-9]+)(?: ([a-z]+))?")
+_EFFORT_WORDS = {*_QUANTITIES["effort"].split(), *_QUANTITIES["current"].split()}
+_EFFORT_SUFFIX = re.compile(r"(.+?)(?: in |[ _/]+)([mk]?n[ _]?m|k?n|m?a|amps?|pct|percent|%)", re.I)
 
 
 class LogColumn(NamedTuple):
@@ -48,6 +51,16 @@ def time_column(table: Table) -> LogColumn | None:
     return LogColumn(*min(found)[1:]) if found else None
 
 
+def stamp_columns(table: Table) -> tuple[LogColumn, LogColumn] | None:
+    """The whole seconds and the nanoseconds of a stamp that is written in two columns."""
+    columns = {plain_heading(one.text): LogColumn(i, one) for i, one in enumerate(table.headings)}
+    for name, fraction in columns.items():
+        whole = re.sub(r"\bn(?:ano)?(secs?)$", r"\1", name)
+        if whole != name and whole in columns and table.column(fraction.place).any():
+            return columns[whole], fraction
+    return None
+
+
 def joint_columns(table: Table, robot: Robot, warnings: list[str]) -> LogColumns:
     """Find the joints' columns by their names, or else by their numbers.
 
@@ -58,8 +71,9 @@ def joint_columns(table: Table, robot: Robot, warnings: list[str]) -> LogColumns
     meanings = joint_headings(movable, _QUANTITIES.values())
     named: list[tuple[str, str, LogColumn]] = []
     numbered: list[tuple[int, str, LogColumn]] = []
+    unread: list[Heading] = []
     for index, given in enumerate(table.headings):
-        meaning, heading = look_up(given, meanings)
+        meaning, heading = look_up(_with_effort_unit(given), meanings)
         commanded, column = False, LogColumn(index, heading)
         if meaning is None:
             name, commanded = _bare(heading.name, meanings)
@@ -72,11 +86,13 @@ def joint_columns(table: Table, robot: Robot, warnings: list[str]) -> LogColumns
             kind = next((k for k, known in _QUANTITIES.items() if word in known.split()), "")
             if quantity := _role(kind, commanded):
                 numbered.append((int(match[2]), quantity, column))
+        else:
+            unread.append(heading)
     if not any(quantity == "position" for _, quantity, _ in named):
         joints = _numbering(table, robot, numbered, warnings)
         named += [(joints[n], quantity, column) for n, quantity, column in numbered if n in joints]
-    elif ignored := [one.heading.text for _, kind, one in numbered if kind == "effort"]:
-        warnings.append(f"{quote(ignored)} name no joint, and are left out.")
+    else:
+        _check_numbered_among_named(robot, named, numbered, warnings)
     found: LogColumns = {}
     for joint, quantity, column in named:
         if (twin := found.setdefault((joint, quantity), column)) is not column:
@@ -84,7 +100,57 @@ def joint_columns(table: Table, robot: Robot, warnings: list[str]) -> LogColumns
                 f"the columns {quote(twin.heading.text)} and {quote(column.heading.text)} mean the "
                 "same. Keep one."
             )
+    _check_unread(robot, found, unread, warnings)
     return found
+
+
+def _with_effort_unit(heading: Heading) -> Heading:
+    """Find the unit in a heading such as elbow_torque_Nm."""
+    found = None if heading.unit else _EFFORT_SUFFIX.fullmatch(heading.text)
+    if found and _EFFORT_WORDS & {*re.findall(r"[a-z]+", found[1].casefold())}:
+        return Heading(heading.text, found[1], found[2])
+    return heading
+
+
+def _check_numbered_among_named(
+    robot: Robot,
+    named: Sequence[tuple[str, str, LogColumn]],
+    numbered: Sequence[tuple[int, str, LogColumn]],
+    warnings: list[str],
+) -> None:
+    """A log that counts from joint_0 would be off by one on a robot that counts from joint_1."""
+    placed = {joint for joint, quantity, _ in named if quantity == "position"}
+    lacking = [joint for joint in robot.joint_names if joint not in placed]
+    spare = [one.heading.text for _, kind, one in numbered if kind == "position"]
+    if lacking and spare:
+        raise PlannerError(
+            f"{quote(spare)} name no joint, and there is no position for {', '.join(lacking)}. "
+            f"Name the columns after the robot's joints: {', '.join(robot.joint_names)}."
+        )
+    if ignored := [one.heading.text for _, kind, one in numbered if kind == "effort"]:
+        warnings.append(f"{quote(ignored)} name no joint, and are left out.")
+
+
+def _check_unread(
+    robot: Robot, found: LogColumns, unread: Sequence[Heading], warnings: list[str]
+) -> None:
+    """Object to a column that names a joint and is not understood, if it may be what is lacking."""
+    perhaps_effort = []
+    for joint in robot.joint_names:
+        name = f" {plain_heading(joint)} "
+        own = [one.text for one in unread if name in f" {plain_heading(one.text)} "]
+        if own and (joint, "position") not in found:
+            raise PlannerError(
+                f"{joint} has no position, and {quote(own)} cannot be understood. Name its column "
+                f"'position {joint}', or leave the joint out with --joints."
+            )
+        if found.keys().isdisjoint({(joint, "effort"), (joint, "current")}):
+            perhaps_effort += own
+    if perhaps_effort:
+        warnings.append(
+            f"{quote(perhaps_effort)} cannot be understood, and are left out. A torque's column "
+            f"is named like 'effort {robot.joint_names[0]}'."
+        )
 
 
 def _bare(name: str, meanings: dict[str, tuple[str, int]]) -> tuple[str, bool]:
@@ -127,6 +193,11 @@ def _numbering(
         raise PlannerError(
             f"it has positions for {len(numbers)} numbered joints, and the robot has "
             f"{', '.join(robot.joint_names)}. Name them in order with --joints, or in the header."
+        )
+    if early := [one.heading.text for number, _, one in numbered if number < numbers[0]]:
+        raise PlannerError(
+            f"the positions are counted from {numbers[0]}, and {quote(early)} from less. Give "
+            "each joint one number in all its columns."
         )
     pairs = zip(positions, robot.joint_names, strict=False)
     taken = ", ".join(f"{column.heading.text} as {joint}" for (_, column), joint in pairs)
