@@ -14,6 +14,7 @@ from scipy.interpolate import CubicHermiteSpline
 
 from riem_planner.arrays import Array
 from riem_planner.errors import PlannerError
+from riem_planner.mechanisms.parts import Drive, Motor
 
 if TYPE_CHECKING:
     from riem_planner.mechanisms.simulation import Simulation
@@ -24,6 +25,8 @@ a joint, whichever is least; and as a share of each objective that is an integra
 AIM = 0.5
 """The share of the tolerance within which a step has to stay, for it to be recommended."""
 ROUNDING_ERROR = 1e-8
+UNSEEN = 0.05
+"""The share of its range by which an actuator's curve may peak between two steps."""
 FEWEST_STEPS, MOST_STEPS = 16, 20_000
 """Of a run that is made for comparison. The first finer one is made whatever its length."""
 
@@ -60,7 +63,11 @@ class _Errors(NamedTuple):
 def estimate_accuracy(run: "Simulation", rerun: Rerun) -> StepAccuracy:
     """Compare a run with one of twice the step. If that leaves doubt, try ever shorter steps."""
     coarse = _tried(rerun, 2 * run.step) if len(run.times) > 2 * FEWEST_STEPS else None
-    if coarse is not None and (own := _errors(run, coarse)).excess <= AIM:
+    if (
+        coarse is not None
+        and not _missed_peak(coarse)
+        and (own := _errors(run, coarse)).excess <= AIM
+    ):
         return StepAccuracy(own.positions, own.objectives, run.step)
 
     duration, finest, enough = float(run.times[-1]), run, None
@@ -70,12 +77,19 @@ def estimate_accuracy(run: "Simulation", rerun: Rerun) -> StepAccuracy:
             break
         excess = _errors(finer, finest).excess
         # Runs that are far apart in their steps, or have few of them, may agree by chance.
-        if finest.step <= 2.6 * finer.step and len(finest.times) > FEWEST_STEPS and excess <= AIM:
+        comparable = finest.step <= 2.6 * finer.step and len(finest.times) > FEWEST_STEPS
+        if comparable and excess <= AIM and not _missed_peak(finest):
             enough = earlier if _errors(finest, finer).excess <= AIM else step
         finest, earlier = finer, step
         step = _rounded_down(step / float(np.clip(math.sqrt(excess / AIM) / 2, 2, 4)))
     if finest is run:
         warning = f"the error of this run is unknown, since one with a step of {step:g} s fails."
+        return StepAccuracy(None, None, None, warning)
+    if peak := _missed_peak(finest):
+        warning = (
+            f"the error of this run is unknown: {peak} falls between steps even of "
+            f"{finest.step:.3g} s. Take a step that is shorter than that peak."
+        )
         return StepAccuracy(None, None, None, warning)
     own = _errors(run, finest)
     if own.excess <= 1:
@@ -83,6 +97,27 @@ def estimate_accuracy(run: "Simulation", rerun: Rerun) -> StepAccuracy:
     cure = f"A step of {enough:g} s will do." if enough else _without_a_step(finest)
     warning = f"the step of {run.step:.3g} s is too long: {own.worst}. {cure}"
     return StepAccuracy(own.positions, own.objectives, enough, warning)
+
+
+def _missed_peak(run: "Simulation") -> str | None:
+    """Name a peak of an actuator's table that no step meets. Runs that miss it agree, wrongly."""
+    parts, times = run._linkage.parts, run.times
+    actuators: list[Motor | Drive] = [*parts.motors, *parts.drives]
+    for actuator in actuators:
+        curve = actuator.curve
+        if not len(breaks := curve.breaks[(curve.breaks > 0) & (curve.breaks < times[-1])]):
+            continue
+        given, sampled, after = (
+            curve.values(breaks),
+            curve.values(times),
+            times.searchsorted(breaks),
+        )
+        sides = sampled[[after - 1, after]]
+        beyond = abs(given - given.clip(sides.min(axis=0), sides.max(axis=0)))
+        if beyond.max() > UNSEEN * np.ptp(np.r_[given, sampled]) + ROUNDING_ERROR:
+            joint = run.joint_names[actuator.joint]
+            return f"the peak of the actuator of {joint!r} at {breaks[beyond.argmax()]:g} s"
+    return None
 
 
 def _without_a_step(finest: "Simulation") -> str:

@@ -64,3 +64,22 @@ def test_no_step_is_named_that_was_not_shown_to_do(monkeypatch):
 
 def test_an_example_has_a_step_that_will_do():
     assert not simulate(example("delta")).warnings
+
+
+def blow(width):
+    """An impulse of 1 N·s on 1 kg, just after 0.1 s."""
+    times = (0.1005 + width * np.array([0, 0.5, 1])).tolist()
+    return (
+        f"actuators: {{m: {{joint: x, effort: {{times: {times}, values: [0, {2 / width}, 0]}}}}}}"
+    )
+
+
+def test_a_blow_that_falls_between_the_steps_is_not_overlooked(tmp_path, monkeypatch):
+    run = simulate(slide(tmp_path, blow(0.004)), duration=0.2, step=0.005)
+    assert not run.positions.any()
+    assert run.accuracy.positions["x"] == pytest.approx(0.2 - 0.1025, rel=0.05)
+    assert "too long" in run.warnings[0]
+    monkeypatch.setattr(accuracy, "MOST_STEPS", 200)
+    run = simulate(slide(tmp_path, blow(0.0002)), duration=0.2, step=0.005)
+    assert run.accuracy.positions is None
+    assert "actuator of 'x' at 0.1006 s" in run.warnings[0]
