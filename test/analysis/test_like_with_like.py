@@ -148,6 +148,25 @@ def test_a_plan_that_is_worse_than_the_recording_gives_no_headline(studied):
         studied(recorder, GANTRY, request={"velocity_scaling": 2})
 
 
+def test_a_scene_that_is_ignored_or_empty_does_not_vouch_for_a_saving(studied):
+    recorder = performed(Robot.from_urdf(GANTRY), quintics([[-1, 0], [1, 0]], 2, 0.5))
+    ball = {"id": "ball", "primitives": [{"type": "sphere", "dimensions": [0.1]}]}
+    ball["primitive_poses"] = [{"position": [0, 3, 0]}]
+    for request in ({"scene": [ball], "ignore": "collisions"}, {"scene": []}):
+        study = studied(recorder, GANTRY, "acceleration", request | {"starts": 1})
+        assert verdict(study)[0].endswith("if nothing is in the way")
+        assert study.result["conditions"] == []
+
+
+def test_a_line_keeps_the_frame_of_the_goal_that_the_recording_replaces(studied):
+    robot = Robot.from_urdf(GANTRY)
+    recorder = performed(robot, quintics([[-1, 0], [1, 0]], 2, 0.5))
+    goal = {"frame": list(robot.description.links)[-1], "position": [1, 0, 0]}
+    study = studied(recorder, GANTRY, "acceleration", {"goal": goal, "path": "line", "starts": 1})
+    # A cubic has 12 / (120 / 7) of a quintic's squared acceleration.
+    assert study.result["motions"][0]["cost_gap"] == pytest.approx(0.3, abs=0.02)
+
+
 def turntable(gain, rubbing=0.3):
     """A yaw joint that carries little but friction, and a pitch joint that carries a weight."""
     urdf = two_link(shoulder={"axis": (0, 0, 1), "effort": 4})

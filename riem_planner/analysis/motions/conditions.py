@@ -24,6 +24,7 @@ _LIMIT_KEYS = (
     *(f"{k}_scaling" for k in ("velocity", "acceleration", "jerk", "effort")),
 )
 _SEARCH_KEYS = ("cost", "starts", "time_budget", "method", "units", "frames", "id", "notes")
+_COLLISION_KEYS = ("scene", "clearance", "allowed_contacts")
 STARTS = 8
 
 
@@ -31,7 +32,7 @@ class JobConditions:
     """A robot, and the keys of a request that hold for every motion, such as `scene` and `keep`.
 
     Attributes:
-        names: the keys that bear on what a motion may do.
+        names: the keys that bear on what a motion may do. A scene that is empty or ignored is none.
         loaded: the robot as it moves, with what the request has it carry.
         starts: from how many seeds the least effort is searched for.
     """
@@ -46,7 +47,8 @@ class JobConditions:
             )
         self.robot = robot
         self._keys = {k: v for k, v in given.items() if k not in (*RECORDED_KEYS, "cost")}
-        self.names = sorted(self._keys.keys() - _SEARCH_KEYS)
+        if "path" in given:
+            self._keys["path"] = _with_frame(given["path"], given.get("goal"))
         ignored = self._keys.pop("ignore", ())
         self._ignored = [ignored] if isinstance(ignored, str) else sequence(ignored, "ignore")
         self._degrees = np.where(
@@ -56,6 +58,10 @@ class JobConditions:
             self._ignored.append("collisions")
         posture = first.clip(robot.limits.lower, robot.limits.upper) * self._degrees
         task = make_task(robot, posture, posture, ignore=self._ignored, **self._keys)
+        unused: tuple[str, ...] = () if task.check_collisions else _COLLISION_KEYS
+        if not any(solid.body == 0 for solid in task.scene.solids):
+            unused = (*unused, "scene")
+        self.names = sorted(self._keys.keys() - {*_SEARCH_KEYS, *unused})
         self.loaded, self.warnings = task.robot, list(task.warnings)
         self.starts = task.starts if self._keys.pop("starts", None) else STARTS
 
@@ -90,3 +96,12 @@ class JobConditions:
         (start, goal), (first, last) = postures[[0, -1]] * self._degrees, velocities * self._degrees
         keys |= {"start_velocity": first, "goal_velocity": last, "shortest_way": False}
         return plan(self.robot, start, goal, **keys)
+
+
+def _with_frame(path: Any, goal: Any) -> Any:
+    """A path that names no frame has its goal's, and the recording replaces that goal."""
+    keys = {"type": path} if isinstance(path, str) else path
+    frame = goal.get("frame") if isinstance(goal, Mapping) else getattr(goal, "frame", None)
+    if frame and isinstance(keys, Mapping) and keys.get("type") != "joints":
+        return {**keys, "frame": keys.get("frame") or frame}
+    return path
