@@ -80,9 +80,34 @@ def test_the_command_writes_a_plan_set_points_and_a_page(tmp_path, capsys):
     assert command(capsys, "excite", file, "-o", table, "--rate", 250)[0] == 0
     assert Trajectory.load(plan).duration == 2
     assert not warned(json.loads(plan.read_text())["warnings"], "no scene")
-    assert "2 s of motion" in page.read_text("utf-8")
+    assert "Verified: 2.000 s" in page.read_text("utf-8")
     for output in (plan, table):
         assert command(capsys, "check", output, file)[0] == 0
+
+
+def test_a_tight_limit_on_the_rate_of_torque_gives_a_gentle_motion():
+    rate = {"has_effort_rate_limits": True, "max_effort_rate": 2}
+    robot = Robot.from_urdf(URDF, limits={"joint_limits": dict.fromkeys(ARM.joint_names, rate)})
+    q, _, _, effort = sampled(excite(robot, START, duration=4, scene=[FLOOR]))
+    assert abs(np.diff(effort, axis=0)).max() < 2 * 0.004
+    assert np.ptp(q, axis=0).max() > 0.3
+
+
+def test_it_warns_of_ignored_collisions_and_of_soft_limits():
+    soft = '<safety_controller k_position="0.1" k_velocity="1" soft_lower_limit="-2" '
+    robot = Robot.from_urdf(two_link(shoulder={"extra": soft + 'soft_upper_limit="2"/>'}))
+    warnings = excite(robot, [0, 0], duration=3, ignore="collisions").warnings
+    assert warned(warnings, "collisions are ignored", "the arm itself")
+    assert warned(warnings, "shoulder", "k_position")
+
+
+def test_a_cancel_is_heard_while_the_motion_is_verified():
+    def cancel(progress):
+        if progress.stage == "verifying":
+            raise PlannerError("enough")
+
+    with pytest.raises(PlannerError, match=r"^enough"):
+        excite(Robot.from_urdf(two_link()), [0, 0], duration=2, progress=cancel)
 
 
 def test_refusals():

@@ -15,7 +15,7 @@ from riem_planner.arrays import Array
 from riem_planner.budget import clock, watched_by
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
-from riem_planner.inputs.values import number, quote, record
+from riem_planner.inputs.values import number, positive, quote, record
 from riem_planner.model.robot import Robot
 from riem_planner.model.units import joint_names
 from riem_planner.planning.checks import check_task
@@ -24,6 +24,7 @@ from riem_planner.planning.warm_up import warm_up
 from riem_planner.planning.watch import Progress, Watch
 from riem_planner.request.keys import PLAN_KEYWORDS
 from riem_planner.request.keywords import make_task
+from riem_planner.results.cautions import _of_soft_limits
 from riem_planner.results.trajectory import Trajectory
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict, verify
@@ -80,10 +81,10 @@ def excite(
         PlannerError: For bad input, or when the arm has no room to move.
     """
     began = clock()
-    task = _task(robot, start, duration, request)
-    watch = Watch(task.time_budget, progress)
+    watch = Watch(positive(request.get("time_budget") or Task.time_budget, "time_budget"), progress)
     watch.stage = "preparing"
     with watched_by(watch):
+        task = _task(robot, start, duration, request)
         warm_up(task.check_collisions)
         worlds = Worlds(task) if task.check_collisions else None
     assert task.duration is not None
@@ -98,7 +99,9 @@ def excite(
     except PlannerError:
         if watch.cancelled or not watch.spent or not motions:
             raise
-    points, spline, verdict = _last_safe(task, trips, motions, worlds)
+    unhurried = Watch(np.inf, progress)  # the verdict has no budget, but can be cancelled
+    unhurried.stage, unhurried.iterations = "verifying", watch.iterations
+    points, spline, verdict = _last_safe(task, trips, motions, worlds, unhurried)
     determined, count = information.determined(states := search.states(points))
     certificate = {
         "margins": {
@@ -145,7 +148,7 @@ def _task(robot: Robot, start: Any, duration: object, request: Mapping[str, Any]
 
 
 def _last_safe(
-    task: Task, trips: RoundTrips, motions: list[Array], worlds: Worlds | None
+    task: Task, trips: RoundTrips, motions: list[Array], worlds: Worlds | None, watch: Watch
 ) -> tuple[Array, Spline, Verdict]:
     """The best motion that passes the verdict. The search has looked only at samples."""
     backs = dict.fromkeys(min(2**power, len(motions)) for power in range(7))
@@ -155,10 +158,13 @@ def _last_safe(
     for points in candidates:
         if np.ptp(points, axis=0).max() < LEAST_TRAVEL:
             break
+        watch()
         spline = trips.spline(points)
         try:
-            verdict = verify(task, spline, worlds, lambda: None)
+            verdict = verify(task, spline, worlds, watch)
         except PlannerError as error:
+            if watch.cancelled:
+                raise
             reason = str(error).rstrip(".")
             continue
         if verdict.safe:
@@ -172,8 +178,13 @@ def _last_safe(
 
 
 def _cautions(task: Task, spline: Spline, undetermined: int, watch: Watch) -> list[str]:
-    robot, found = task.robot, []
-    if task.check_collisions and not any(solid.body == 0 for solid in task.scene.solids):
+    robot, found = task.robot, list(_of_soft_limits(task, spline))
+    if not task.check_collisions:
+        found.append(
+            "collisions are ignored, and this motion sweeps all that the arm can reach. It may "
+            "well hit the arm itself, the floor and all else around it."
+        )
+    elif not any(solid.body == 0 for solid in task.scene.solids):
         found.append(
             "there is no scene, and this motion sweeps all that the arm can reach. Give the floor, "
             "the table and all else around the arm as a scene before you run it."

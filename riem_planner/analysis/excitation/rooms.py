@@ -55,7 +55,9 @@ class RoomGauge:
             self._berths[near.pair] = np.minimum(near.distance / 2, BERTH)
 
     def fits(self, states: Array) -> bool:
-        """Whether the states keep half of the room that is wanted."""
+        """Whether states that are spread evenly over the motion keep half of the wanted room."""
+        if not self._keeps_effort_rate(states):
+            return False
         if not (self._formulas(states) >= self._spare / 2 - 1e-9).all():
             return False
         if self._world is None:
@@ -79,6 +81,15 @@ class RoomGauge:
             return found
         both = zip(found, self._distances(states[0]), strict=True)
         return Rooms._make(map(np.concatenate, both))
+
+    def _keeps_effort_rate(self, states: Array) -> bool:
+        task = self._task
+        if np.isinf(task.limits.effort_rate).all():
+            return True
+        assert task.duration is not None
+        changes = abs(np.diff(smooth_torques(task.robot, *states), axis=0))
+        step = task.duration / states.shape[1]
+        return bool((changes <= RATE_SHARE * task.limits.effort_rate * step).all())
 
     def _distances(self, positions: Array) -> Rooms:
         """Of the nearest pieces of each pair of solids, in units of REACH."""
