@@ -23,12 +23,14 @@ def end_accelerations(task: Task) -> tuple[Array, Array]:
     """At the start and the goal; NaN where the optimum decides.
 
     They are fixed where something resists a jump to another value: otherwise the optimum would
-    jump at once, and no spline would converge to it.
+    jump at once, and no spline would converge to it. A passive joint's follows from its equation.
     """
     limits, terms = task.limits, task.objective
     smooth = terms is None or terms.jerk is not None
     smooth = smooth or np.minimum(limits.jerk, limits.effort_rate).min() < np.inf
     fixed = np.full(len(task.start), 0.0 if smooth else np.nan)
+    if task.robot.has_passive:
+        fixed[task.robot.passive] = np.nan
     first = fixed if task.start_acceleration is None else task.start_acceleration
     return first, np.zeros_like(fixed) if task.settle else fixed
 
@@ -62,6 +64,8 @@ def formulate(
     chosen = task.chosen[-1] and np.isnan(waypoints[-1, :, 0]).any()
     if chosen and not np.nan_to_num(task.goal_velocity).any() and needs_settling(task.phases[-1]):
         waypoints[-1, :, 2] = 0.0
+    if chosen and task.robot.has_passive and not task.goal_velocity.any():
+        waypoints[-1, :, 2] = 0.0  # the passive joints' equations then ask for an equilibrium
     if not task.check_limits:
         return Problem(task.phases, objective, waypoints, duration, None, goals, spans=spans)
     limits = usable_limits(task.limits, task.robot)

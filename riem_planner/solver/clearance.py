@@ -13,15 +13,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.kernel.queries import Sightings
-from riem_planner.collision.planes import doubtful_spans
+from riem_planner.collision.kernel.nearby import Sightings
+from riem_planner.collision.planes import doubtful_spans, travel_of
 from riem_planner.collision.sweep import Sweep
-from riem_planner.collision.travel import Travel
 from riem_planner.collision.world import World
 from riem_planner.curves.spline import HERMITE, Spline
+from riem_planner.lanes import LANES
 from riem_planner.solver.kernel import contacts
 from riem_planner.solver.kernel.elements import Elements
-from riem_planner.solver.kernel.lanes import LANES
 from riem_planner.worlds import Stretch, Worlds
 
 REACH = 0.025
@@ -62,7 +61,7 @@ class Clearance:
     def has_room(self, positions: Array, phase: int) -> bool:
         """Whether every pair of a phase is above its distance, at every row."""
         world = self.worlds.of(phase)
-        memory = world.proxies.memory()._replace(enough_to_stop=0.0)
+        memory = world.proxies.memory(stop=0.0)
         return bool((world.rooms(positions, 0.0, memory).distance > 0).all())
 
     def keeps(self, spline: Spline, watch: Callable[[], None]) -> bool:
@@ -70,10 +69,9 @@ class Clearance:
         for world, part, _ in self.worlds.along(spline):
             if world.pair_count:
                 watch()
-                curve = part.polynomial()
-                doubts = doubtful_spans(world, Travel(curve, part.duration))
+                doubts = doubtful_spans(world, travel_of(world, part, part.duration))
                 proven = doubts is not None and not len(doubts.pairs)
-                if not (proven or Sweep(world, curve, part.duration, watch).is_clear()):
+                if not (proven or Sweep(world, part, part.duration, watch).is_clear()):
                     return False
         return True
 
@@ -130,12 +128,15 @@ class Barrier:
 
     def evaluate(self, elements: Elements) -> float:
         """Its value for the elements' present y."""
-        return sum(part.evaluate(elements) for part in self._parts)
+        total = 0.0
+        for part in self._parts:
+            total += part.evaluate(elements)
+        return total
 
     def linearise(self, elements: Elements) -> None:
         """Its gradient, and its Hessian without the distances' own curvature."""
         elements.push.fill(0.0)
-        elements.push_bend.fill(0.0)
+        elements.contacts.fill(0.0)
         for part in self._parts:
             part.add_derivatives(elements)
 
@@ -152,8 +153,7 @@ class _BarrierPart:
     def _look_at(self, times: Array) -> None:
         world, seed, first = self._stretch
         self._times, self.sample_count, stops = times, len(times), seed.times[seed.waypoints]
-        memory = world.proxies.memory(len(times), _precision(world, _PRECISION))
-        self._memory = memory._replace(enough_to_stop=0.0)
+        self._memory = world.proxies.memory(len(times), _precision(world, _PRECISION), stop=0.0)
         self._positions = np.empty((len(times), seed.knots.shape[1]))
         # A goal close to an obstacle would be worth fleeing from until the last moment.
         rooms = np.full((len(stops), world.pair_count), REACH)
@@ -164,7 +164,7 @@ class _BarrierPart:
         self._samples = contacts.BarrierSamples(
             segment=first + segment,
             basis=along[:, None] ** _POWERS @ HERMITE,
-            weights=self._weight * np.gradient(times),
+            weights=self._weight * _widths(times),
             waypoint=away.argmin(axis=1),
             widening=REACH * (away.min(axis=1) / _TAPER) ** 2,
             rooms=rooms,
@@ -190,9 +190,14 @@ class _BarrierPart:
 
     def add_derivatives(self, elements: Elements) -> None:
         found = self._near.sample, self._near.gradient, self._slopes
-        contacts.add_contacts(
-            self._samples, *found, self._scratch, elements.push, elements.push_bend
-        )
+        sums = elements.push, elements.push_bend, elements.contacts
+        contacts.add_contacts(self._samples, *found, self._scratch, sums)
+
+
+def _widths(times: Array) -> Array:
+    """The time that each sample stands for."""
+    gaps = times[1:] - times[:-1]
+    return np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]])
 
 
 def _scratch(joints: int) -> Array:
@@ -205,4 +210,5 @@ def run_barrier_kernels(elements: Elements) -> None:
     samples = contacts.BarrierSamples(none, rows, empty, none, empty, rows, REACH)
     contacts.locate(samples, elements.channels, rows)
     contacts.weigh(samples, none, none, empty, rows)
-    contacts.add_contacts(samples, none, rows, rows, _scratch(1), elements.push, elements.push_bend)
+    sums = elements.push, elements.push_bend, elements.contacts
+    contacts.add_contacts(samples, none, rows, rows, _scratch(1), sums)

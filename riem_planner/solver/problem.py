@@ -112,6 +112,7 @@ class Problem:
             self.joints,
             self.objective.jerk,
             self.smoothing,
+            self.robot.passive,
         )
 
     @cached_property

@@ -14,10 +14,13 @@ from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.solver.interior_point import Duals, InteriorPoint, Schedule
 from riem_planner.solver.kernel import summaries
+from riem_planner.solver.passive_solver import PassiveSolver
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
 
 _RETRIES = 3
+Heir = Callable[[Program], Duals]
+"""Gives the multipliers to start from, once the program is known."""
 
 
 class SeedValues(NamedTuple):
@@ -80,7 +83,7 @@ def solve(
     seed: Spline,
     schedule: Schedule,
     watch: Callable[..., None],
-    duals: Duals | None = None,
+    duals: Duals | Heir | None = None,
 ) -> Solution:
     """Minimise J over the splines on the seed's grid, starting from the seed.
 
@@ -107,12 +110,13 @@ def _descend(
     seed: Spline,
     schedule: Schedule,
     watch: Callable[..., None],
-    duals: Duals | None,
+    duals: Duals | Heir | None,
 ) -> Solution:
     program = Program(problem, seed)
     elements, joints = program.elements, problem.joints
+    duals = duals(program) if callable(duals) else duals
     with np.errstate(all="ignore"):
-        solver = InteriorPoint(program, schedule, duals)
+        solver = (PassiveSolver if program.passive else InteriorPoint)(program, schedule, duals)
         y, lengths = elements.channels[:, :joints].copy(), elements.length[:, 0].copy()
         return _run(solver, SeedValues(_costs(program), y, lengths), watch)
 

@@ -10,7 +10,6 @@ from scenes import cluttered, primitive, world
 
 from riem_planner import PlannerError, Robot
 from riem_planner.collision.distances import Posture
-from riem_planner.collision.kernel.trees import grow
 from riem_planner.collision.paths import PathSearch
 from riem_planner.collision.planes import doubtful_spans
 from riem_planner.collision.travel import Travel
@@ -25,7 +24,16 @@ class BareWorld:
     robot: Robot
     pairing: object
     spacing: object
-    solid_levers = World.solid_levers
+    solid_levers, _constant_levers = World.solid_levers, None
+
+    @property
+    def arrangement(self):
+        return self
+
+    @property
+    def turns(self):
+        joints = self.robot.description.joints
+        return np.array([joints[name].angular for name in self.robot.tree.selection.moving])
 
 
 def wandering(positions, seed):
@@ -78,6 +86,18 @@ def test_a_memory_changes_no_contact(seed):
         np.testing.assert_allclose(fresh.distance.clip(0), kept.distance.clip(0), atol=1e-7)
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("rows", [1, 7, 12])
+def test_the_broad_phase_drops_no_close_pair(seed, rows):
+    _, _, proxies, positions = cluttered(seed)
+    row, pair = np.divmod(np.arange(rows * len(proxies.pairs)), len(proxies.pairs))
+    each = proxies.distances(positions[row], pair)
+    for reach in (1e-3, 0.05, 0.3):
+        near, close = proxies.contacts(positions[:rows], reach), each < reach
+        assert np.array_equal(near[:2], [row[close], pair[close]])
+        np.testing.assert_allclose(near.distance.clip(0), each[close].clip(0), atol=1e-7)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_certified_part_of_an_edge_keeps_a_margin(seed):
     random = np.random.default_rng(seed)
@@ -96,7 +116,7 @@ def test_the_certified_part_of_an_edge_keeps_a_margin(seed):
             continue
         search = PathSearch(near, start, end[None], lambda: None, 0)
         search._space.edge[:2] = start, end
-        free = grow(*search._packed, search._space, search._forest, search._no_samples, 0.0)
+        free = search._grow(search._no_samples, 0.0)
         rooms = near.rooms(np.linspace(start, start + free * (end - start), 1500), 0.01)
         assert (rooms.distance > 0.3 * search._space.margins[rooms.pair, 1]).all()
         fractions.append(free)
