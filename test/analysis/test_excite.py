@@ -122,6 +122,8 @@ def test_refusals():
     ]:
         with pytest.raises(PlannerError, match=words):
             excite(robot, [0, 0], **keys)
+    with refused("a motor at every joint", "elbow"):
+        excite(Robot.from_urdf(two_link(), passive=["elbow"]), [0, 0])
     box = {"frame": "tool", "min": ["free"] * 3, "max": ["free"] * 3}
     tip = robot.frame_pose([0.3, 1], "tool").translation
     box |= {"min": tip - 1e-4, "max": tip + 1e-4}

@@ -136,6 +136,15 @@ def test_a_local_minimum_is_not_called_the_least_effort(studied):
     assert verdict(studied(best, urdf))[0].startswith("within 2%")
 
 
+def test_the_top_of_a_passive_joints_swing_is_no_stop(tmp_path):
+    urdf = "package://riem_planner/urdf/double_pendulum.urdf"
+    tour = without_a_dwell([[0, 0], [-0.6, 0], [1, -1], [np.pi, 0]])  # the third one hangs
+    bag = performed(Robot.from_urdf(urdf), tour).write(tmp_path / "bag")
+    with open_recording(bag, urdf, {"passive": ["elbow"]}) as recording:
+        motions = analyze(recording, most=0).result["motions"]
+    assert_allclose([m["end_position"] for m in motions], [[1, -1], [np.pi, 0]], atol=2e-3)
+
+
 def test_a_plan_that_is_worse_than_the_recording_gives_no_headline(studied):
     """Here that is because the recording does not keep to the constraint."""
     recorder = performed(Robot.from_urdf(GANTRY), quintics([[-1, 0], [1, 0]], 2, 0.5))

@@ -141,6 +141,11 @@ def _task(robot: Robot, start: Any, duration: object, request: Mapping[str, Any]
     task = make_task(robot, start, start, duration=seconds, **given)
     if not task.check_limits:
         raise PlannerError("excite goes as far as the limits allow, so it cannot ignore them.")
+    if task.robot.has_passive:
+        raise PlannerError(
+            f"excite needs a motor at every joint, and {joint_names(robot, robot.passive)} is "
+            "passive. Record some planned motions instead, and identify from those."
+        )
     task.robot.require_masses("excite")
     task = admit_start(replace(task, start_acceleration=0 * task.start))
     check_task(task)

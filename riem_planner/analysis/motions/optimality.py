@@ -127,7 +127,9 @@ def _durations(
     shortest = retimed = None
     request: dict[str, Any] = {"cost": "time", "time_budget": move.time_budget}
     try:
-        retimed = conditions.retime(move.path, move.velocities, move.tolerance, **request).duration
+        if not conditions.robot.has_passive:  # whose path depends on its timing
+            along = conditions.retime(move.path, move.velocities, move.tolerance, **request)
+            retimed = along.duration
     except PlannerError as error:
         warnings.append(f"{name} cannot be retimed: {error}")
     try:

@@ -9,6 +9,7 @@ from riem_planner.analysis.bags.references import BLOCK, SHORTEST_REST, Span, me
 from riem_planner.analysis.bags.storage import Progress
 from riem_planner.analysis.motions.estimation import FEWEST, RateFilter, divided
 from riem_planner.arrays import Array
+from riem_planner.model.equilibria import unbalanced
 
 SLOWEST = 2e-3
 """The least speed of a motion, in rad/s or m/s."""
@@ -19,6 +20,8 @@ LONGEST = 30.0
 """A longer motion is reported in parts."""
 STOP = 0.1
 """Where the speed falls below this share of its peaks on both sides, one motion ends."""
+HANGING = 0.02
+"""In rad or m: how near an equilibrium the passive joints are at a stop."""
 
 
 def find_motions(estimator: RateFilter, progress: Progress) -> list[Span]:
@@ -76,12 +79,21 @@ def _between_stops(
 
     cuts = [0]
     for dip in dips:
-        if is_motion(cuts[-1], dip) and is_motion(dip, len(t) - 1):
+        if is_motion(cuts[-1], dip) and is_motion(dip, len(t) - 1) and _can_rest(estimator, t[dip]):
             cuts.append(int(dip))
     parts = [slice(first, last + 1) for first, last in pairwise([*cuts, len(t) - 1])]
     starts = [_onset(t[part], speed[part], noise) for part in parts[1:]]
     ends = [_onset(t[part][::-1], speed[part][::-1], noise) for part in parts[:-1]]
     return list(zip([span[0], *starts], [*ends, span[1]], strict=True))
+
+
+def _can_rest(estimator: RateFilter, time: float) -> bool:
+    """A passive joint also stands still at the top of each swing, which is no stop."""
+    recording = estimator.recording
+    if not recording.robot.has_passive:
+        return True
+    posture = np.array([np.interp(time, t, q) for t, q in recording.positions(time - 1, time + 1)])
+    return unbalanced(recording.robot, posture, HANGING) is None
 
 
 def _moving(times: Array, speed: Array, noise: float) -> list[Span]:
