@@ -85,6 +85,15 @@ def test_the_command_writes_a_plan_set_points_and_a_page(tmp_path, capsys):
         assert command(capsys, "check", output, file)[0] == 0
 
 
+def test_the_page_of_a_refusal_shows_the_cause(tmp_path, capsys):
+    request = {"urdf": URDF, "limits": LIMITS, "start": START.tolist(), "scene": [FLOOR, SHEET]}
+    request["payload"] = {"frame": "tool", "mass": 500}
+    (file := tmp_path / "cell.yaml").write_text(yaml.dump(request))
+    status, out, _ = command(capsys, "excite", file, "--html", page := tmp_path / "refusal.html")
+    assert (status, json.loads(out)["status"]) == (1, "cannot_hold")
+    assert "cannot be held" in page.read_text("utf-8")
+
+
 def test_a_tight_limit_on_the_rate_of_torque_gives_a_gentle_motion():
     rate = {"has_effort_rate_limits": True, "max_effort_rate": 2}
     robot = Robot.from_urdf(URDF, limits={"joint_limits": dict.fromkeys(ARM.joint_names, rate)})
