@@ -24,7 +24,9 @@ def analyze(request: str | None, **flags: Any) -> None:
     """
     from riem_planner.analysis.motions import study
     from riem_planner.inputs.files import locate
+    from riem_planner.inputs.values import mapping
     from riem_planner.model.keys import ROBOT_KEYWORDS
+    from riem_planner.model.loading.moveit_config import MoveItConfig
     from riem_planner.request.files import RequestSplitter, map_files, read_request
     from riem_planner.request.input_files import request_files
 
@@ -38,6 +40,13 @@ def analyze(request: str | None, **flags: Any) -> None:
     robot = RequestSplitter(folder).located(
         {k: keys.pop(k) for k in robot_keys if keys.get(k) is not None}
     )
+    if stated.get("moveit_config") and "urdf" not in robot:  # as for plan, it names the URDF
+        config = MoveItConfig(robot["moveit_config"])
+        arguments = {
+            **config.urdf_arguments(),
+            **mapping(robot.get("xacro_args", {}), "xacro_args"),
+        }
+        robot |= {"urdf": config.urdf(), "xacro_args": arguments}
     if robot.keys() & {"locked", "frames"} and keys.get("units"):
         robot["units"] = keys["units"]
     keys = {key: value for key, value in keys.items() if key not in robot_keys}

@@ -127,6 +127,16 @@ def test_an_optimum_among_obstacles_has_no_gap_once_its_request_is_given(tmp_pat
         assert (status, words in err) == (2, True)
 
 
+def test_a_requests_moveit_configuration_gives_the_robot(tmp_path, capsys):
+    (config := tmp_path / "arm_moveit_config" / "config").mkdir(parents=True)
+    (config / "arm.urdf").write_text(ARM)
+    (config / "arm.srdf").write_text('<robot name="arm"/>')
+    (request := tmp_path / "move.yaml").write_text("moveit_config: arm_moveit_config")
+    bag = performed(Robot.from_urdf(ARM), quintics(TOUR[:2], 2, 0.5)).write(tmp_path / "bag")
+    status, out, _ = command(capsys, "analyze", bag, "--request", request, "--motions", 0)
+    assert (status, "1 motion" in out) == (0, True)
+
+
 def test_a_local_minimum_is_not_called_the_least_effort(studied):
     urdf = "package://riem_planner/urdf/double_pendulum.urdf"
     robot, keys = Robot.from_urdf(urdf), {"duration": 3, "cost": "covariant"}
