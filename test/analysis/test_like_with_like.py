@@ -127,6 +127,16 @@ def test_an_optimum_among_obstacles_has_no_gap_once_its_request_is_given(tmp_pat
         assert (status, words in err) == (2, True)
 
 
+def test_a_requests_moveit_configuration_gives_the_robot(tmp_path, capsys):
+    (config := tmp_path / "arm_moveit_config" / "config").mkdir(parents=True)
+    (config / "arm.urdf").write_text(ARM)
+    (config / "arm.srdf").write_text('<robot name="arm"/>')
+    (request := tmp_path / "move.yaml").write_text("moveit_config: arm_moveit_config")
+    bag = performed(Robot.from_urdf(ARM), quintics(TOUR[:2], 2, 0.5)).write(tmp_path / "bag")
+    status, out, _ = command(capsys, "analyze", bag, "--request", request, "--motions", 0)
+    assert (status, "1 motion" in out) == (0, True)
+
+
 def test_a_local_minimum_is_not_called_the_least_effort(studied):
     urdf = "package://riem_planner/urdf/double_pendulum.urdf"
     robot, keys = Robot.from_urdf(urdf), {"duration": 3, "cost": "covariant"}
@@ -134,6 +144,15 @@ def test_a_local_minimum_is_not_called_the_least_effort(studied):
     assert studied(poor, urdf).result["motions"][0]["cost_gap"] > 0.1
     best = as_recorded(robot, plan(robot, [0, 0], [np.pi, 0], starts=8, **keys))
     assert verdict(studied(best, urdf))[0].startswith("within 2%")
+
+
+def test_the_top_of_a_passive_joints_swing_is_no_stop(tmp_path):
+    urdf = "package://riem_planner/urdf/double_pendulum.urdf"
+    tour = without_a_dwell([[0, 0], [-0.6, 0], [1, -1], [np.pi, 0]])  # the third one hangs
+    bag = performed(Robot.from_urdf(urdf), tour).write(tmp_path / "bag")
+    with open_recording(bag, urdf, {"passive": ["elbow"]}) as recording:
+        motions = analyze(recording, most=0).result["motions"]
+    assert_allclose([m["end_position"] for m in motions], [[1, -1], [np.pi, 0]], atol=2e-3)
 
 
 def test_a_plan_that_is_worse_than_the_recording_gives_no_headline(studied):
@@ -146,6 +165,25 @@ def test_a_plan_that_is_worse_than_the_recording_gives_no_headline(studied):
     assert "not compared" in verdict(study)[0]
     with refused("velocity_scaling"):
         studied(recorder, GANTRY, request={"velocity_scaling": 2})
+
+
+def test_a_scene_that_is_ignored_or_empty_does_not_vouch_for_a_saving(studied):
+    recorder = performed(Robot.from_urdf(GANTRY), quintics([[-1, 0], [1, 0]], 2, 0.5))
+    ball = {"id": "ball", "primitives": [{"type": "sphere", "dimensions": [0.1]}]}
+    ball["primitive_poses"] = [{"position": [0, 3, 0]}]
+    for request in ({"scene": [ball], "ignore": "collisions"}, {"scene": []}):
+        study = studied(recorder, GANTRY, "acceleration", request | {"starts": 1})
+        assert verdict(study)[0].endswith("if nothing is in the way")
+        assert study.result["conditions"] == []
+
+
+def test_a_line_keeps_the_frame_of_the_goal_that_the_recording_replaces(studied):
+    robot = Robot.from_urdf(GANTRY)
+    recorder = performed(robot, quintics([[-1, 0], [1, 0]], 2, 0.5))
+    goal = {"frame": list(robot.description.links)[-1], "position": [1, 0, 0]}
+    study = studied(recorder, GANTRY, "acceleration", {"goal": goal, "path": "line", "starts": 1})
+    # A cubic has 12 / (120 / 7) of a quintic's squared acceleration.
+    assert study.result["motions"][0]["cost_gap"] == pytest.approx(0.3, abs=0.02)
 
 
 def turntable(gain, rubbing=0.3):
