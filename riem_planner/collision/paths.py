@@ -6,7 +6,7 @@ import numpy as np
 
 from riem_planner.arrays import Array
 from riem_planner.collision.clouds.tries import is_first_try
-from riem_planner.collision.kernel.edges import Probe, Space
+from riem_planner.collision.kernel.edges import EdgeProbe, Space
 from riem_planner.collision.kernel.trees import Forest, grow
 from riem_planner.collision.shortening import Shortener
 from riem_planner.collision.withdrawals import TIGHT, ways_out
@@ -113,7 +113,7 @@ class PathSearch:
         if world.pair_count:
             bench = world.proxies.bench
             self._packed = bench.chain, bench.shapes
-            self._probe = Probe(
+            self._probe = EdgeProbe(
                 bench.batch,
                 bench.bundles,
                 world.proxies.memory(1, 1e-3),

@@ -13,7 +13,7 @@ from riem_planner.mechanisms.formulas import DualReader
 
 
 @dataclass(frozen=True)
-class Curve:
+class TimeFunction:
     """A piecewise polynomial, held before its first break and after `end`."""
 
     coefficients: Array
@@ -32,21 +32,21 @@ class Curve:
         return PPoly(coefficients, self.breaks)(np.clip(times, self.breaks[0], self.end), order)
 
 
-def polynomial(*coefficients: Array) -> Curve:
+def polynomial(*coefficients: Array) -> TimeFunction:
     """One polynomial for all time, from its highest power."""
-    return Curve(np.array(coefficients)[:, None], np.array([0.0, 1.0]))
+    return TimeFunction(np.array(coefficients)[:, None], np.array([0.0, 1.0]))
 
 
-def read_effort(given: object, formulas: DualReader) -> Curve:
+def read_effort(given: object, formulas: DualReader) -> TimeFunction:
     """A constant, or straight lines between values, so that bounds on those bound the curve."""
     if not isinstance(given, dict):
         return polynomial(formulas.scalar(given, "effort"))
     times, values = _table(given, "effort", formulas, angular=False)
     rates = np.diff(values, axis=0) / np.diff(times)[:, None]
-    return Curve(np.array([rates, values[:-1]]), times, times[-1])
+    return TimeFunction(np.array([rates, values[:-1]]), times, times[-1])
 
 
-def read_motion(given: object, formulas: DualReader, *, angular: bool) -> Curve:
+def read_motion(given: object, formulas: DualReader, *, angular: bool) -> TimeFunction:
     """A steady speed, or the quintic spline through values, from rest to rest."""
     if "speed" in mapping(given, "motion"):
         steady = record(given, "motion", ("start", "speed"))
@@ -60,7 +60,7 @@ def read_motion(given: object, formulas: DualReader, *, angular: bool) -> Curve:
     except (np.linalg.LinAlgError, ValueError):
         raise PlannerError("the motion's times are too unevenly spaced for a spline.") from None
     taylor = [spline(times[:-1], order) / math.factorial(order) for order in range(5, -1, -1)]
-    return Curve(np.array(taylor), times, times[-1])
+    return TimeFunction(np.array(taylor), times, times[-1])
 
 
 def _table(given: object, what: str, formulas: DualReader, *, angular: bool) -> tuple[Array, Array]:

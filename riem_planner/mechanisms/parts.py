@@ -6,7 +6,7 @@ Fields marked "dual" have a last axis of the value and its derivatives: see form
 from dataclasses import dataclass, field
 
 from riem_planner.arrays import Array
-from riem_planner.mechanisms.curves import Curve
+from riem_planner.mechanisms.curves import TimeFunction
 from riem_planner.model.description import Description
 
 
@@ -54,7 +54,7 @@ class Drive:
     label: str
     joint: int
     gearing: Array
-    curve: Curve
+    curve: TimeFunction
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Motor:
     """A prescribed torque or force on a joint."""
 
     joint: int
-    curve: Curve
+    curve: TimeFunction
 
 
 @dataclass(frozen=True)

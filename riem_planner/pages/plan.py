@@ -30,6 +30,8 @@ def plan_page(trajectory: Trajectory, record: dict[str, Any]) -> str:
 def refusal_page(robot: Robot, keywords: dict[str, Any], error: PlannerError) -> str:
     """One HTML page on why `plan(robot, **keywords)` was refused, with the posture at fault."""
     notes = []
+    if "steps" not in keywords:  # a motion of excite has no goal, and ends at its start
+        keywords = {"goal": keywords["start"], **keywords}
     try:
         task = make_task(robot, **keywords)
     except PlannerError:  # such as a scene from a pipe. That must not hide why there is no plan

@@ -37,7 +37,7 @@ def cautions(task: Task, optimum: VerifiedOptimum, size: float, cut_short: bool)
     yield from choice_warnings(task, optimum.spline)
     yield from _of_estimates(task, optimum.spline)
     yield from _of_acceleration(task, optimum.spline)
-    yield from _of_soft_limits(task, optimum.spline)
+    yield from of_soft_limits(task, optimum.spline)
     yield from rounding_warnings(task, optimum.spline)
     q, v, _ = optimum.spline.knots[-1].T
     if np.count_nonzero(v):
@@ -85,7 +85,7 @@ def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
         )
 
 
-def _of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:
+def of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:
     """A <safety_controller>'s gain is no limit of a plan, since most drivers do not apply it."""
     if not task.check_limits:
         return

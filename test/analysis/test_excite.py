@@ -92,6 +92,7 @@ def test_the_page_of_a_refusal_shows_the_cause(tmp_path, capsys):
     status, out, _ = command(capsys, "excite", file, "--html", page := tmp_path / "refusal.html")
     assert (status, json.loads(out)["status"]) == (1, "cannot_hold")
     assert "cannot be held" in page.read_text("utf-8")
+    assert "cannot be read again" not in page.read_text("utf-8")
 
 
 def test_a_tight_limit_on_the_rate_of_torque_gives_a_gentle_motion():

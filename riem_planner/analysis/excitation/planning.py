@@ -24,7 +24,7 @@ from riem_planner.planning.warm_up import warm_up
 from riem_planner.planning.watch import Progress, Watch
 from riem_planner.request.keys import PLAN_KEYWORDS
 from riem_planner.request.keywords import make_task
-from riem_planner.results.cautions import _of_soft_limits
+from riem_planner.results.cautions import of_soft_limits
 from riem_planner.results.trajectory import Trajectory
 from riem_planner.task import Task
 from riem_planner.verification.verdict import Verdict, verify
@@ -183,7 +183,7 @@ def _last_safe(
 
 
 def _cautions(task: Task, spline: Spline, undetermined: int, watch: Watch) -> list[str]:
-    robot, found = task.robot, list(_of_soft_limits(task, spline))
+    robot, found = task.robot, list(of_soft_limits(task, spline))
     if not task.check_collisions:
         found.append(
             "collisions are ignored, and this motion sweeps all that the arm can reach. It may "

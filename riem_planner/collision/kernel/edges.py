@@ -92,7 +92,7 @@ class Space(NamedTuple):
     """[joint]: the most that a point accelerates along the edge, per unit of this joint's lever."""
 
 
-class Probe(NamedTuple):
+class EdgeProbe(NamedTuple):
     """What `look_along` works with.
 
     Attributes:
@@ -255,7 +255,7 @@ def advance(chain: Chain, shapes: Shapes, space: Space) -> float:
 
 @borrowing
 def _first_blocked(
-    chain: Chain, shapes: Shapes, space: Space, probe: Probe, count: int, end: float
+    chain: Chain, shapes: Shapes, space: Space, probe: EdgeProbe, count: int, end: float
 ) -> int:
     """Of `count` even steps up to the fraction `end`, how many in a row keep their margins."""
     (batch, bundles, memory, postures, _, reach), margins = probe, space.margins
@@ -287,7 +287,9 @@ def _first_blocked(
 
 
 @borrowing
-def look_along(chain: Chain, shapes: Shapes, space: Space, probe: Probe, spacing: float) -> float:
+def look_along(
+    chain: Chain, shapes: Shapes, space: Space, probe: EdgeProbe, spacing: float
+) -> float:
     """The fraction of the edge up to which samples `spacing` metres apart keep their margins.
 
     That is several times quicker than `advance`, and proves nothing of what lies between them.

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from riem_planner.arrays import Array
-from riem_planner.collision.kernel.edges import Probe, Space, advance, look_along, move_along
+from riem_planner.collision.kernel.edges import EdgeProbe, Space, advance, look_along, move_along
 from riem_planner.collision.kernel.gjk import Shapes
 from riem_planner.collision.kernel.placing import Chain
 from riem_planner.compiler import direct, inline
@@ -61,7 +61,7 @@ def grow(
     chain: Chain,
     shapes: Shapes,
     space: Space,
-    probe: Probe,
+    probe: EdgeProbe,
     forest: Forest,
     samples: Array,
     step: float,
