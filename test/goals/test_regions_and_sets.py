@@ -39,7 +39,8 @@ def tilt_and_spin(goal, q):
     """By aligning the z axes the shortest way, and seeing what is left."""
     wanted = Rotation.from_quat(goal["orientation"])
     turn = wanted.inv() * Rotation.from_matrix(UR5.frame_pose(q, "tool0").rotation)
-    swing, _ = Rotation.align_vectors([turn.apply([0, 0, 1])], [[0, 0, 1]])
+    x, y, z = turn.apply([0, 0, 1])
+    swing = Rotation.from_quat([-y, x, 0, 1 + z])  # the shortest turn from the z axis to that
     return swing.magnitude(), (swing.inv() * turn).magnitude()
 
 
