@@ -25,7 +25,7 @@ REQUESTS = {
         "goal": [0.6, 0.3],
     },
     "A UR5, with its meshes": _UR5,
-    "That among obstacles": _UR5 | {"scene": [_BALL | {"pose": {"position": [0.45, 0.45, 0.5]}}]},
+    "That among obstacles": _UR5 | {"scene": [_BALL | {"pose": {"position": [-0.5, 0.3, 0.3]}}]},
 }
 
 
