@@ -80,7 +80,10 @@ def _draw_clearance(axes: Axes, clearances: Clearances) -> None:
     axes.set_title("Clearance (mm)", y=1, pad=4)
     axes.set_yscale("symlog", linthresh=10)
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.set_ylim(0, 1.5e3 * max(asked.max(), *(np.nanmax(gap) for gap in gaps.values())))
+    top = 1.5e3 * max(asked.max(), *(np.nanmax(gap) for gap in gaps.values()))
+    if 10 < top < 100:  # with ticks at 0 and 10 alone, the scale would pass for a linear one
+        axes.set_yticks([0, 5, 10, 20, 50])
+    axes.set_ylim(0, top)
     axes.legend(**_LEGEND)
 
 

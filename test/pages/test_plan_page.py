@@ -4,11 +4,13 @@ import json
 import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import yaml
 from browser import colour_at, visit_text, wait_for_node
+from matplotlib.figure import Figure
 from robots import collision, two_link
 from scenes import gantry, primitive, world
 
@@ -16,6 +18,7 @@ from riem_planner import Robot, plan
 from riem_planner.cli.main import commands
 from riem_planner.errors import PlannerError, Status
 from riem_planner.pages.plan import plan_page
+from riem_planner.pages.plan_plots import _draw_clearance
 from riem_planner.results.trajectory import Trajectory
 from riem_planner.verification.collisions.check import clearances
 
@@ -96,6 +99,14 @@ def test_the_plotted_clearance_is_the_true_distance():
     near, x = world(gantry(), [0] * 3, [0] * 3, scene=scene), np.linspace(-0.8, 0.3, 12)
     found = clearances(near, np.outer(x, [1, 0, 0]), np.ones(2, bool))
     assert found == pytest.approx(np.minimum(x + 1, 0.5 - x) - 0.15)
+
+
+@pytest.mark.parametrize(("gap", "labelled"), [(0.017, 20), (0.06, 50), (0.3, 100)])
+def test_the_clearance_has_a_tick_where_its_scale_is_logarithmic(gap, labelled):
+    axes, times = Figure().subplots(), np.arange(2.0)
+    gaps = {"to obstacles": np.full(2, gap)}
+    _draw_clearance(axes, SimpleNamespace(times=times, gaps=gaps, asked=0 * times))
+    assert max(tick for tick in axes.get_yticks() if tick <= axes.get_ylim()[1]) == labelled
 
 
 def test_a_page_says_when_collisions_are_ignored(run, tmp_path):

@@ -95,6 +95,12 @@ def test_the_report_is_whole_and_needs_nothing_else(output):
     assert upright[1] - hanging[1] > 1.5  # of at most 2
 
 
+def test_the_reports_findings_fit_in_one_row(output):
+    script = "return [...document.querySelectorAll('dl div')].map((card) => card.offsetTop)"
+    tops, _ = open_page((output / "report.html").read_text(), script)
+    assert (len(tops), len(set(tops))) == (7, 1)
+
+
 def test_another_programs_files_are_not_replaced(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     done = demo(tmp_path)
