@@ -38,21 +38,21 @@ PUBLIC = {
         "simulate": "",
         "optimize": "",
         "Mechanism": "from_file joint_names",
-        "Simulation": "objectives warnings energy point reaction effort gradients",
+        "Simulation": "objectives accuracy warnings energy point reaction effort gradients",
         "Optimum": "",
     },
 }
 """Per module, its public names; and for a class, its public members."""
 
-INTERNAL = ("payloads", "semantics", "stops", "tree")
-"""Attributes of `Robot` that only the planner's own parts read."""
+INTERNAL = ("payloads", "semantics", "stops", "tree", "exhibit")
+"""Attributes of `Robot` and `PlannerError` that only the planner's own parts read."""
 
 INTRODUCTION = """\
 # Python API
 
 These names are public, and keep working in later releases. [Planning from Python](python.md) shows
-them at work, and lists the members of [`State`](python.md#the-state). The package ships its type
-annotations. All values are in SI units, and n is the number of planned joints.
+them at work. The package ships its type annotations.
+All values are in SI units, and n is the number of planned joints.
 
 <!-- Written by docs/write_api.py from the docstrings. Change those, and run it. -->
 """
@@ -75,11 +75,12 @@ def _entry(level: str, name: str, thing: Any) -> Iterator[str]:
     text = inspect.getdoc(thing)
     if not text:
         sys.exit(f"{name} is public, so it needs a docstring.")
-    if inspect.isroutine(thing) and callable(thing):
+    is_made_by_users = inspect.isclass(thing) and "\nArgs:\n" in text
+    if (inspect.isroutine(thing) and callable(thing)) or is_made_by_users:
         name += _arguments(thing)
     yield f"{level} `{name}`\n"
     for paragraph in text.split("\n\n"):
-        yield _markdown(paragraph) + "\n"
+        yield _linked(_markdown(paragraph)) + "\n"
 
 
 def _arguments(function: Any) -> str:
@@ -105,7 +106,13 @@ def _markdown(paragraph: str) -> str:
     if title in ("Raises", "Yields"):
         return f"{title} {' '.join(entries)}"
     pairs = (entry.split(":", 1) for entry in entries)
-    return "\n".join(f"- `{name}`:{text}" for name, text in pairs if name not in INTERNAL)
+    items = "\n".join(f"- `{name}`:{text}" for name, text in pairs if name not in INTERNAL)
+    return f"The keywords are:\n\n{items}" if title == "Keyword Args" else items
+
+
+def _linked(text: str) -> str:
+    """The text, with a link in place of each path to a page of the manual."""
+    return re.sub(r"docs/([\w-]+\.md)(#[\w-]+)?", r"[\1](\1\2)", text)
 
 
 if __name__ == "__main__":

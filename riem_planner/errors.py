@@ -40,16 +40,12 @@ class Exhibit(NamedTuple):
 
 
 class PlannerError(Exception):
-    """The error for bad input, and for a request that has no plan.
-
-    Args:
-        message: Names the cause and the cure. `str(error)` gives it back.
-        status: Which kind of failure it is.
-        exhibit: For the viewer: the posture at fault, if there is one.
+    """Raised for bad input, or when there is no plan. `str(error)` names the cause and the cure.
 
     Attributes:
         status: `Status.INVALID_INPUT` for bad input. Any other says why there is no plan:
             docs/costs-and-limits.md lists them.
+        exhibit: The posture at fault, if there is one, for the viewer to draw.
     """
 
     def __init__(

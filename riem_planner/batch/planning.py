@@ -46,7 +46,7 @@ def plan_batch(
         progress: Whether to show a bar and each failure on standard error.
 
     Raises:
-        PlannerError: if the batch as a whole cannot go on, never for a single request.
+        PlannerError: If the batch as a whole cannot go on, never for a single request.
     """
     path, source = _open_requests(requests)
     folder = Path(os.path.abspath(path.parent if path else ""))

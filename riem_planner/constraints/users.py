@@ -23,14 +23,13 @@ _TAKEN_NAMES = (*KINDS, "lower", "upper", SpeedNearStops.name)
 
 
 class Keep(Constraint):
-    """Keeps a function of the state within a range, at every instant. Give it to `plan` in `keep`.
+    """Your own constraint, for the list `keep`. It holds a function's value within a range.
 
     Args:
-        function: takes a `State`, and returns one number or a vector of them. It may use
-            arithmetic and NumPy's smooth functions, and may not branch on the state.
-        least, most: the ends of the range, in the function's units: one number, or one for each
-            entry of the vector. Give either or both.
-        name: what messages and the certificate call it; by default, the function's name.
+        function: Takes a `State`, and returns a number or a vector. It is bounded at every instant.
+        least: The lower bound, in the function's units: one number, or one for each entry.
+        most: The upper bound, in the same form. Give at least one of the two bounds.
+        name: Its name in messages and in the certificate. The default is the function's name.
     """
 
     def __init__(

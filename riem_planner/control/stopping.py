@@ -29,16 +29,16 @@ _SHORTEST_SMOOTH_STEP = 1e-4
 
 
 def stopped(robot: Robot, reference: Reference, earliest: float) -> Reference:
-    """The reference up to `earliest`, and then the shortest stop on its path.
+    """Cut a motion short: follow `reference` until `earliest`, then brake on its path.
 
-    The stop slows the reference's clock to zero, so it is nowhere faster than the reference. It
-    keeps the robot's limits at every instant, and ends with zero velocity and acceleration where
-    the motors can hold the robot.
+    It is the shortest stop that keeps the robot's limits at every instant. It slows the reference's
+    clock to zero, so it is nowhere faster than the reference. It ends with zero velocity and
+    acceleration, where the motors can hold the robot.
 
     Args:
-        robot: whose limits and dynamics apply, with all that it carries.
-        reference: what the controller is following.
-        earliest: the time on the reference up to which nothing may change.
+        robot: The robot with all that it carries. Its limits and dynamics apply.
+        reference: The motion that the controller is following.
+        earliest: The time on the reference, in s, up to which nothing may change.
 
     Returns:
         The whole motion, or `reference` itself if no stop comes before its own end.

@@ -58,10 +58,10 @@ class Trajectory:
     """A verified motion, as `plan` returns it.
 
     Attributes:
-        cost: J, with the terminal cost.
-        solve_time: the wall time from the request to the verified plan, in seconds.
-        certificate: the margins to the limits, the clearance, and measures of accuracy.
-        warnings: what the user should know about the robot, the request or the plan.
+        cost: The value of the cost that was minimised, including any `terminal_cost`.
+        solve_time: The wall time from the request to the verified plan, in seconds.
+        certificate: The margins to the limits, the clearance, and measures of accuracy.
+        warnings: What the user should know about the robot, the request or the plan.
     """
 
     cost: float

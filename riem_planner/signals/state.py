@@ -41,14 +41,16 @@ class Signal(NamedTuple):
 
 
 class State:
-    """The robot at one instant. All values are in SI units.
+    """The robot at one instant, as the function of your own cost or constraint receives it.
 
-    Its numbers are not floats. They support arithmetic and NumPy's smooth functions, such as
-    `np.sin` and `np.sqrt`, but cannot be compared or branched on. Each array is a new one, so a
-    formula may change it in place without harm to the other formulas.
+    It has the joints' `position`, `velocity`, `acceleration` and `torque`, each of shape (n,) in SI
+    units, and `frame(name)` for the motion of a link. docs/python.md#the-state lists all members.
+
+    The values are not floats. They support arithmetic and NumPy's smooth functions, such as
+    `np.sin`, but cannot be compared or branched on. Each array is a copy, which you may change.
 
     Attributes:
-        robot: with what it carries at this instant.
+        robot: The robot, with the load that it carries at this instant.
     """
 
     def __init__(self, robot: Robot, source: Callable[[Signal], Any]) -> None:
