@@ -3,7 +3,7 @@
 urdf: ../urdf/arm.urdf.xacro
 limits: ../config/arm_limits.yaml
 frames:
-  nozzle: {parent: tool, position: [0, 0, 0.06]}
+  nozzle: {parent: tool, position: [0, 0, 0.06]}  # only a frame: it has no shape to collide
   lid_top: {parent: base_link, position: [0.45, 0, 0.12]}
 scene:
 - {id: lid, color: '#aab2bb', primitives: [{type: box, dimensions: [0.14, 0.2, 0.12]}], primitive_poses: [{position: [0.45, 0, 0.06]}]}

@@ -1,4 +1,5 @@
 # A finished part comes out of a lathe's chuck and onto a tray, and a blank goes in.
+# The wrist bends up for the chuck and down for the tray, so the plan warns that it flips.
 #   riem-planner plan examples/machine_tending.yaml -o plan.json --html plan.html
 urdf: ../urdf/arm.urdf.xacro
 limits: ../config/arm_limits.yaml
