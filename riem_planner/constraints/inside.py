@@ -38,7 +38,7 @@ class Inside(Constraint):
     max: Annotated[Array, _HIGH, Unit("m")]
     """Its greatest x, y and z, or `free`."""
     relative_to: FixedFrame | None = None
-    """The frame that the box is given in, which may not move. Without it, the root link."""
+    """The fixed frame that the box is given in. Without it, the root link."""
 
     name = "inside"
     unit = "m"

@@ -8,6 +8,8 @@ import numpy as np
 
 from riem_planner.constraints.constraint import Excess
 from riem_planner.constraints.upright import Upright
+from riem_planner.inputs.fields import Direction
+from riem_planner.model.fields import ConeAngle, MovingFrame
 from riem_planner.signals.bound import Bound
 from riem_planner.signals.enclosures import Enclosures
 from riem_planner.signals.state import State
@@ -20,13 +22,20 @@ _TINY = 1e-14
 
 @dataclass(frozen=True, eq=False)
 class NoSpill(Upright):
-    """An axis of a frame stays within an angle of its acceleration minus gravity. So a liquid at
-    the frame's origin stays level in its cup, and the arm may bank.
+    """Like `upright`, but up is the direction that the load feels: its acceleration minus gravity.
+    So the arm may bank, and a liquid at the frame's origin stays level in its cup.
 
     With f for that vector, the solver is given the cone |f| cos(within) ≤ axis · f, which is convex
     in f. It finds far better optima than on the angle itself, which jumps near free fall. The
     verifier measures the angle. At rest, both formulas are that of `upright`.
     """
+
+    frame: MovingFrame
+    """The frame of the arm that is at the liquid."""
+    within: ConeAngle
+    """The largest angle by which the axis may lean from that direction."""
+    axis: Direction = (0.0, 0.0, 1.0)
+    """The cup's upward direction, in that frame."""
 
     name = "no_spill"
 

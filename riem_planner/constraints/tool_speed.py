@@ -26,8 +26,8 @@ class ToolSpeed(Constraint):
     limit: Annotated[Positive, Unit("m/s")]
     """The highest speed."""
     steady: Flag = False
-    """Whether to hold the speed within 2% below the limit along a `path`, but for the run-up and
-    the run-out at a rest."""
+    """Whether to stay within 2% below the limit along a `path`, except while starting and
+    stopping."""
 
     name = "tool_speed"
     unit = "m/s"

@@ -10,7 +10,7 @@ from riem_planner.signals.state import State
 
 @dataclass(frozen=True, eq=False)
 class Time(Cost):
-    """A constant: the duration.
+    """The duration: a constant cost per second.
 
     With this term and no given duration, the planner chooses the duration.
     """

@@ -22,7 +22,7 @@ class AllOf(Goal):
     """Several frames are each at a pose at once, as for two arms."""
 
     all_of: Annotated[tuple[PoseGoal, ...], list_of(nested(PoseGoal), "all_of entry {}", most=32)]
-    """A list of poses."""
+    """A list of up to 32 poses."""
 
     name = "pose"
 

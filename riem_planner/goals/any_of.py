@@ -19,7 +19,7 @@ MAX_ENTRIES = 5000
 
 @dataclass(frozen=True, eq=False)
 class AnyOf(Goal):
-    """The best of several goals. Those that are out of reach or in collision are passed over.
+    """The best of several goals. Those out of reach or in collision are skipped.
 
     It has no formula of its own. Each posture that is found for it stands for the entry that it
     meets, and the solver is given that entry.

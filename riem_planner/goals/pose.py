@@ -55,9 +55,9 @@ class PoseGoal(Goal):
     rpy: InitVar[RollPitchYaw | None] = None
     """Roll, pitch and yaw as in a URDF, in place of `orientation`."""
     relative_to: InitVar[FixedFrame | None] = None
-    """The frame that the pose is given in, which may not move. Without it, the root link."""
+    """The fixed frame that the pose is given in. Without it, the root link."""
     tolerance: Annotated[PoseTolerance, nested(PoseTolerance)] = _EXACT
-    """Makes a region of the pose, in which the optimiser chooses."""
+    """Widens the pose to a region, in which the planner chooses."""
     box_axes: Annotated[Array | None, NotAKey()] = None
 
     name = "pose"

@@ -17,7 +17,7 @@ from riem_planner.signals.state import State
 
 @dataclass(frozen=True, eq=False)
 class ShiftGoal(Goal):
-    """A frame is shifted from its pose at the waypoint before, and keeps its orientation.
+    """A frame moves by an offset from the previous waypoint, and keeps its orientation.
 
     It becomes a `PoseGoal` once that pose is known, in request/staging.py.
     """
@@ -25,10 +25,9 @@ class ShiftGoal(Goal):
     frame: MovingFrame
     """A link or a joint of the arm."""
     by: Position
-    """The shift x, y, z."""
+    """The offset x, y, z."""
     relative_to: Annotated[str | None, TEXT] = None
-    """The frame along whose axes it shifts, which may be `frame` itself. Without it, the root
-    link."""
+    """The frame whose axes `by` uses, which may be `frame` itself. Without it, the root link."""
 
     def after(self, pose_of: Callable[[str], pin.SE3]) -> PoseGoal:
         """The pose that it means. `pose_of` gives any frame's pose at the waypoint before."""

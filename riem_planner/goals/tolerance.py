@@ -50,11 +50,12 @@ class PoseTolerance:
     """How far a frame may end from a pose. What is left out is met exactly."""
 
     position: Annotated[Array, _WIDTHS, Unit("m")] = field(default_factory=lambda: np.zeros(3))
-    """A half width, or one for each of the pose's own axes. Any may be `free`."""
+    """The largest offset either way: one number, or one for each of the pose's axes. Any may be
+    `free`."""
     tilt: Annotated[float, _ANGLE, Unit("rad")] = 0.0
     """The angle between the frame's z axis and the pose's, or `free`."""
     spin: Annotated[float, _ANGLE, Unit("rad")] = 0.0
-    """The turn about z that is left once those axes are aligned, either way, or `free`."""
+    """The remaining turn about z, either way, or `free`."""
 
     @property
     def values(self) -> Array:

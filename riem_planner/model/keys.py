@@ -40,10 +40,10 @@ class RobotKeys(TypedDict, total=False):
     override_limits: Annotated[
         FileName | Mapping[str, Any] | None, as_given({"type": ["string", "object"]})
     ]
-    """In the form of `limits`. Its values replace the URDF's, looser ones too, and a false flag
-    removes a limit."""
+    """Like `limits`, but it replaces the URDF's values, even with looser ones. A false
+    `has_…_limits` removes a limit."""
     xacro_args: Annotated[Mapping[str, Any] | None, as_given(dict[str, str | float | bool])]
-    """Name → value, for the URDF, the SRDF and `$(var name)` in limits. An unused argument gets a
+    """Xacro arguments for the URDF, the SRDF and `$(var name)` in limits. An unused one gets a
     warning."""
     joints: Annotated[Sequence[str] | None, unchecked_list(str)]
     """The planned joints, in the order of all vectors. Without it or `group`, every movable joint
@@ -51,8 +51,8 @@ class RobotKeys(TypedDict, total=False):
     group: Annotated[str | None, TEXT]
     """An SRDF group whose joints are planned, in place of `joints`."""
     locked: Annotated[Mapping[str, Any] | None, _by_name(ANGLE_FORM), Unit("rad or m")]
-    """Joint → position, for joints that are not planned; at most 0.01 outside its range. A joint
-    that is not listed takes its position from a planning scene, or else 0 or its nearest limit."""
+    """Joint → position, for joints that are not planned. It may be up to 0.01 out of range.
+    Unlisted joints follow a planning scene, or else stand at 0 or their nearest limit."""
     passive: Annotated[Sequence[str] | None, unchecked_list(str)]
     """The planned joints that have no motor. A plan gives them no torque, and moves them by means
     of the others."""
@@ -69,9 +69,8 @@ class SharedKeys(TypedDict, total=False):
     """The keys that both `Robot.from_urdf` and `plan` take."""
 
     frames: Annotated[Mapping[str, Any] | None, Read(mapping, dict[str, FrameKeys])]
-    """Name → a frame that the URDF lacks: a tool's centre point on a moving link, or a work frame
-    on a fixed one. Its name serves wherever a link's does. Those given to `plan` add to the
-    robot's own."""
+    """Extra frames by name, such as a tool centre point or a work frame. They can be used wherever
+    a link can. Those given to `plan` add to the robot's own."""
     payload: Annotated[Mapping[str, Any] | None, as_given(Payload)]
     """A load with no shape that the arm carries. One given to `plan` adds to the robot's own."""
     units: Annotated[

@@ -110,8 +110,8 @@ class RequiredKeys(TypedDict):
     start: Annotated[JointValues, POSITIONS, Unit("rad or m")]
     """The joint positions at the start."""
     goal: NotRequired[Annotated[JointValues | Goal, GOAL, Unit("rad or m")]]
-    """The joint positions at the end, which may be `free`, or a goal such as a pose. Required,
-    unless there are `steps`."""
+    """Where the motion ends: joint positions, `free`, or a pose. Required unless there are
+    `steps`."""
 
 
 class StepKeys(TypedDict, total=False):
@@ -161,19 +161,21 @@ class MotionKeys(TypedDict, total=False):
     ]
     """Up to 200 positions or poses, passed in order without stopping."""
     path: Annotated[str | Mapping[str, Any] | None, PATH]
-    """What to follow on the way to the goal: `line`, or a mapping for any type of path."""
+    """The path to follow to the goal: `line`, or a mapping. See docs/paths.md."""
     start_velocity: Annotated[JointValues | None, RATES, Unit("rad/s or m/s")]
-    """A list, or joint → value, where other joints get 0. Without it, the arm starts at rest."""
+    """The velocity at the start: a list, or joint → value with 0 for the rest. Without it, the arm
+    starts at rest."""
     start_acceleration: Annotated[JointValues | None, RATES, Unit("rad/s² or m/s²")]
     """The acceleration at the start, in the same forms as `start_velocity`."""
     goal_velocity: Annotated[JointValues | None, FREE_RATES, Unit("rad/s or m/s")]
-    """In the same forms as `start_velocity`, or `free`. Without it, the arm ends at rest."""
+    """The velocity at the end, in those forms or `free`. Without it, the arm ends at rest."""
     duration: _Duration
     """How long the motion takes, from 0.001 to 3,600. Without it, the planner chooses."""
     cost: Annotated[str | Callable[..., Any] | Mapping[Any, Any] | None, COST]
-    """What to minimise: a cost's name, or name → weight. Without it, the default motion."""
+    """What to minimise: a cost's name, or name → weight. Without it, the motion is brisk and
+    smooth."""
     terminal_cost: Annotated[Callable[..., Any] | Mapping[str, Any] | None, TERMINAL_COST]
-    """A cost on the final position and velocity, which matters where the goal is `free`."""
+    """A cost on the final position and velocity, for a goal that is `free`."""
     keep: Annotated[Sequence[Mapping[str, Any] | Constraint] | None, KEEP]
     """A list of constraints that hold at every instant, such as `upright`."""
     tool_speed: Annotated[Mapping[str, Any] | None, nested(ToolSpeed)]
@@ -187,18 +189,18 @@ class MotionKeys(TypedDict, total=False):
     effort_scaling: _Scaling
     """A factor on the joints' effort limits, above 0 and at most 1."""
     configuration: Annotated[Literal["keep", "free"] | None, CONFIGURATION]
-    """`keep` holds the start's branch of shoulder, elbow and wrist throughout. Without it, the
-    planner changes branch only if that is clearly better, and then warns."""
+    """`keep` forbids flipping the shoulder, elbow or wrist. Without it, the planner flips one only
+    if that is clearly better, and warns."""
     shortest_way: Annotated[bool | str | None, FLAG, Field(default=True)]
     """Whether continuous joints take the shortest way round."""
     starts: Annotated[int | str | None, count(most=1000), Field(default=1)]
-    """How many seeds to search for a lower minimum, up to 1,000."""
+    """How many initial guesses to try, up to 1,000. More may find a lower cost."""
     time_budget: Annotated[float | str | None, positive(86_400.0), Unit("s"), Field(default=60.0)]
     """How long planning may take, up to 86,400."""
     method: Annotated[
         Literal["weak", "strong"] | None, one_of(("weak", "strong")), Field(default="weak")
     ]
-    """`weak` or `strong`: the form in which the conditions of optimality are solved."""
+    """`weak`, or `strong` to check the optimum by a second, slower solver."""
 
 
 _IGNORE_FORM = {
@@ -212,7 +214,7 @@ class GeneralKeys(TypedDict, total=False):
     ignore: Annotated[str | Collection[str] | None, Read(_ignored, _IGNORE_FORM)]
     """Any of `limits`, `friction` and `collisions`, to plan as if there were none."""
     id: Annotated[str | float | None, as_given({"type": ["string", "number"]})]
-    """Text or a number, which a plan file echoes."""
+    """Text or a number, which is copied to the plan file."""
     notes: Unread
     """Anything. It is never read."""
 

@@ -75,5 +75,5 @@ class SceneKeys(TypedDict, total=False):
     ]
     """Pairs of links or objects that may touch."""
     clearance: Annotated[float | str | None, CLEARANCE, Unit("m")]
-    """The distance to keep from obstacles, at most 1. Without it, each link's padding in a planning
-    scene, or 0."""
+    """The distance to keep from obstacles, at most 1. Without it, a planning scene's link padding
+    applies, or else 0."""
