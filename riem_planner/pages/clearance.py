@@ -69,9 +69,12 @@ class Clearances:
         gaps = np.nan_to_num(self.gaps[kind], nan=np.inf)
         dips = np.flatnonzero(gaps <= np.minimum(np.r_[np.inf, gaps[:-1]], np.r_[gaps[1:], np.inf]))
         dips = dips[gaps[dips].argsort(kind="stable")[:_DIPS]]
-        before, after = (self.times.take(dips + side, mode="clip") for side in (-1, 1))
-        times = np.union1d(np.linspace(before, after, _SAMPLES_IN_A_DIP), self.times[dips])
-        time = times[np.nanargmin(self._measured(kind, times))]
+        times = self.times
+        for _ in range(2):  # the second round is for a sharp dip, as when passing an edge
+            before, after = (times.take(dips + side, mode="clip") for side in (-1, 1))
+            times = np.union1d(np.linspace(before, after, _SAMPLES_IN_A_DIP), times[dips])
+            dips = np.array([np.nanargmin(self._measured(kind, times))])
+        time = times[dips[0]]
         runs = stretches(self._trajectory, np.array([time]))
         world = next(self._worlds.of(run.start) for run, rows in runs if rows.start < rows.stop)
         q = self._trajectory.sample(time).positions

@@ -17,6 +17,7 @@ from scenes import gantry, primitive, world
 from riem_planner import Robot, plan
 from riem_planner.cli.main import commands
 from riem_planner.errors import PlannerError, Status
+from riem_planner.pages.clearance import Clearances
 from riem_planner.pages.plan import plan_page
 from riem_planner.pages.plan_plots import _draw_clearance
 from riem_planner.results.trajectory import Trajectory
@@ -99,6 +100,15 @@ def test_the_plotted_clearance_is_the_true_distance():
     near, x = world(gantry(), [0] * 3, [0] * 3, scene=scene), np.linspace(-0.8, 0.3, 12)
     found = clearances(near, np.outer(x, [1, 0, 0]), np.ones(2, bool))
     assert found == pytest.approx(np.minimum(x + 1, 0.5 - x) - 0.15)
+
+
+def test_the_closest_pair_is_found_between_few_samples():
+    scene = [primitive("ball", "sphere", [0.1], (0.035, 0.16, 0))]
+    trajectory = plan(gantry(), [-0.8, 0, 0], [0.8, 0, 0], duration=4, cost="jerk", scene=scene)
+    positions = trajectory.sample(np.linspace(0, 4, 4001)).positions
+    least = np.linalg.norm(positions - (0.035, 0.16, 0), axis=1).min() - 0.15
+    closest = Clearances(trajectory, np.linspace(0, 4, 4)).closest()
+    assert closest.distance == pytest.approx(least, abs=2e-4)
 
 
 @pytest.mark.parametrize(("gap", "labelled"), [(0.017, 20), (0.06, 50), (0.3, 100)])
