@@ -1,6 +1,7 @@
 """Following the scene of a running move_group."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from rclpy.qos import QoSProfile
 
 from riem_planner.errors import PlannerError
 from riem_planner.ros.messages import subscribe
+from riem_planner.ros.moveit.backlog import Backlog
 from riem_planner.ros.moveit.choice import NodeParts
 from riem_planner.ros.moveit.describing import EVERY_PART
 from riem_planner.ros.moveit.editing import SceneEditor
@@ -40,7 +42,7 @@ class SceneFollower:
             )
         self._client = node.create_client(GetPlanningScene, service)
         self._read = subscribe(node, PlanningScene, self._topic, self._take, QoSProfile(depth=1024))
-        self._waiting: list[Any] = []
+        self._backlog: Backlog[Any] = Backlog(parts, keeper, self._take_in)
         """Scenes to take in. None stands for the loss of move_group."""
         self._since_asking: list[Any] = []
         self._asking: Any = None
@@ -55,13 +57,12 @@ class SceneFollower:
     async def settle(self, job: Job) -> None:
         """Wait for every diff that has reached the node."""
         self._read()
-        async with self._parts.changing.take(job.check_cancelled):
-            await self._drain()
+        await self._backlog.settle(job)
 
     def _look(self) -> None:
         present = self._parts.node.count_publishers(self._topic) > 0
         if self._is_whole and not present:
-            self._queue(None)
+            self._backlog.add(None)
         waited = time.monotonic() - self._asked_at
         if self._asking is not None and waited > _GIVE_UP:
             self._client.remove_pending_request(self._asking)
@@ -80,25 +81,14 @@ class SceneFollower:
             self._asking, scene = None, answer.result().scene
             scene.is_diff = scene.robot_state.is_diff = False
             for one in (scene, *self._since_asking):
-                self._queue(one)
+                self._backlog.add(one)
 
     def _take(self, scene: Any) -> None:
         if self._asking is not None:
             self._since_asking.append(scene)
-        self._queue(scene)
+        self._backlog.add(scene)
 
-    def _queue(self, scene: Any) -> None:
-        self._waiting.append(scene)
-        if len(self._waiting) == 1:
-            self._parts.node.executor.create_task(self._work)
-
-    async def _work(self) -> None:
-        await self._keeper.await_robot()
-        async with self._parts.changing.take():
-            await self._drain()
-
-    async def _drain(self) -> None:
-        batch, self._waiting = self._waiting, []
+    async def _take_in(self, batch: Sequence[Any]) -> None:
         edits: list[Any] = []
         whole = self._is_whole
         for scene in batch:

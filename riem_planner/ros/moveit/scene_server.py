@@ -1,6 +1,6 @@
 """move_group's services and topics for its scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from rclpy.qos import QoSProfile
 from std_srvs.srv import Empty
 
 from riem_planner.ros.messages import subscribe
+from riem_planner.ros.moveit.backlog import Backlog
 from riem_planner.ros.moveit.changes import (
     MAP,
     Change,
@@ -36,7 +37,7 @@ class SceneServer:
 
     def __init__(self, parts: NodeParts, keeper: SceneKeeper) -> None:
         self._parts, self._keeper, node = parts, keeper, parts.node
-        self._waiting: list[tuple[str, Change]] = []
+        self._backlog = Backlog(parts, keeper, self._take_in)
         self._refused: set[Subject] = set()
         self._shown: tuple[Any, ...] = ()
         self._showing = False
@@ -61,22 +62,13 @@ class SceneServer:
         """Wait for every change that has reached the node, so that a request sees it."""
         for read in self._readers:
             read()
-        async with self._parts.changing.take(job.check_cancelled):
-            await self._drain()
+        await self._backlog.settle(job)
 
     def _take(self, topic: str, read: Callable[[Any], Change], message: Any) -> None:
-        self._waiting.append((topic, read(message)))
-        if len(self._waiting) == 1:
-            self._parts.node.executor.create_task(self._work)
+        self._backlog.add((topic, read(message)))
 
-    async def _work(self) -> None:
-        await self._keeper.await_robot()
-        async with self._parts.changing.take():
-            await self._drain()
-
-    async def _drain(self) -> None:
+    async def _take_in(self, batch: Sequence[tuple[str, Change]]) -> None:
         """Each change reads the whole scene again, so those that wait are first tried as one."""
-        batch, self._waiting = self._waiting, []
         if len(batch) > 1 and not await self._made([change for _, change in batch]):
             return
         for topic, change in batch:
