@@ -1,10 +1,12 @@
 """Results as the manual shows them."""
 
+from itertools import chain
+
 
 def print_table(header, rows):
-    """Print a Markdown table, with an empty line after it."""
-    for cells in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, cells)) + " |")
+    """Print a Markdown table, with an empty line after it. Each row is shown once it is made."""
+    for cells in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print(flush=True)
 
 

@@ -23,6 +23,7 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.options = options
         self.typed = numba.njit(**options, **_OPTIONS)(function)
         keep_on_disk(self.typed)
         self.run: Callable[..., Any] = self._first
@@ -37,8 +38,9 @@ class Kernel:
 
 
 def within_kernels(kernel: Function) -> Function:
-    """The form of a `Kernel` that other compiled functions can call."""
-    return cast(Function, cast(Kernel, kernel).typed)
+    """A copy of a `Kernel` that other compiled functions can call."""
+    own = cast(Kernel, kernel)
+    return cast(Function, numba.njit(**own.options, **_HIDDEN, **_OPTIONS)(own.typed.py_func))
 
 
 def compiled(function: Function) -> Function:
@@ -51,13 +53,8 @@ def direct(function: Function) -> Function:
     return cast(Function, Kernel(function, _nrt=False))
 
 
-def internal(function: Function) -> Function:
-    """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(**_HIDDEN, **_OPTIONS)(function))
-
-
 def borrowing(function: Function) -> Function:
-    """As `internal`, for a function that makes no array, and so need not count references."""
+    """Compile a function that only compiled functions call, and that makes no array."""
     return cast(Function, numba.njit(_nrt=False, **_HIDDEN, **_OPTIONS)(function))
 
 

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from llvmlite import binding
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
-_COMMON = [Path(__file__).with_name(name) for name in ("compiler.py", "lanes.py")]
+_COMMON = [Path(__file__).with_stem(name) for name in ("compiler", "kernel_cache", "lanes")]
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -41,7 +43,10 @@ def cache_folder(sources: Path) -> Path | None:
 
 
 def keep_on_disk(dispatcher: Any) -> None:
-    """Give a Numba function its place in the cache, if there is a folder for that."""
+    """Give a Numba function its place in the cache, if there is a folder for that.
+
+    Only Python may call the function: what compiled callers would need of it is not kept.
+    """
     folder = cache_folder(Path(dispatcher.py_func.__code__.co_filename).parent)
     if folder is None:
         return
@@ -54,13 +59,37 @@ def keep_on_disk(dispatcher: Any) -> None:
         numba.config.CACHE_DIR = others
 
 
+class _MachineCode(CompileResultCacheImpl):
+    """Saves a function without its LLVM bitcode, which takes longer to load than all the rest.
+
+    Numba keeps that for compiled callers. Otherwise it reads only the entry point's name there.
+    """
+
+    def reduce(self, compiled: Any) -> Any:
+        (name, kind, (machine_code, _)), *rest = super().reduce(compiled)
+        entry = compiled.fndesc.llvm_cpython_wrapper_name
+        outline = binding.parse_assembly(f'define void @"{entry}"() {{ ret void }}').as_bitcode()
+        return (name, kind, (machine_code, outline)), *rest
+
+
 class _Cache(FunctionCache):
     """Numba's cache of one function, in checked files. A failure to save is only a warning."""
+
+    _impl_class = _MachineCode
 
     def __init__(self, function: Any, folder: Path) -> None:
         super().__init__(function)
         self._folder = folder
         self._cache_file = _CheckedFiles(str(folder), self._impl.filename_base, None)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load machine code, which needs only Numba's runtime.
+
+        Numba's own method first sets up its whole compiler, which takes longer than loading does.
+        A compilation still does that for itself.
+        """
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:

@@ -2,12 +2,16 @@
 
 import errno
 import importlib.util
+import pickle
 import resource
 from pathlib import Path
 
+import numba
 import pytest
+from llvmlite.binding import parse_bitcode
 
 from riem_planner import kernel_cache
+from riem_planner.compiler import within_kernels
 
 SOURCE = """
 from riem_planner.compiler import compiled
@@ -27,10 +31,21 @@ def run(tmp_path, monkeypatch):
     def compiles(value=14):
         spec = importlib.util.spec_from_file_location("tiny", source)
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        compiles.module = module
         assert module.triple(value) == 3 * value
         return not module.triple.typed.stats.cache_hits
 
     return compiles
+
+
+def test_a_kernel_is_kept_as_machine_code_alone(run, tmp_path):
+    """Its bitcode would be slow to load. A compiled caller gets a copy, and so needs none."""
+    assert [run(), run()] == [True, False]
+    (kept,) = tmp_path.rglob("*.nbc")
+    _, ((_, _, (_, bitcode)), *_) = pickle.loads(kept.read_bytes()[32:])
+    assert "mul" not in str(parse_bitcode(bitcode))
+    inner = within_kernels(run.module.triple)
+    assert numba.njit(lambda x: inner(x) + 1)(5) == 16
 
 
 def flipped(content):

@@ -1,5 +1,6 @@
 """riem-planner plan"""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -64,9 +65,13 @@ def plan(
     \b
         riem-planner plan --urdf arm.urdf --start 0,0 --goal 1,-0.5
     """
-    import riem_planner
-
-    write_plan(riem_planner.plan, request_file, flags, output, rate, html, sensitivities)
+    gc.disable()  # importing makes very many objects that stay, so the collector would find nothing
+    try:
+        from riem_planner.planner import plan as planner
+    finally:
+        gc.freeze()
+        gc.enable()
+    write_plan(planner, request_file, flags, output, rate, html, sensitivities)
 
 
 def write_plan(

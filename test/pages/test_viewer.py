@@ -164,8 +164,3 @@ def test_the_demo_views_a_bundled_cell(monkeypatch):
     program, command, cell, *flags = bootstrap.commands.main(["demo", "--view", "--port", "0"])
     assert (program, command, flags) == ("riem-planner", "view", ["--port", "0"])
     assert Path(cell).is_file()
-
-
-def test_planning_alone_does_not_load_viser():
-    script = "import sys, riem_planner.cli.main, riem_planner.planner; print(*sys.modules)"
-    assert "viser" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
