@@ -2,6 +2,7 @@
 
 The two take turns on each request, on one core, and CPU time counts. A quick request counts with
 its least time of several, and one among obstacles is planned once. The judge checks our plans.
+Exits with 1 if one is refused or unsafe. The earlier commit's refusals are named, and have no cost.
 """
 
 import argparse
@@ -100,6 +101,7 @@ def ask(worker, request):
 
 
 def row(title, requests, workers):
+    """A suite's cells, and whether all of it was solved."""
     times, costs, solved, loaded = [], [], 0, set()
     for request in tqdm(requests, title, disable=None):
         rounds = 1 if "scene" in request else REPEATS
@@ -113,10 +115,13 @@ def row(title, requests, workers):
         solved += not faults
         if faults:
             tqdm.write(f"{request['id']}: {faults}", sys.stderr)
+        if "points" not in theirs:
+            tqdm.write(f"{request['id']}: the earlier commit refuses it", sys.stderr)
     cells = [title, f"{solved} of {len(requests)}"]
     for ours, theirs in 1e3 * np.percentile(times, [50, 95], axis=0):
         cells += [f"{ours:.1f} / {theirs:.1f}", f"{ours / theirs:.2f}"]
-    return *cells, f"{np.nanmedian(costs):.3f}, {np.nanmax(costs):.3f}"
+    cells.append(f"{np.nanmedian(costs):.3f}, {np.nanmax(costs):.3f}")
+    return cells, solved == len(requests)
 
 
 def main():
@@ -135,8 +140,9 @@ def main():
         workers = [stack.enter_context(start_worker(tree)) for tree in trees]
         chosen = [known[name] for name in arguments.suites or known]
         rows = [row(title, make()[:: arguments.every], workers) for title, make in chosen]
-    print_table(HEADER, rows)
+    print_table(HEADER, (cells for cells, _ in rows))
+    return 0 if all(solved for _, solved in rows) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

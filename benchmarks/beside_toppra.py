@@ -12,11 +12,13 @@ import argparse
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import furniture
 import numpy as np
+import pinocchio as pin
 from case_files import split
 from motion_bench_maker import read_problems
 from results import print_table
@@ -92,7 +94,8 @@ def peer(robot, request):
         return np.outer(np.minimum(limit, 1e6), [-1, 1])
 
     # TOPP-RA cannot express viscous friction. Coulomb friction is kept in reserve, as in plan().
-    torque = task.robot.without_friction().inverse_dynamics
+    # It asks for one state at a time, so it gets Pinocchio's own call, without our checks of input.
+    torque = partial(pin.rnea, task.robot.model, task.robot.model.createData())
     bounds = [
         constraint.JointVelocityConstraint(both_ways(limits.velocity)),
         constraint.JointTorqueConstraint(

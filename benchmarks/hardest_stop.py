@@ -14,6 +14,8 @@ import numpy as np
 from scipy.interpolate import BPoly
 from scipy.spatial import KDTree
 
+_PLACES = 2000
+
 
 class Stop(NamedTuple):
     """From the cancel to rest: seconds, and the length of the path in joint space."""
@@ -29,15 +31,15 @@ def measure(reference, begin):
     return Stop(reference.end - begin, np.linalg.norm(steps, axis=1).sum())
 
 
-def hardest_stop(robot, reference, begin, places=2000):
+def hardest_stop(robot, reference, begin):
     """The hardest stop from a time on, or None if there is none before the reference's end."""
     end = reference.end
     while True:
-        s = np.linspace(begin, end, places + 1)
+        s = np.linspace(begin, end, _PLACES + 1)
         x = _slowest(robot, reference, s)
         if x is None:
             return None
-        if len(x) > places / 2:
+        if len(x) > _PLACES / 2:
             break
         end = s[2 * len(x) - 1]  # look again, more finely
     s = s[: len(x)]

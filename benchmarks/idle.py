@@ -68,6 +68,8 @@ def idle(rate, seconds, simulated):
             time.sleep(max(began + step / rate - time.monotonic(), 0.0))
             publish()
         elapsed, used = time.monotonic() - began, processor_time(pid) - used
+        if status := nodes.stop("planner_node"):  # a dead planner would be idle too
+            sys.exit(f"the planner ended with status {status}")
         server.destroy()
     return {"rate_hz": round(count / elapsed), "share_of_a_core": round(used / elapsed, 3)}
 

@@ -7,21 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import plan_checker
-from plan_checker import TOLERANCE, quintics, sample_times
+from judge.geometry import farthest, tilt_and_spin
+from plan_checker import TOLERANCE, distance_from, quintics, sample_times, states_of
 from reference_model import ReferenceModel
 from scipy.spatial.transform import Rotation, Slerp
 
 _PER_EDGE = 12
-
-
-def distances_from(points, corners):
-    """Each point's distance from a polyline."""
-    least = np.full(len(points), np.inf)
-    for corner, edge in zip(corners, np.diff(corners, axis=0), strict=False):
-        along = ((points - corner) @ edge / max(edge @ edge, 1e-300)).clip(0, 1)
-        distances = np.linalg.norm(points - corner - np.outer(along, edge), axis=1)
-        least = np.minimum(least, distances)
-    return least
 
 
 def faults(job, plan):
@@ -29,13 +20,16 @@ def faults(job, plan):
     *via, goal = (step["goal"] for step in job.steps)
     plain = replace(job, request=job.request | {"via": via, "goal": goal})
     found = plan_checker.faults(plain, plan["points"])
-    knots = np.array([point["time_from_start"] for point in plan["points"]])
-    fields = ("positions", "velocities", "accelerations")
-    curve = quintics(knots, np.array([[p[key] for key in fields] for p in plan["points"]]))
+    knots, states = states_of(plan["points"])
+    curve = quintics(knots, states)
     ends = [step["end_time"] for step in plan["steps"]] if len(job.steps) > 1 else knots[-1:]
+    if len(ends) != len(job.steps) or abs(ends[-1] - knots[-1]) > TOLERANCE:
+        return [*found, "steps"]
     model, times = ReferenceModel(job.urdf, job.joints, job.request), sample_times(knots)
     for step, begin, end in zip(job.steps, [0, *ends], ends, strict=False):
         q = curve(np.r_[begin, times[(begin < times) & (times < end)], end])
+        if not distance_from(model, q[-1], step["goal"]) <= TOLERANCE:
+            found.append("end of a step")
         resting = curve(np.linspace(end - step.get("wait", 0), end, 5), 1)
         if {"stop", "wait"} & step.keys() and abs(resting).max() > TOLERANCE:
             found.append("rest between steps")
@@ -73,9 +67,9 @@ def _follows(model, path, q):
 
 def _passes(points, corners, tolerance):
     """Whether the points stay on the polyline, and leave out no part of it."""
-    on_it = distances_from(points, corners).max() <= tolerance + TOLERANCE
+    on_it = farthest(points, corners) <= tolerance + TOLERANCE
     step = np.linalg.norm(np.diff(points, axis=0), axis=1).max()
-    return on_it and distances_from(corners, points).max() <= 3 * tolerance + step / 4
+    return on_it and farthest(corners, points) <= 3 * tolerance + step / 4
 
 
 def _turns_with(points, turns, corners, keys, tolerance):
@@ -90,8 +84,7 @@ def _turns_with(points, turns, corners, keys, tolerance):
     spin_limit = np.inf if tolerance["spin"] == "free" else tolerance["spin"]
     for point, turn in zip(points, turns, strict=True):
         near = np.linalg.norm(along[:-1] - point, axis=1) <= tolerance["position"] + gap
-        x, y, z, w = abs((wanted[:-1][near].inv() * turn).as_quat()).T
-        tilt, spin = 2 * np.arctan2(np.hypot(x, y), np.hypot(z, w)), 2 * np.arctan2(z, w)
+        tilt, spin = tilt_and_spin(wanted[:-1][near], turn)
         if not (
             (tilt <= tolerance["tilt"] + twist[near]) & (spin <= spin_limit + twist[near])
         ).any():

@@ -22,7 +22,7 @@ REPEATS = 5
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The least wall time of several tries."""
+    """The least CPU time of several tries."""
     spans = []
     for _ in range(REPEATS):
         began = time.process_time()

@@ -146,6 +146,7 @@ def main() -> None:
     arguments = parser.parse_args()
     warm_up()
     print("| System | Planned | Rough | Median CPU (s) | Worst CPU (s) | Passive torque |")
+    print("| --- " * 6 + "|")
     for name in arguments.systems:
         print(measure(name, arguments.count), flush=True)
 

@@ -24,6 +24,12 @@ def quintics(times, states):
     return PPoly(np.array([*highest, a / 2, v, q]), times)
 
 
+def states_of(points):
+    """The times of a plan's points, and their states as `quintics` takes them."""
+    times = np.array([point["time_from_start"] for point in points])
+    return times, np.array([[p["positions"], p["velocities"], p["accelerations"]] for p in points])
+
+
 def sample_times(knots, count=_SAMPLES):
     """Times at even distances, and some in every segment, however short."""
     within = np.linspace(knots[:-1], knots[1:], _LEAST_PER_SEGMENT, endpoint=False)
@@ -56,8 +62,7 @@ def faults(case, points):
     """The names of all that a motion breaks. `points` are those of `Trajectory.to_dict()`."""
     request = case.request
     model = ReferenceModel(case.urdf, case.joints, request)
-    knots = np.array([point["time_from_start"] for point in points])
-    states = np.array([[p["positions"], p["velocities"], p["accelerations"]] for p in points])
+    knots, states = states_of(points)
     curve, times = quintics(knots, states), sample_times(knots)
     shares = limit_shares(model, case.rates, request, curve, times)
     misses = {kind: share - 1 for kind, share in shares.items()}
@@ -66,19 +71,19 @@ def faults(case, points):
     misses["start"] = abs(states[0, :2] - [request["start"], request.get("start_velocity", rest)])
     if "start_acceleration" in request:
         misses["start_acceleration"] = abs(states[0, 2] - request["start_acceleration"])
-    misses["goal"] = _miss(model, states[-1, 0], request["goal"])
+    misses["goal"] = distance_from(model, states[-1, 0], request["goal"])
     misses["rest"] = abs(states[-1, 1])
     misses["duration"] = abs(knots[-1] - request.get("duration", knots[-1]))
     found = [kind for kind, miss in misses.items() if not np.max(miss) <= TOLERANCE]
     remaining = iter(states[:, 0])
     for via in request.get("via", ()):
-        if not any(_miss(model, position, via) <= TOLERANCE for position in remaining):
+        if not any(distance_from(model, position, via) <= TOLERANCE for position in remaining):
             found.append("via")
     clearance = max(request.get("clearance", 0.0) - TOLERANCE, 0.0)
     return found + [f"too close to {name}" for name in sorted(model.too_close(q, 0.0, clearance))]
 
 
-def _miss(model, position, target):
+def distance_from(model, position, target):
     """How far a posture is from joint positions or from a pose."""
     if not isinstance(target, dict):
         gap = position - target

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pinocchio as pin
 from arms import ALL_ARMS
-from job_checker import distances_from
+from judge.geometry import farthest
 from plan_checker import quintics
 from random_requests import Case, draw
 from reference_model import ReferenceModel
@@ -99,7 +99,7 @@ def _nears_a_singularity(model, tool, postures):
 
 def _joint_path(random, postures):
     corners = postures[:: random.choice([2, 4, 8])]
-    least = _SPARE * distances_from(postures, corners).max()
+    least = _SPARE * farthest(postures, corners)
     tolerance = {"joints": float(max(least, random.choice([1e-3, 1e-2])))}
     return {"type": "joints", "through": corners[1:-1].tolist(), "tolerance": tolerance}
 
@@ -112,7 +112,7 @@ def _tool_path(random, tool, poses):
         np.linalg.norm(pin.log3(pin.SE3.Interpolate(a, c, 0.5).rotation.T @ b.rotation))
         for a, b, c in halfway
     )
-    sag = distances_from(rows[:, :3], rows[::step, :3]).max()
+    sag = farthest(rows[:, :3], rows[::step, :3])
     angle = float(max(_SPARE * turn, random.choice([2e-3, 2e-2])))
     tolerance = {"position": float(max(_SPARE * sag, random.choice([2e-4, 2e-3]))), "tilt": angle}
     tolerance["spin"] = "free" if random.random() < 0.3 else angle

@@ -1,14 +1,12 @@
 """An arm and its scene in Pinocchio and Coal alone, read without any code of the planner."""
 
 import os
-import sys
 from functools import cache
 from itertools import combinations
-from pathlib import Path
 
-import coal
 import numpy as np
 import pinocchio as pin
+from judge.geometry import SHARES, shapes_of
 
 _BUILT_CLOSE = 0.025
 """Links that are nearer than this in nearly every posture are allowed to touch, as in an SRDF."""
@@ -108,17 +106,14 @@ class ReferenceModel:
         """A box that a link holds."""
         box, frame = carried["object"], self.model.frames[self._frame(carried["link_name"])]
         inertia = pin.Inertia.FromBox(carried["mass"], *box["primitives"][0]["dimensions"])
-        self._load(carried["link_name"], _placement(box).act(inertia))
+        [(place, _)] = shapes_of(box)
+        self._load(carried["link_name"], place.act(inertia))
         self._add_shape(box, frame.parentJoint, frame.placement)
 
     def _add_shape(self, entry, joint, origin):
         """Add an object of one primitive, paired with all that can move against it."""
-        kind, sizes = entry["primitives"][0]["type"], entry["primitives"][0]["dimensions"]
-        if kind == "cylinder":
-            shape = coal.Cylinder(sizes[1], sizes[0])
-        else:
-            shape = {"box": coal.Box, "sphere": coal.Sphere}[kind](*sizes)
-        added = pin.GeometryObject(entry["id"], joint, origin * _placement(entry), shape)
+        [(place, shape)] = shapes_of(entry)
+        added = pin.GeometryObject(entry["id"], joint, origin * place, shape)
         index = self._shapes.addGeometryObject(added)
         for other in range(index):
             if self._shapes.geometryObjects[other].parentJoint != joint:
@@ -137,10 +132,8 @@ def srdf_text(urdf, joints):
 @cache
 def _read(urdf, joints):
     """The model and its shapes, with the other joints locked at 0 or their nearest limit."""
-    shares = [Path(sys.prefix, "share"), *(Path(path, "cmeel.prefix/share") for path in sys.path)]
-    folders = [os.fspath(share) for share in shares if share.is_dir()]
     model = pin.buildModelFromUrdf(os.fspath(urdf))
-    shapes = pin.buildGeomFromUrdf(model, os.fspath(urdf), pin.COLLISION, package_dirs=folders)
+    shapes = pin.buildGeomFromUrdf(model, os.fspath(urdf), pin.COLLISION, package_dirs=SHARES)
     rest = np.clip(pin.neutral(model), model.lowerPositionLimit, model.upperPositionLimit)
     locked = [index for index, name in enumerate(model.names) if index and name not in joints]
     model, shapes = pin.buildReducedModel(model, shapes, locked, rest)
@@ -174,11 +167,6 @@ def _link_pairs(urdf, joints):
         if share >= 0.9 or model.parents[second] == first:
             allowed.add(links[pair])
     return [pair for pair in pairs if links[pair] not in allowed], allowed
-
-
-def _placement(entry):
-    pose = entry["primitive_poses"][0]
-    return pin.XYZQUATToSE3([*pose["position"], *pose.get("orientation", (0, 0, 0, 1))])
 
 
 def _thinned(positions):

@@ -3,7 +3,7 @@
     python benchmarks/reliability.py [COUNT] [FIRST_SEED] [--jobs]
 
 Times are CPU seconds of `plan()`. A failure is printed with its seed for `random_requests.draw`,
-or with `--jobs` for `random_jobs.draw_job`.
+or with `--jobs` for `random_jobs.draw_job`. Exits with 1 if a plan is unsafe.
 """
 
 import argparse
@@ -109,7 +109,8 @@ def main():
     print_table("Arm (joints)", dict(sorted(by_arm.items())) | {"All": outcomes})
     planning = sum(outcome.seconds for outcome in outcomes)
     print(f"\nCPU seconds: {planning:.0f} for planning, {time.process_time():.0f} in all.")
+    return int(any(outcome.faults for outcome in outcomes))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,7 +1,9 @@
 """How the solver's work grows, and what a warm start saves: python benchmarks/scaling.py"""
 
 import time
+import timeit
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from arms import arm
@@ -66,7 +68,8 @@ def warm_and_cold(seed):
     later |= {"start_velocity": v, "start_acceleration": a}
 
     def milliseconds(request, warm):
-        times = (plan(robot, **request, **FREE, warm_start=warm).solve_time for _ in range(REPEATS))
+        replan = partial(plan, robot, **request, **FREE, warm_start=warm)
+        times = timeit.repeat(replan, "gc.enable()", time.process_time, REPEATS, number=1)
         return 1e3 * min(times)
 
     return [[milliseconds(request, warm) for warm in (None, earlier)] for request in (moved, later)]

@@ -2,6 +2,7 @@
 
 Each row cancels random plans at random times, 120 times unless told otherwise. The hardest stop
 knows no limit on jerk or torque rate, so in rows that have one it is only a lower bound.
+Exits with 1 if a stop is faulty.
 """
 
 import sys
@@ -136,6 +137,7 @@ def outcome(robot, reference, begin):
 
 
 def report(name, robot, kinds, count):
+    """Print a row, and tell whether any stop is faulty."""
     results = [outcome(robot, *cancel) for cancel in cancels(robot, kinds, count)]
     possible = [result for result in results if result.exists]
     longer = [result for result in results if result.hardest.time >= INSTANT]
@@ -152,6 +154,7 @@ def report(name, robot, kinds, count):
     cells.append(f"{len(instant)}, {1e3 * delay:.2f} ms" if instant else "0")
     cells.append(str(sum(bool(result.faults) for result in results)))
     print(f"| {' | '.join(cells)} |", flush=True)
+    return any(result.faults for result in results)
 
 
 def main():
@@ -160,11 +163,11 @@ def main():
     ratios, instant = "Time ÷ hardest | Distance ÷ hardest", "Under 1 ms, and worst delay"
     print(f"| Plans | Found | {ratios} | Points | CPU, ms | {instant} | Faulty |")
     print("| --- " * 8 + "|")
-    for kind in KINDS:
-        report(f"UR5 at 5 rad/s², {kind}", ur5(), [kind], count)
-    for name, robot in OTHERS.items():
-        report(name, robot(), list(KINDS), count)
+    stopped(ur5(), *next(cancels(ur5(), ["default"], CANCELS_PER_PLAN)))  # loads the kernels
+    faulty = [report(f"UR5 at 5 rad/s², {kind}", ur5(), [kind], count) for kind in KINDS]
+    faulty += [report(name, robot(), list(KINDS), count) for name, robot in OTHERS.items()]
+    return int(any(faulty))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -51,6 +51,18 @@ def test_the_judge_finds_a_tool_off_its_line_and_a_broken_constraint():
     assert any("leaves its path" in fault for fault in score(case, free)[1])
 
 
+def test_the_judge_passes_over_no_key_and_no_step():
+    case, plan = case_and_plan("literature", "luus")
+    with pytest.raises(ValueError, match="cannot check clearance, via"):
+        score(case | {"via": [case["start"]], "clearance": 0.1}, plan)
+    steps = [{"goal": case.pop("goal")}, {"goal": case["start"]}]
+    plan["steps"] = [{"end_time": plan["points"][-1]["time_from_start"]}]
+    assert score(case | {"steps": steps[:1]}, plan)[1] == []
+    assert score(case | {"steps": steps}, plan)[1] == ["its steps are not the request's"]
+    with pytest.raises(ValueError, match="cannot check keep, velocity_scaling"):
+        score(case | {"steps": [steps[0] | {"velocity_scaling": 0.1}], "keep": []}, plan)
+
+
 @pytest.mark.parametrize("arm", [furniture.panda, furniture.ur5])
 def test_a_generated_scene_is_repeatable_and_its_obstacles_count(arm):
     request = furniture.draw(arm(), 3)

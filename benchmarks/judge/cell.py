@@ -1,6 +1,5 @@
 """A request's arm, with its named frames and its objects where they stand or are held."""
 
-import sys
 from functools import cache
 from pathlib import Path
 
@@ -9,30 +8,10 @@ import numpy as np
 import pinocchio as pin
 import yaml
 
+from judge.geometry import SHARES, locate, placement, shapes_of
+
 SINK = 2e-3
 """How far a carried box may enter what it is allowed to touch, in m."""
-_SHARES = [Path(sys.prefix, "share"), *(Path(path, "cmeel.prefix/share") for path in sys.path)]
-_SHAPES = {
-    "box": lambda size: coal.Box(*size),
-    "cylinder": lambda size: coal.Cylinder(size[1], size[0]),
-    "sphere": lambda size: coal.Sphere(size[0]),
-}
-
-
-def locate(name):
-    """The file of an absolute path or of a package:// address."""
-    if not name.startswith("package://"):
-        return name
-    for share in _SHARES:
-        if (path := share / name.removeprefix("package://")).exists():
-            return str(path)
-    raise FileNotFoundError(name)
-
-
-def placement(pose):
-    """A pose of a request, as Pinocchio has it."""
-    orientation = pose.get("orientation", (0, 0, 0, 1))
-    return pin.XYZQUATToSE3(np.r_[pose.get("position", (0, 0, 0)), orientation].astype(float))
 
 
 def cost_weights(request):
@@ -61,7 +40,11 @@ class Cell:
         self._equip(request)
         self.data = model.createData()
         self._unloaded = [inertia.copy() for inertia in model.inertias]
-        self._objects = {entry["id"]: _parts(entry) for entry in request.get("scene", ())}
+        self._objects = {
+            entry["id"]: [(0, place, shape) for place, shape in shapes_of(entry)]
+            for entry in request.get("scene", ())
+        }
+        """Each object's shapes, each with the joint that holds it and its place on that."""
 
     def _equip(self, request):
         model = self.model
@@ -183,20 +166,10 @@ class Cell:
         return shapes
 
 
-def _parts(entry):
-    """A scene object's shapes, each with the joint that holds it and its place on that."""
-    origin = placement(entry.get("pose", {}))
-    return [
-        (0, origin * placement(pose), _SHAPES[solid["type"]](solid["dimensions"]))
-        for solid, pose in zip(entry["primitives"], entry["primitive_poses"], strict=True)
-    ]
-
-
 @cache
 def _links(urdf, srdf):
     model = pin.buildModelFromUrdf(locate(urdf))
-    folders = [str(share) for share in _SHARES if share.is_dir()]
-    shapes = pin.buildGeomFromUrdf(model, locate(urdf), pin.COLLISION, package_dirs=folders)
+    shapes = pin.buildGeomFromUrdf(model, locate(urdf), pin.COLLISION, package_dirs=SHARES)
     if srdf:
         shapes.addAllCollisionPairs()
         pin.removeCollisionPairs(model, shapes, locate(srdf))

@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
+from judge.geometry import farthest, project, tilt_and_spin
+
 SLACK = 1.01
 """The factor on a tolerance."""
 EXACT = 1e-6
@@ -33,7 +35,7 @@ def reaches(cell, q, goal):
     pose, tolerance = cell.pose(q, goal["frame"]), goal.get("tolerance", {})
     wanted = Rotation.from_quat(goal.get("orientation", [0, 0, 0, 1]))
     miss = abs(wanted.inv().apply(pose.translation - goal["position"]))
-    tilt, spin = _tilt_and_spin(wanted, Rotation.from_matrix(pose.rotation))
+    tilt, spin = tilt_and_spin(wanted, Rotation.from_matrix(pose.rotation))
     turned = tilt <= allowance(tolerance, "tilt") and spin <= allowance(tolerance, "spin")
     near = (miss <= allowance(tolerance, "position")).all()
     return near and (turned or "orientation" not in goal)
@@ -44,7 +46,7 @@ def path_faults(cell, step, q, v, a):
     path = step["path"] if isinstance(step["path"], dict) else {"type": step["path"]}
     tolerance = _PATH_TOLERANCE | path.get("tolerance", {})
     if path["type"] == "joints":
-        errors = {"joints": _project(q, np.array([q[0], *path["through"], q[-1]]))[0].max()}
+        errors = {"joints": farthest(q, np.array([q[0], *path["through"], q[-1]]))}
         slow = False
     else:
         frame = path.get("frame") or step["goal"]["frame"]
@@ -70,16 +72,16 @@ def _tool_errors(poses, path, tolerance):
         path.get("through", []),
     )
     if path["type"] == "arc":
-        distance, along, stations = _project(points, _arc(points[0], np.array(through), points[-1]))
+        distance, along, stations = project(points, _arc(points[0], np.array(through), points[-1]))
         stations, keys = stations[[0, -1]], turns[[0, -1]]
     else:
         corners = np.array([points[0], *(one["position"] for one in through), points[-1]])
-        distance, along, stations = _project(points, corners)
+        distance, along, stations = project(points, corners)
         given = [one["orientation"] for one in through]
         keys = Rotation.from_quat([turns[0].as_quat(), *given, turns[-1].as_quat()])
     if tolerance["spin"] == "free":
         keys = _without_spin(keys)
-    tilt, spin = _tilt_and_spin(Slerp(stations, keys)(along), turns)
+    tilt, spin = tilt_and_spin(Slerp(stations, keys)(along), turns)
     # Any place on the path that is within the position's tolerance may supply the orientation.
     twist = ((keys[:-1].inv() * keys[1:]).magnitude() / np.diff(stations)).max()
     lag = 2 * tolerance["position"] * twist
@@ -95,24 +97,6 @@ def _without_spin(keys):
         turn = normal * angle(before, after) / (np.linalg.norm(normal) or 1)
         chain.append(Rotation.from_rotvec(turn) * chain[-1])
     return Rotation.concatenate(chain)
-
-
-def _tilt_and_spin(wanted, actual):
-    """The angle between the two z axes, and the turn about z that is left once they are aligned."""
-    x, y, z, w = abs((wanted.inv() * actual).as_quat()).T
-    return 2 * np.arctan2(np.hypot(x, y), np.hypot(z, w)), 2 * np.arctan2(z, w)
-
-
-def _project(points, corners):
-    """Each point's distance from a polyline and its place along it; and the corners' places."""
-    edges = np.diff(corners, axis=0)
-    lengths = np.linalg.norm(edges, axis=1)
-    offsets = points[:, None] - corners[:-1]
-    shares = (np.sum(offsets * edges, axis=2) / lengths**2).clip(0, 1)
-    distances = np.linalg.norm(offsets - shares[..., None] * edges, axis=2)
-    edge, stations = distances.argmin(axis=1), np.r_[0, np.cumsum(lengths)]
-    along = stations[edge] + shares[np.arange(len(points)), edge] * lengths[edge]
-    return distances.min(axis=1), along.clip(0, stations[-1]), stations
 
 
 def _arc(first, middle, last, count=400):

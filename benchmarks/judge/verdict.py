@@ -14,13 +14,20 @@ _PASSIVE_SHARE = 1e-3
 _SAMPLES = 2000
 _COLLISION_STEP = 2e-3
 """Between postures that are checked, in rad of the fastest joint."""
+_ROBOT_KEYS = {"urdf", "srdf", "limits", "joints", "locked", "armature", "passive", "gravity"}
+_KEYS = _ROBOT_KEYS | {"id", "notes", "frames", "payload", "scene", "allowed_contacts", "ignore"}
+_KEYS |= {"start", "start_velocity", "start_acceleration", "goal_velocity", "duration", "cost"}
+_MOVE_KEYS = {"goal", "path", "keep", "tool_speed"}
+_STEP_KEYS = _MOVE_KEYS | {"stop", "wait", "pick", "place"}
 
 
 def score(request, plan):
     """The true cost of a plan (None if the request names no cost), and a list of its faults.
 
-    `plan` is as from `Trajectory.to_dict()`.
+    `plan` is as from `Trajectory.to_dict()`. A request with a key that the judge cannot check
+    raises a ValueError.
     """
+    _require_known_keys(request)
     cell = Cell(request)
     order = [plan["joint_names"].index(name) for name in request["joints"]]
     times = np.array([point["time_from_start"] for point in plan["points"]])
@@ -30,6 +37,8 @@ def score(request, plan):
         return None, ["times or values are malformed"]
     curve, steps = BPoly.from_derivatives(times, knots), request.get("steps", [request])
     ends = [step["end_time"] for step in plan["steps"]] if "steps" in request else times[-1:]
+    if len(ends) != len(steps) or abs(ends[-1] - times[-1]) > _END_SLACK:
+        return None, ["its steps are not the request's"]
     faults = _end_faults(cell, times[-1], knots)
     grid = np.linspace(times[:-1], times[1:], 17).ravel()
     for number, (step, begin, end) in enumerate(zip(steps, [0, *ends], ends, strict=False), 1):
@@ -45,6 +54,14 @@ def score(request, plan):
     if "cost" in plan and not abs(plan["cost"] - cost) <= _COST_SLACK * abs(cost) + 1e-12:
         faults.append(f"reports the cost {plan['cost']:.6g}, which is {cost:.6g}")
     return cost, faults
+
+
+def _require_known_keys(request):
+    unknown = request.keys() - _KEYS - ({"steps"} if "steps" in request else _MOVE_KEYS)
+    for step in request.get("steps", ()):
+        unknown |= step.keys() - _STEP_KEYS
+    if unknown:
+        raise ValueError(f"the judge cannot check {', '.join(sorted(unknown))}")
 
 
 def _cost(cell, curve, times):

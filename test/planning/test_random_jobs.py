@@ -35,3 +35,17 @@ def test_the_checker_notices_a_motion_that_strays(feature, fault):
     assert job_checker.faults(job, {"points": points}) == []
     points[1]["positions"] = points[1]["positions"] + 1.0
     assert fault in job_checker.faults(job, {"points": points})
+
+
+def test_the_checker_does_not_trust_a_plans_word_on_where_its_steps_end():
+    """Or a plan could escape a step's constraints by giving the step no time."""
+    job = next(one for one in map(draw_job, count()) if len(one.steps) == 2)
+
+    def faults(*ends):
+        steps = [{"end_time": end} for end in ends]
+        return job_checker.faults(job, {"points": job.witness.points, "steps": steps})
+
+    middle, last = job.witness.times[[2, 4]]
+    assert "end of a step" not in faults(middle, last)
+    assert "end of a step" in faults(middle / 2, last)
+    assert faults(middle) == faults(last) == ["steps"]

@@ -71,6 +71,7 @@ def test_the_cycle_is_safe_and_sets_the_carton_down_on_the_pallet(typed):
     scene = yaml.safe_load((folder / job["scene"]).read_text())
     request = job | {"urdf": str(folder / "arm.urdf"), "limits": str(folder / job["limits"])}
     request |= {"joints": plan["joint_names"], "scene": scene}
+    del request["configuration"]  # the judge has no check for it
     # The gripper meets the carton's top by design. The goals and the lines keep it from sinking in.
     request["allowed_contacts"] = [*job["allowed_contacts"], ["carton", "gripper_0"]]
     for entry in scene:

@@ -156,9 +156,9 @@ def may_touch(first, second, allowed=True):
     return msg.AllowedCollisionMatrix(entry_names=[first, second], entry_values=rows)
 
 
-def one_cell(centre, side=0.08):
+def one_cell(centre):
     """A full octomap, as move_group sends it, with one occupied cell."""
-    children = [1 << 7, *[1] * 15, 0]
+    side, children = 0.08, [1 << 7, *[1] * 15, 0]
     data = np.frombuffer(b"".join(struct.pack("<fB", 3.5, bits) for bits in children), np.int8)
     tree = Octomap(id="OcTree", resolution=side, data=data.tolist())
     origin = pose(np.subtract(centre, side / 2))

@@ -95,10 +95,11 @@ def performed(robot, curve, rate=250, noise=0.0, gain=1.0, recorder=None):
     return (recorder or Recorder()).states(times, q, v, effort, names=robot.joint_names)
 
 
-def in_gazebo(gazebo, model, curve, rate=250, rest=0.5, recorder=None):
+def in_gazebo(gazebo, model, curve, recorder=None):
     """Our controller, with `model`, follows a curve in Gazebo. Also gives the RMS feedback."""
     from riem_planner.control.tracking import Tracker
 
+    rate, rest = 250, 0.5
     recorder, tracker, names = recorder or Recorder(), Tracker(model, rate), model.joint_names
     gazebo.reset(curve.at(0.0))
     tracker.command(0.0, gazebo.positions, gazebo.velocities)

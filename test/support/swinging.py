@@ -22,7 +22,7 @@ def pendubot(text=PENDULUM):
     return Robot.from_urdf(text, passive=["elbow"])
 
 
-def cart_pole(kind="revolute", extra=""):
+def cart_pole(extra=""):
     """That of Kelly's tutorial on direct collocation."""
     text = urdf(
         link("base"),
@@ -31,7 +31,7 @@ def cart_pole(kind="revolute", extra=""):
         joint(
             "slide", "base", "cart", "prismatic", axis=X, lower=-2, upper=2, effort=20, velocity=99
         ),
-        joint("hinge", "cart", "pole", kind, lower=-10, upper=10, velocity=99, extra=extra),
+        joint("hinge", "cart", "pole", lower=-10, upper=10, velocity=99, extra=extra),
     )
     return Robot.from_urdf(text, passive=["hinge"])
 
