@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import furniture
@@ -133,8 +134,12 @@ def main():
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     copy = arguments.motion_bench_maker
-    problems = read_problems(copy) if copy else furniture.generated(furniture.panda(), SCENES)
-    known = suites(lambda: problems)
+
+    @cache
+    def problems():
+        return read_problems(copy) if copy else furniture.generated(furniture.panda(), SCENES)
+
+    known = suites(problems)
     with ExitStack() as stack:
         trees = SOURCE, checked_out(arguments.commit)
         workers = [stack.enter_context(start_worker(tree)) for tree in trees]

@@ -1,6 +1,7 @@
 """Finding files by path or package:// URI, and reading them as text."""
 
 import json
+import logging
 import os
 import re
 import sys
@@ -19,6 +20,8 @@ MAX_FILE_BYTES = 8 * 2**20
 _WORKSPACE_DEPTH = 3
 _FIND = re.compile(r"^(?:file://)?\$\(find\s+([^\s)]+)\s*\)")
 _PACKAGE_NAME = re.compile(rb"<name>\s*([^<\s]+)\s*</name>")
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it calls an empty file undecodable
 
 
 def locate(name: object, folder: Path | None = None) -> Path:
@@ -94,12 +97,14 @@ def decode(content: bytes, most: int = MAX_FILE_BYTES) -> str:
     """
     if len(content) > most:
         raise PlannerError(f"the input is larger than the limit of {most >> 20} MB.")
+    unicode = json.detect_encoding(content)
     with suppress(UnicodeDecodeError):
-        return content.decode(json.detect_encoding(content))
+        return content.decode(unicode)
     with off_the_clock():
         from bs4.dammit import EncodingDetector, UnicodeDammit  # slow to import, and seldom needed
     declared = EncodingDetector.find_declared_encoding(content) or "windows-1252"
-    return UnicodeDammit(content, user_encodings=[declared, "windows-1252"]).unicode_markup or ""
+    encodings = [unicode, declared, "windows-1252"]
+    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 
 def _variable(name: str) -> list[Path]:
