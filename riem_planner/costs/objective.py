@@ -51,6 +51,11 @@ class Objective:
         """Whether a user wrote one of the costs."""
         return any(isinstance(cost, UserCost) for cost in self.costs)
 
+    @cached_property
+    def only_time(self) -> bool:
+        """Whether J is just `time` times the duration."""
+        return self.terminal is None and all(isinstance(cost, Time) for cost in self.costs)
+
     @property
     def formula(self) -> Symbol:
         """γ without its jerk term, recorded."""

@@ -21,7 +21,7 @@ from riem_planner.verification.verdict import verify
 _KEPT = 8
 """How many solutions are kept, so that memory does not grow with the number of starts."""
 _NEARLY_FEASIBLE = 1e-3
-_SLOWINGS = (1.01, 1.05, 1.2, 1.5)
+_SLOWINGS = (1.01, 1.05, 1.2, 1.5, 2.0, 4.0)
 """By these factors in turn, a motion that breaks a limit is slowed down."""
 _HALVINGS = 4
 _COST_ERROR = 1e-4

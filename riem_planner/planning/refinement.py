@@ -99,11 +99,19 @@ def solve_first(
         return solve_first(problem, seed.retimed(settings.shortest_duration), watch)
     schedule = replace(schedule, barrier=max(settings.return_barrier, schedule.final_barrier))
     while solution.converged and (tighter := with_broken_limits(solution.program)):
-        seed = solution.spline
+        seed, heir = solution.spline, _heir(solution, np.zeros(len(solution.costs), bool))
         while len(seed.lengths) < settings.least_limited_segments:
-            seed = seed.split(np.ones(len(seed.lengths), bool))
-        solution = _solve(tighter, seed, schedule, watch)
+            seed, heir = seed.split(np.ones(len(seed.lengths), bool)), None
+        solution = _solve(tighter, seed, schedule, watch, heir)
     return _unhindered(solution, schedule, watch)
+
+
+def _heir(solution: Solution, marked: Mask) -> Heir | None:
+    """Hands a solution's multipliers to a solve in which the `marked` segments are halved."""
+    program = solution.program
+    if not len(program.source) or program.passive:
+        return None
+    return partial(inherited, solution.solver.duals, program, marked)
 
 
 def _comparing(problem: Problem) -> Schedule:
@@ -169,10 +177,7 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
             marked |= unresolved(solution) & possible
         marked = splitting.rounded_up(marked, errors, possible)
         watch.stage = "refining"
-        seed = solution.spline.split(marked)
-        heir = None
-        if len(solution.program.source) and not problem.robot.has_passive:
-            heir = partial(inherited, solution.solver.duals, solution.program, marked)
+        seed, heir = solution.spline.split(marked), _heir(solution, marked)
         finer = _solve(problem, seed, schedule, watch, heir)
         while tighter := with_broken_limits(finer.program):
             finer = _solve(tighter, seed, schedule, watch, heir)
@@ -187,15 +192,30 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         remainder = settings.smooth_remainder if smooth else accuracy(problem).remainder
         first_round = error == np.inf
         error, errors = _estimate_errors(solution, finer, marked, errors, remainder)
-        if problem.clearance and first_round and not finer.has_moved and error <= allowed:
-            # The coarser grid is shown to be fine enough, and its curve has been proven clear.
-            errors = np.bincount(np.repeat(np.arange(len(marked)), 1 + marked), errors)
+        factor = _coarser_by(finer, remainder) if first_round else np.inf
+        if factor < np.inf and factor * error <= allowed:  # the first grid was fine enough
+            parents = np.repeat(np.arange(len(marked)), 1 + marked)
+            error, errors = factor * error, factor * np.bincount(parents, errors)
         else:
             solution = finer
     solution = _finished(solution, watch)
     return Result(
         solution, verify(task, solution.spline, worlds, watch), error + _price_of_cushion(solution)
     )
+
+
+def _coarser_by(finer: Solution, remainder: float) -> float:
+    """The first grid's error as a multiple of the halved one's; infinite if it is not to be kept.
+
+    Going back to it halves the work of finishing, of verifying and of each replan. A given duration
+    keeps the finer grid, for the sake of the costates.
+    """
+    problem = finer.program.problem
+    if problem.clearance:  # its curve is the same, and has been proven clear
+        return np.inf if finer.has_moved else 1.0
+    if problem.duration is not None or problem.robot.has_passive:
+        return np.inf
+    return 1 + 1 / remainder
 
 
 def _solve(

@@ -130,10 +130,9 @@ class Seeding:
 
     def solve(self, problem: Problem, seed: Spline, barrier: float = USUAL_BARRIER) -> Solution:
         """The optimum next to a seed, on the seed's grid. It heeds obstacles if they block it."""
-        problem = self.smoothed(problem, seed)
         if self.blocked:
             return self._keeping_clear(problem, seed, barrier)
-        return solve_first(problem, seed, self.watch, barrier=barrier)
+        return solve_first(self.smoothed(problem, seed), seed, self.watch, barrier=barrier)
 
     def solve_screened(self, seed: Spline) -> Solution:
         """The same without obstacles, and at first without the limits that are seldom reached.
@@ -173,6 +172,7 @@ class Seeding:
         """A seed costs several times the optimum, so its barrier is strong enough to slide on."""
         assert self.branch.clearance is not None
         weight = _FIRST_SHARE * abs(cost_of(problem, seed)) + _LEAST_WEIGHT
+        problem = self.smoothed(problem, seed)
         problem = replace(problem, clearance=replace(self.branch.clearance, weight=weight))
         solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
         solver, problem = solution.solver, solution.program.problem

@@ -126,9 +126,12 @@ class InteriorPoint:
             least = 0.01 * self.z if len(duals.s) else self.z.copy()
             _copy_tail(duals.z, self.z)
             np.maximum(self.z, least, out=self.z)
+        elif program.problem.objective.only_time and not program.passive:
+            self.z *= self._settings.first_pull
         self.iterations, self.gap, self.decrement = 0, math.inf, math.inf
         self._damping, self._least_damping, self._last_damping = 0.0, 0.0, 3e-3
         self._longest, self._stiffness = 1.0, self._settings.equality_stiffness
+        self._rigidity = self._equality_stiffness
         self._filter: list[tuple[float, float]] = []
         self._worst_theta = max(1.0, 10 * self.point.theta)
         self._paused: tuple[Array, Array] | None = None
@@ -236,7 +239,9 @@ class InteriorPoint:
         """Make the Newton matrix, and damp it until it is positive definite."""
         settings, stiffness = self._settings, self.z / self.point.s
         drift = min(settings.drift * math.sqrt(self.schedule.tolerance), settings.most_drift)
-        self.program.linearise(self.z, stiffness, self.y, self._equality_stiffness, drift)
+        # The scale changes with μ, but steps on this matrix have to use the stiffness that it has.
+        self._rigidity = self._equality_stiffness
+        self.program.linearise(self.z, stiffness, self.y, self._rigidity, drift)
         damping, self._least_damping = self._least_damping, 0.0
         while not self.program.factorise(damping * self.scale):
             damping = 4 * damping or max(self._last_damping / 3, self._settings.least_damping)
@@ -269,14 +274,17 @@ class InteriorPoint:
         if products is not None:
             z -= products / point.s
         if len(y):
-            rigid = self._equality_stiffness * program.firmness
+            rigid = self._rigidity * program.firmness
             y = y + rigid * point.e
         dx, decrement, dc, de = program.direction(z, y)
         most = 1 - min(0.05, max(2e5 * self._barrier**2, 5e-4))  # bolder toward the end
         slope, *shares = slacks.complete(*state, z, dc, most)
+        slope -= decrement
         if len(y):
             slope, y = slope - float(y.dot(de)), rigid * (point.e + de)
-        return _Step(dx, dc, z, y, decrement, slope - decrement, *shares)
+            if not program.passive:  # what the stiffness charges for the miss is no part of φ
+                decrement = abs(decrement + float(rigid * point.e.dot(de)))
+        return _Step(dx, dc, z, y, decrement, slope, *shares)
 
     def _stationary(self, step: _Step) -> bool:
         """Whether the last μ has been reached, and nothing is left to gain under it."""
@@ -357,7 +365,7 @@ class InteriorPoint:
     def _pull(self, z: Array, misses: Array) -> Array:
         """The gradient of the constraints alone, for multipliers z and misses of the equations."""
         program = self.program
-        total = program.gradient(z, self._equality_stiffness * program.firmness * misses)
+        total = program.gradient(z, self._rigidity * program.firmness * misses)
         return total - program.gradient(np.zeros(len(z)), np.zeros(len(misses)))
 
     def _acceptable(self, trial: _Point, expected: float) -> bool:

@@ -32,7 +32,7 @@ from riem_planner.solver.rows import COEFFICIENTS, PATTERNS, SAMPLED, STRIDE, lo
 from riem_planner.solver.spans import SpanTerm, widened
 from riem_planner.solver.stop_rows import StopRows
 from riem_planner.solver.unknowns import Unknowns
-from riem_planner.solver.workspace import Sizes, kernel_of, workspace
+from riem_planner.solver.workspace import Sizes, Workspace, kernel_of
 
 _WORK_OVERHEAD, _WORK_PER_SAMPLE = 300, 20
 _PARAMETERS_PER_WORK = 3
@@ -88,7 +88,8 @@ class Program:
             rows=len(problem.rows.table),
             barrier=self._barrier is not None,
         )
-        self.elements, self.nodes, scratch = workspace(sizes, entries)
+        self._workspace = Workspace(sizes, entries)
+        self.elements, self.nodes, scratch = self._workspace.arrays
         self._moved, self._local, self._scratch, states, scales, peaks, matrices = scratch
         self._followed = states, scales, peaks
         self._state = self._layout, self._rows, self.elements, self.nodes
@@ -342,6 +343,8 @@ class Program:
 
 def cost_of(problem: Problem, spline: Spline) -> float:
     """J of any spline through the problem's waypoints."""
+    if problem.objective.only_time and problem.smoothing is None and not problem.clearance:
+        return problem.objective.time * spline.duration
     program = Program(replace(problem, limits=None, stops=(), goals={}), spline)
     return program.evaluate(program.unknowns.initial)[0]
 

@@ -31,6 +31,11 @@ class NewtonSettings:
     """The weight of the squared miss of a pose in Newton's matrix."""
     most_equality_stiffness: float = 1e12
     """It grows up to this while steps keep missing a pose."""
+    first_pull: float = 10.0
+    """In minimum time, multipliers start at this multiple of their central values.
+
+    Only the limits give that cost any curvature. With less, the first steps overshoot them by far.
+    """
     least_damping: float = 1e-7
     """The first damping that is tried on a matrix that is not positive definite."""
     light_damping: float = 1e-2

@@ -39,8 +39,36 @@ class Sizes(NamedTuple):
     barrier: bool
 
 
-def workspace(sizes: Sizes, entries: int) -> tuple[Elements, Nodes, list[Array]]:
-    """The elements, the nodes, and the kernels' scratch followed by the matrix with its factor."""
+_Arrays = tuple[Elements, Nodes, list[Array]]
+_SPARE: dict[tuple[Sizes, int], _Arrays] = {}
+_MOST_SPARE = 12
+_MOST_SPARE_ENTRIES = 40_000
+"""A workspace whose matrix is larger than this, some 4 MB in all, is not worth keeping."""
+
+
+class Workspace:
+    """The arrays of one program. Once it is dropped, they serve the next one of its size.
+
+    On a small grid, making some forty arrays takes as long as a Newton step. No view of them may
+    outlive the program.
+
+    Attributes:
+        arrays: the elements, the nodes, and the kernels' scratch followed by the matrix with its
+            factor. At first, they hold anything.
+    """
+
+    def __init__(self, sizes: Sizes, entries: int) -> None:
+        self.arrays = _SPARE.pop((sizes, entries), None) or _new_arrays(sizes, entries)
+        self._key = (sizes, entries) if entries <= _MOST_SPARE_ENTRIES else None
+
+    def __del__(self, spare: dict[tuple[Sizes, int], _Arrays] = _SPARE) -> None:
+        if key := getattr(self, "_key", None):
+            if len(spare) >= _MOST_SPARE:
+                spare.clear()
+            spare[key] = self.arrays
+
+
+def _new_arrays(sizes: Sizes, entries: int) -> _Arrays:
     arrays = allocate(*_shapes(sizes), (2, entries // LANES))
     first, second = len(Elements._fields), len(Elements._fields) + len(Nodes._fields)
     return Elements(*arrays[:first]), Nodes(*arrays[first:second]), arrays[second:]
