@@ -74,17 +74,20 @@ def solve_first(
     watch: Watch,
     iterations: int | None = None,
     barrier: float | None = None,
+    miss: float = 0.0,
 ) -> Solution:
     """Solve on the seed's own grid, or a finer one if limits in reserve turn out to matter.
 
-    `iterations` and the first `barrier` default to those of the problem's settings.
+    `iterations` and the first `barrier` default to those of the problem's settings. `miss` is as
+    in `Schedule`, and `refine` mends it.
     """
     watch.stage, settings = "solving", problem.settings
     schedule = _comparing(problem)
     if problem.clearance:
         schedule = replace(schedule, tolerance=0.1 * accuracy(problem).grid)
     first = max(barrier or settings.first_barrier, schedule.final_barrier)
-    schedule = replace(schedule, barrier=first, iterations=iterations or settings.iterations)
+    iterations = iterations or settings.iterations
+    schedule = replace(schedule, barrier=first, iterations=iterations, miss=miss)
     if problem.robot.has_passive:
         solution = solve_resolved(problem, seed, schedule, partial(_solve, watch=watch))
     else:
@@ -192,7 +195,8 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         remainder = settings.smooth_remainder if smooth else accuracy(problem).remainder
         first_round = error == np.inf
         error, errors = _estimate_errors(solution, finer, marked, errors, remainder)
-        factor = _coarser_by(finer, remainder) if first_round else np.inf
+        feasible = solution.solver.violation <= settings.newton.feasible
+        factor = _coarser_by(finer, remainder) if first_round and feasible else np.inf
         if factor < np.inf and factor * error <= allowed:  # the first grid was fine enough
             parents = np.repeat(np.arange(len(marked)), 1 + marked)
             error, errors = factor * error, factor * np.bincount(parents, errors)

@@ -32,6 +32,8 @@ _GAIN_UNPINNED = 0.99
 _FIRST_SHARE, _MOST_SHARE, _LATER_SHARE = 1e-2, 8e-2, 1e-2
 """The clearance barrier's weight as a share of the seed's cost. If that comes to more than the
 second share of the solution's cost, the solve is repeated with the third."""
+_MISS_OF_A_BOUND = 1e-4
+"""Most optima toward a pose only bound their branch's cost, and need not meet the pose exactly."""
 _LEAST_WEIGHT = 1e-14
 _STRAIN = 0.85
 """The share of a torque limit above which gravity leaves the arm little to move with."""
@@ -146,7 +148,8 @@ class Seeding:
             direct = self.tame and not problem.goals
             problem = relaxed(problem, ["effort", "position"] if direct else ["effort"])
         barrier = STRONG_BARRIER if self.swinging else USUAL_BARRIER
-        return solve_first(problem, seed, self.watch, barrier=barrier)
+        miss = _MISS_OF_A_BOUND if problem.goals and len(problem.phases) == 1 else 0.0
+        return solve_first(problem, seed, self.watch, barrier=barrier, miss=miss)
 
     def unpinned(self, pinned: Solution) -> Solution:
         """A solution of `pinned` with its postures set free, if the solver gains by that."""

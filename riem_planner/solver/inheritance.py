@@ -26,7 +26,7 @@ def inherited(duals: Duals, coarse: Program, marked: Mask, fine: Program) -> Dua
         (coarse.segment, coarse.source, duals.z[coarse.of_rows]),
         (fine.segment, fine.source, z[fine.of_rows]),
         marked,
-        _links(before, rows),
+        _links(before.unweighted, rows.unweighted),
         np.zeros((coarse.count, len(before.row))),
     )
     return Duals(z[:0], z, duals.y)

@@ -40,6 +40,8 @@ class Schedule:
     """The most steps to take."""
     least_cost: float | None = None
     """The size of J below which tolerances stop shrinking with it; by default, from the seed."""
+    miss: float = 0.0
+    """By how much it may still break its constraints, if only its cost matters so far."""
     abandon: Callable[[Program], object] | None = None
     """Says whether to give up at the last point. It is asked once a run grows long."""
     spend: Callable[[Program], float] | None = None
@@ -164,7 +166,7 @@ class InteriorPoint:
             if level or mending:  # from now on, steps only mend the constraints
                 mending += 1
             stationary = self._stationary(step)
-            if (stationary or mending) and self.violation <= settings.feasible:
+            if (stationary or mending) and self.violation <= max(settings.feasible, schedule.miss):
                 self._finish(step if stationary else self._standstill(step))
                 return True
             misses = misses + 1 if len(self.y) and stationary else 0

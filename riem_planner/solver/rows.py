@@ -93,6 +93,7 @@ class RowSet:
         stop: per constraint, the index of its limit near a stop, or −1. Such a constraint is only
             the velocity, of which `stop_rows` makes the limit.
         along: per constraint, where its Bernstein point is in the element, from 0 to 1.
+        unweighted: the same without penalties. Sets that differ only in those share it.
     """
 
     table: Indices
@@ -110,6 +111,7 @@ class RowSet:
     repeated: NDArray[np.bool_]
     stop: Indices
     along: Array
+    unweighted: "RowSet | None" = None
 
 
 @lru_cache(maxsize=64)
@@ -178,7 +180,7 @@ def _make_rows(
     ranges, weights, sizes = packed
     penalties = np.frombuffer(weights).reshape(shape[2:])
     rows = _unweighted(joints, stopped, shape, ranges, (penalties > 0).tobytes(), sizes)
-    return replace(rows, penalty=penalties[rows.row_kind, rows.row_entry])
+    return replace(rows, penalty=penalties[rows.row_kind, rows.row_entry], unweighted=rows)
 
 
 @lru_cache(maxsize=256)

@@ -41,7 +41,7 @@ class Sizes(NamedTuple):
 
 _Arrays = tuple[Elements, Nodes, list[Array]]
 _SPARE: dict[tuple[Sizes, int], _Arrays] = {}
-_MOST_SPARE = 12
+_MOST_SPARE = 16
 _MOST_SPARE_ENTRIES = 40_000
 """A workspace whose matrix is larger than this, some 4 MB in all, is not worth keeping."""
 
@@ -63,9 +63,9 @@ class Workspace:
 
     def __del__(self, spare: dict[tuple[Sizes, int], _Arrays] = _SPARE) -> None:
         if key := getattr(self, "_key", None):
-            if len(spare) >= _MOST_SPARE:
-                spare.clear()
             spare[key] = self.arrays
+            for oldest in list(spare)[:-_MOST_SPARE]:
+                spare.pop(oldest, None)
 
 
 def _new_arrays(sizes: Sizes, entries: int) -> _Arrays:
