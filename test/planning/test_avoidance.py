@@ -35,9 +35,12 @@ def distance(first, second):
     return coal.distance(first[0], poses[0], second[0], poses[1], request, result)
 
 
-def least_distance(trajectory, shapes_at, scene):
+def least_distance(trajectory, shapes_at, scene, samples=60):
     """Between the shapes at densely sampled positions and the scene's boxes."""
-    positions, boxes = executed(trajectory)(dense_times(trajectory, 60)), list(map(placed, scene))
+    positions, boxes = (
+        executed(trajectory)(dense_times(trajectory, samples)),
+        list(map(placed, scene)),
+    )
     return min(
         distance(shape, other) for q in positions for shape in shapes_at(q) for other in boxes
     )
@@ -97,7 +100,7 @@ WALL = [box("foil", (1e-4, 1.0, 0.5), (0, 0.1, 0))]
 )
 def test_a_thin_wall_is_not_jumped(puck, request_):
     trajectory = plan(puck, [-0.5, 0], [0.5, 0], scene=WALL, **request_)
-    least = least_distance(trajectory, ball_at, WALL)
+    least = least_distance(trajectory, ball_at, WALL, samples=600)
     assert 0 < least < 0.03
     assert trajectory.certificate["clearance"] == pytest.approx(least, rel=0.1)
     assert_safe(puck, trajectory)

@@ -80,7 +80,7 @@ def test_a_longer_budget_or_more_starts_allow_more_work():
 def test_the_newton_matrix_grows_linearly_with_the_segments_between_via_points():
     trajectory = plan(arm("scara"), BENT, [1, 0, 0.1, 1], via=[[0, 0, 0.2, 0], [1, 1, 0.1, 0]])
     entries = []
-    for pieces in (2, 20):
+    for pieces in (4, 40):
         spline = trajectory._spline.divided(np.linspace(0, 1, pieces + 1))
         program = Program(trajectory._memory.problem, spline)
         first, offsets = np.empty((2, program.size + -program.size % 4), np.int64)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import arms
 import numpy as np
 import pytest
 from robots import collision, random_tree, two_link
@@ -15,8 +16,9 @@ from riem_planner.curves.spline import Spline
 from riem_planner.goals.goal import Goal
 from riem_planner.model.limits import Limits
 from riem_planner.planning import refinement
+from riem_planner.solver import workspace
 from riem_planner.solver.inheritance import inherited
-from riem_planner.solver.interior_point import Duals
+from riem_planner.solver.interior_point import Duals, InteriorPoint
 from riem_planner.solver.problem import Problem
 from riem_planner.solver.program import Program
 from riem_planner.task import Phase
@@ -110,3 +112,31 @@ def test_they_lead_to_the_same_optimum_in_fewer_steps(monkeypatch):
         sum(p.certificate["iterations"] for p in plans) for plans in (with_them, without)
     )
     assert ours < theirs
+
+
+def test_what_a_spare_workspace_holds_does_not_matter():
+    arm = Robot.from_urdf(two_link(fore=collision('<sphere radius="0.05"/>', (0.4, 0, 0))))
+    scene = [primitive("ball", "sphere", [0.1], (1, 0, 0))]
+    first = plan(arm, [-1, 0], [1, 0], scene=scene)
+    costates = first._adjoint(first.times)
+    assert workspace._SPARE
+    for elements, nodes, scratch in workspace._SPARE.values():
+        for array in (*elements, *nodes, *scratch):
+            array.fill(np.nan)
+    second = plan(arm, [-1, 0], [1, 0], scene=scene)
+    assert second.to_dict()["points"] == first.to_dict()["points"]
+    np.testing.assert_array_equal(second._adjoint(first.times), costates)
+
+
+def test_a_pose_s_multipliers_stay_sane_while_the_barrier_falls(monkeypatch):
+    largest, search = [], InteriorPoint._search
+
+    def noting(solver, step):
+        largest.append(abs(solver.y + step.y).max(initial=0.0) / solver.size)
+        return search(solver, step)
+
+    monkeypatch.setattr(InteriorPoint, "_search", noting)
+    panda, start = arms.arm("panda", smooth=True), [0, -0.8, 0, -2.3, 0, 1.6, 0.8]
+    goal = {"frame": "panda_link8", "position": [0.4, 0.4, 0.3], "rpy": [3.0, 0.2, 0.5]}
+    plan(panda, start, goal, cost="time", ignore="collisions")
+    assert 0 < max(largest) < 100  # a metre or a radian is worth a few times the whole cost
