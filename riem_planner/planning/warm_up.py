@@ -60,7 +60,7 @@ def _run_every_kernel() -> None:
     if folder is None or not any(folder.rglob("*.nbc")):
         where = f"They are kept in {folder}." if folder else "Set NUMBA_CACHE_DIR to keep them."
         logging.getLogger("riem_planner").warning(
-            "Compiling the planner's kernels, which takes about about a minute. %s", where
+            "Compiling the planner's kernels, which takes about a minute. %s", where
         )
     # Once it has freed this much, glibc keeps a solve's memory for the next, and spares it a tenth
     # of its time in page faults.

@@ -1,5 +1,6 @@
 """The memory that a program's kernels work in, and the robot and formulas as they read them."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,7 +66,8 @@ class Workspace:
         if key := getattr(self, "_key", None):
             spare[key] = self.arrays
             for oldest in list(spare)[:-_MOST_SPARE]:
-                spare.pop(oldest, None)
+                with suppress(KeyError):  # another thread has taken it
+                    del spare[oldest]
 
 
 def _new_arrays(sizes: Sizes, entries: int) -> _Arrays:
