@@ -233,9 +233,8 @@ class OptionFinder:
         name, task, phase = self._name, self._task, self._phase
         for world in self._worlds if self._colliding else ():
             count = len(self._colliding)
-            world.require_free(
-                self._colliding[0], f"{name}, and each of its {count} postures collides"
-            )
+            which = "its only posture" if count == 1 else f"each of its {count} postures"
+            world.require_free(self._colliding[0], f"{name}, and {which} collides")
         if self._breaking:
             broken = " and ".join(broken_constraints(task, self._index, self._breaking[0]))
             return PlannerError(

@@ -13,10 +13,11 @@ from riem_planner.collision.scene import Scene
 from riem_planner.errors import PlannerError
 from riem_planner.goals.joints import JointGoal
 from riem_planner.goals.shift import ShiftGoal
-from riem_planner.inputs.schema import check_keys, keys_of, read_fields
+from riem_planner.inputs.schema import check_keys, keys_of, read_fields, read_record
 from riem_planner.inputs.values import quote
 from riem_planner.model.joint_values import JointReader
 from riem_planner.model.keys import ROBOT_KEYWORDS
+from riem_planner.model.payload import Payload
 from riem_planner.model.relocking import with_frames
 from riem_planner.model.robot import Robot
 from riem_planner.request.costs import make_objective
@@ -88,10 +89,9 @@ def _loaded(robot: Robot, payload: Any) -> Robot:
     """The robot with a payload. Equal loads give one robot, so that it is set up only once."""
     if payload is None:
         return robot
-    loaded = robot.with_payload(payload)
-    load = loaded.payloads[-1]
-    key = load.name, load.mass, load.centre.tobytes(), load.tensor.tobytes()
-    return _robots_with(robot, key).setdefault("robot", loaded)
+    load = read_record(Payload, payload, "payload")
+    known = _robots_with(robot, (load.frame, load.mass, load.com.tobytes(), load.inertia.tobytes()))
+    return known.get("robot") or known.setdefault("robot", robot.with_payload(payload))
 
 
 @lru_cache(maxsize=8)

@@ -1,11 +1,14 @@
 """Warnings about a plan that is safe, but may not be what its user expects."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
+from riem_planner.arrays import Array
 from riem_planner.costs import COSTS
 from riem_planner.curves.spline import Spline
+from riem_planner.model.robot import Robot
 from riem_planner.model.units import amount, joint_names
 from riem_planner.planning.optimum import VerifiedOptimum
 from riem_planner.planning.rounded_targets import rounding_warnings
@@ -87,17 +90,25 @@ def _of_acceleration(task: Task, spline: Spline) -> Iterator[str]:
 
 def of_soft_limits(task: Task, spline: Spline) -> Iterator[str]:
     """A <safety_controller>'s gain is no limit of a plan, since most drivers do not apply it."""
-    if not task.check_limits:
+    if not task.check_limits or (soft := _soft_limits(task.robot)) is None:
         return
-    joints = [task.robot.description.joints[name] for name in task.robot.joint_names]
-    if any(joint.soft_gain > 0 for joint in joints):
-        gain, lower, upper = np.array([(j.soft_gain, j.soft_lower, j.soft_upper) for j in joints]).T
-        times = spline.times[:-1, None] + spline.lengths[:, None] * _SAMPLES
-        q, v = spline.states(times.ravel(), 2).transpose(2, 0, 1)
-        room = np.maximum(np.where(v > 0, upper - q, q - lower), 0.0)
-        fast = (abs(v) - _CREEP > np.where(gain > 0, gain, 1.0) * room).any(axis=0) & (gain > 0)
-        if fast.any():
-            yield (
-                f"{joint_names(task.robot, fast)} nears a soft limit faster than the k_position "
-                "of its <safety_controller> allows. A driver that applies it will fall behind."
-            )
+    gain, lower, upper = soft
+    times = spline.times[:-1, None] + spline.lengths[:, None] * _SAMPLES
+    q, v = spline.states(times.ravel(), 2).transpose(2, 0, 1)
+    room = np.maximum(np.where(v > 0, upper - q, q - lower), 0.0)
+    if np.count_nonzero(fast := abs(v) - _CREEP > gain * room):
+        yield (
+            f"{joint_names(task.robot, fast.any(axis=0))} nears a soft limit faster than the "
+            "k_position of its <safety_controller> allows. A driver that applies it will fall "
+            "behind."
+        )
+
+
+@lru_cache(maxsize=8)
+def _soft_limits(robot: Robot) -> Array | None:
+    """[3, joint]: each gain, NaN for none, and its lower and upper limit. None if all are NaN."""
+    joints = [robot.description.joints[name] for name in robot.joint_names]
+    if not any(joint.soft_gain > 0 for joint in joints):
+        return None
+    gains = [joint.soft_gain if joint.soft_gain > 0 else np.nan for joint in joints]
+    return np.array([gains, [j.soft_lower for j in joints], [j.soft_upper for j in joints]])

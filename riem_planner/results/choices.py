@@ -27,8 +27,10 @@ def choice_warnings(task: Task, spline: Spline) -> Iterator[str]:
     for fold, signs in zip(folds_of(task.robot), sides(task.robot, postures).T, strict=True):
         definite = signs.nonzero()[0]
         flips = definite[1:][np.diff(signs[definite]) != 0]
-        if len(flips := flips[chosen[flips]]):
+        if names := [task.waypoint_name(index) for index in flips[chosen[flips]].tolist()]:
+            first, *later = dict.fromkeys(names)
+            again = f" It flips again before {', '.join(later)}." if later else ""
             yield (
-                f"the {fold.name} flips to its other branch on the way to "
-                f"{task.waypoint_name(int(flips[0]))}. To forbid that, give `configuration: keep`."
+                f"the {fold.name} flips to its other branch on the way to {first}.{again} "
+                "To forbid that, give `configuration: keep`."
             )

@@ -54,6 +54,15 @@ def test_a_flip_is_warned_of_and_keep_forbids_it():
     assert not warned(plan(ARM, [0, 0.8], [0, -0.8]).warnings, "flips")  # the user's own choice
 
 
+def test_every_flip_of_a_job_is_named():
+    steps = [
+        {"goal": {"frame": "tool", "position": ARM.frame_pose([0, bend], "tool").translation}}
+        for bend in (-0.8, 0.8)
+    ]
+    job = plan(ARM, [0, 0.8], steps=steps, cost="time")
+    assert warned(job.warnings, "way to the goal of step 1", "again before the goal of step 2")
+
+
 def test_the_branch_is_held_between_the_ends_too():
     request = {"start": [0, 0.3], "goal": [0, 0.3], "start_velocity": [0, -3], "duration": 1}
 

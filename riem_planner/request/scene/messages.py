@@ -68,8 +68,8 @@ def _place(value: object, what: str) -> Array:
 
 def _quaternion(value: object, what: str) -> Array | None:
     """As in MoveIt, a quaternion of zeros is one that was left unset."""
-    quaternion = components(value, what, "xyzw")
-    return read_quaternion(quaternion, what) if quaternion.any() else None
+    quaternion = components(value, what, "xyzw").tolist()
+    return read_quaternion(quaternion, what) if any(quaternion) else None
 
 
 def _rpy(degrees: bool, value: object, what: str) -> Array:
