@@ -9,7 +9,7 @@ from riem_planner.arrays import Array
 from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError, Status
 from riem_planner.lanes import LANES
-from riem_planner.planning.seeding import STRONG_BARRIER, USUAL_BARRIER, Seeding
+from riem_planner.planning.seeding import Seeding
 from riem_planner.planning.seeds.quintics import move_times, slowed
 from riem_planner.planning.seeds.seed import Seed
 from riem_planner.solver.problem import Problem
@@ -48,12 +48,9 @@ class Detour(Seed):
             yield along(seeding, routes)
 
     def solve(self, seeding: Seeding, spline: Spline) -> Solution:
-        # The default motion would run into its speed limits before it has slid off the corners.
-        default = seeding.task.objective is None and seeding.duration is None
-        barrier = STRONG_BARRIER if default else USUAL_BARRIER
         if not (seeding.problem.goals and seeding.branch.least_room < _TIGHT):
-            return seeding.solve(screened(seeding, seeding.problem), spline, barrier)
-        pinned = seeding.solve(screened(seeding, seeding.pinned), spline, barrier)
+            return seeding.solve(screened(seeding, seeding.problem), spline)
+        pinned = seeding.solve(screened(seeding, seeding.pinned), spline)
         return seeding.unpinned(pinned)
 
 
