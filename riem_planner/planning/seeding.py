@@ -32,6 +32,8 @@ _GAIN_UNPINNED = 0.99
 _FIRST_SHARE, _MOST_SHARE, _LATER_SHARE = 1e-2, 8e-2, 1e-2
 """The clearance barrier's weight as a share of the seed's cost. If that comes to more than the
 second share of the solution's cost, the solve is repeated with the third."""
+_MISS_OF_A_BOUND = 1e-4
+"""Most optima toward a pose only bound their branch's cost, and need not meet the pose exactly."""
 _LEAST_WEIGHT = 1e-14
 _STRAIN = 0.85
 """The share of a torque limit above which gravity leaves the arm little to move with."""
@@ -130,10 +132,9 @@ class Seeding:
 
     def solve(self, problem: Problem, seed: Spline, barrier: float = USUAL_BARRIER) -> Solution:
         """The optimum next to a seed, on the seed's grid. It heeds obstacles if they block it."""
-        problem = self.smoothed(problem, seed)
         if self.blocked:
             return self._keeping_clear(problem, seed, barrier)
-        return solve_first(problem, seed, self.watch, barrier=barrier)
+        return solve_first(self.smoothed(problem, seed), seed, self.watch, barrier=barrier)
 
     def solve_screened(self, seed: Spline) -> Solution:
         """The same without obstacles, and at first without the limits that are seldom reached.
@@ -147,7 +148,8 @@ class Seeding:
             direct = self.tame and not problem.goals
             problem = relaxed(problem, ["effort", "position"] if direct else ["effort"])
         barrier = STRONG_BARRIER if self.swinging else USUAL_BARRIER
-        return solve_first(problem, seed, self.watch, barrier=barrier)
+        miss = _MISS_OF_A_BOUND if problem.goals and len(problem.phases) == 1 else 0.0
+        return solve_first(problem, seed, self.watch, barrier=barrier, miss=miss)
 
     def unpinned(self, pinned: Solution) -> Solution:
         """A solution of `pinned` with its postures set free, if the solver gains by that."""
@@ -173,6 +175,7 @@ class Seeding:
         """A seed costs several times the optimum, so its barrier is strong enough to slide on."""
         assert self.branch.clearance is not None
         weight = _FIRST_SHARE * abs(cost_of(problem, seed)) + _LEAST_WEIGHT
+        problem = self.smoothed(problem, seed)
         problem = replace(problem, clearance=replace(self.branch.clearance, weight=weight))
         solution = solve_first(problem, seed, self.watch, _ITERATIONS_AMONG_OBSTACLES, barrier)
         solver, problem = solution.solver, solution.program.problem
