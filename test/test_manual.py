@@ -1,5 +1,6 @@
 """The manual's snippets run as written, and its links lead somewhere."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -13,15 +14,26 @@ import yaml
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OFFLINE_COMMANDS = ("riem-planner plan ", "riem-planner inspect ")
+ROS_MODULE = re.compile(r"(rclpy|riem_planner\.ros|riem_planner_interfaces|\w+_msgs)(\.|$)")
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def needs_ros(snippet):
+    """Whether it imports ROS, or our part that does. Comments and strings do not count."""
+    names = []
+    for node in ast.walk(ast.parse(snippet)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names += [package + alias.name for alias in node.names]
+    return any(ROS_MODULE.match(name) for name in names)
+
+
 def scripts(page):
     """Those that need a running robot are covered by the tests of the ROS examples."""
-    return [block for block in blocks(page, "python") if "rclpy" not in block]
+    return [block for block in blocks(page, "python") if not needs_ros(block)]
 
 
 def requests(page):
@@ -65,6 +77,21 @@ def run(tmp_path):
 def test_python_snippets_run(run, tmp_path, script):
     (tmp_path / "snippets.py").write_text(script)
     assert run("snippets.py") or len(list(tmp_path.iterdir())) > 3
+
+
+@pytest.mark.parametrize(
+    ("snippet", "needs"),
+    [
+        ("from riem_planner.ros.client import Client", True),
+        ("from riem_planner import plan, ros", True),
+        ("def main():\n    import os, rclpy.node as node", True),
+        ("from sensor_msgs.msg import JointState", True),
+        ("from riem_planner import plan  # needs no rclpy", False),
+        ("import rosbags\nprint('import rclpy')", False),
+    ],
+)
+def test_a_snippet_needs_ros_by_what_it_imports(snippet, needs):
+    assert needs_ros(snippet) == needs
 
 
 @pytest.mark.parametrize("text", each(requests))

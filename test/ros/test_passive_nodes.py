@@ -1,5 +1,7 @@
 """Robots with passive joints, with three real nodes and Gazebo."""
 
+import json
+
 import numpy as np
 import pytest
 from ros_client import Result, Rig, box, rows
@@ -71,6 +73,19 @@ def test_it_stops_short_of_a_new_obstacle(rig):
     assert_hangs_still(rig)
     assert rig.position[0] < 6.6
     rig.change(remove=["lorry"])
+
+
+def test_a_cancel_in_a_later_step_keeps_that_steps_constraint(rig):
+    keep = [{"upright": {"frame": "load", "within": 0.04}}]
+    steps = [{"goal": [0, 0], "stop": True}, {"goal": [8, 0], "keep": keep, "duration": 16}]
+    handle = rig.send(execute=True, options=json.dumps({"steps": steps}))
+    rig.under_way(handle, lambda: rig.position[0] < 0.02)
+    rig.under_way(handle, lambda: rig.position[0] > 0.5)
+    handle.cancel_goal_async()
+    result = rig.finish(handle)[1]
+    assert result.status == Result.CANCELLED and "equilibrium on the way" in result.message
+    assert_hangs_still(rig)
+    assert abs(rows(rig.sent[-1], "positions")[:, 1]).max() <= 0.04
 
 
 def test_a_controller_that_expects_a_motor_gets_no_trajectory(rig):

@@ -1,8 +1,13 @@
 """Braking on the path, as early as the controller can be reached."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from riem_planner.constraints.joint_limits import JointLimit
+from riem_planner.control.objects import Objects
 from riem_planner.control.reference import Reference
+from riem_planner.control.stop_warnings import holds_when_slower
 from riem_planner.control.transitions import stopped_at_scaling
 from riem_planner.model.robot import Robot
 from riem_planner.ros.planner.commander import Commander
@@ -13,7 +18,7 @@ from riem_planner.ros.planner.waiting import Waiter
 PAUSE_WATCH = 0.05
 """Seconds for which a pause has to go on after the decision to stop. Whoever ends a pause and
 cancels in one breath must not get a dead stop, and meanwhile the arm rests."""
-_ON_PATH = "the robot rests on its path"
+_ON_PATH = "on its path"
 
 
 def warm_up() -> None:
@@ -23,13 +28,17 @@ def warm_up() -> None:
     stopped_at_scaling(pendulum, Reference(np.array([0.0, 2.0]), positions, still, still), 1.0, 1.0)
 
 
-async def brake(motion: Motion, commander: Commander, waiter: Waiter) -> str:
-    """Replace the trajectory by one that is the same until it brakes. Says where it ends.
+async def brake(
+    motion: Motion, commander: Commander, waiter: Waiter, objects: Callable[[], Objects]
+) -> str:
+    """Replace the trajectory by one that is the same until it brakes.
+
+    Returns where it ends and what it does not keep, in words that follow "the robot rests".
 
     The search holds up the node's other callbacks: a thread would take longer to hand back.
     """
     if motion.planned.robot.has_passive:
-        return await brake_passive(motion, commander, waiter)
+        return await brake_passive(motion, commander, waiter, objects)
     planned, playhead, timing = motion.planned, motion.playhead, commander.timing
     reports, allowance = commander.reports, timing.preparation or 0.0
     while True:
@@ -45,13 +54,38 @@ async def brake(motion: Motion, commander: Commander, waiter: Waiter) -> str:
         earliest = commander.earliest(playhead, allowance)
         stop = stopped_at_scaling(planned.task.robot, running, earliest, scaling)
         if stop is running:
-            return "the robot rests at its goal, since no earlier stop keeps the limits"
+            return motion.stops or "at its goal, since no earlier stop keeps the limits"
         search = reports.now() - began
         sent = await commander.splice(planned, playhead, stop, earliest, scaling)
         timing.prepared(search + commander.building)
         if sent:
-            return _ON_PATH
+            motion.stops = _ON_PATH + _unheeded(motion, earliest, stop.end)
+            return motion.stops
         allowance = 1.5 * max(allowance, search + commander.building, reports.period)  # too late
+
+
+def _unheeded(motion: Motion, begin: float, end: float) -> str:
+    """Words on the rules that hard braking may break between two times; empty if there are none.
+
+    The stop is nowhere ahead of the plan, so it is in no step that the plan begins later.
+    """
+    names = []
+    for course in motion.courses(begin, end):
+        task = course.planned.task
+        for kind in ("acceleration", "jerk", "effort"):
+            if (getattr(task.limits, kind) < getattr(task.robot.limits, kind)).any():
+                names.append(f"{kind}_scaling")
+        for rules in course.ahead(begin):
+            for one in rules.phase.constraints:
+                if not holds_when_slower(one, rules.phase.robot):
+                    scaled = isinstance(one, JointLimit)
+                    names.append(
+                        rules.named(f"{one.name}_scaling") if scaled else rules.name_of(one)
+                    )
+            if rules.end >= end:
+                break
+    listed = " and ".join(dict.fromkeys(names))
+    return listed and f", by braking at the joints' own limits, which may break {listed}"
 
 
 async def _stays_paused(motion: Motion, commander: Commander, waiter: Waiter) -> bool:

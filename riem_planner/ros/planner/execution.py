@@ -44,6 +44,10 @@ MOST_SCALING = 1.1
 """A controller that runs trajectories faster than this breaks their limits."""
 _LEAST_RATE = 0.05
 _LEFT = "The robot is left to the controller's hold."
+_HALTED = (
+    "The robot is left to the controller's halt, which damps the swing. That is not checked for "
+    "collisions, and keeps no clearance and no constraint."
+)
 _UNTOLD = "Nothing more is sent, so the controller goes on with whatever it is running."
 
 
@@ -183,7 +187,8 @@ class Execution:
             parting = min(_parting(known, whole), join)
             if not await self.commander.splice(planned, old.playhead, whole, parting):
                 return None
-            self.motion = Motion(job, planned, old.playhead, join, cleared=_cleared(old, planned))
+            cleared, earlier = _cleared(old, planned), old.courses(old.playhead.time, join)
+            self.motion = Motion(job, planned, old.playhead, join, cleared=cleared, earlier=earlier)
             return self.motion
 
     async def follow(self, motion: Motion) -> None:
@@ -224,7 +229,10 @@ class Execution:
 
     async def _brake_if_needed(self, motion: Motion, watcher: Watcher, cause: str | None) -> None:
         job, scaling = motion.job, motion.playhead.steady_rate or 0.0
-        stop = partial(brake, motion, self.commander, self._waiter)
+
+        async def stop() -> str:
+            return f"the robot rests {await self._brake(motion)}"
+
         if motion.ending:
             if watcher.paused_for and not motion.held:  # it must not go on when the pause ends
                 await stop()
@@ -240,6 +248,9 @@ class Execution:
             why = f"the controller's speed scaling of {scaling:.2g} breaks the plan's limits; "
             why += f"{await stop()}. Set it to 1 or less."
             motion.ending = GoalError(why, Result.EXECUTION_FAILED)
+
+    async def _brake(self, motion: Motion) -> str:
+        return await brake(motion, self.commander, self._waiter, self._objects)
 
     async def _obstruction(
         self,
@@ -261,11 +272,7 @@ class Execution:
         trouble = ""
         try:
             if isinstance(error, Blind):
-                running = motion.reference
-                await brake(motion, commander, self._waiter)
-                where = "at its goal" if motion.reference is running else "on its path"
-                where = "on its path" if motion.ending else where
-                outcome = f"The robot was told to stop {where}."
+                outcome = f"The robot was told to stop {await self._brake(motion)}."
             elif isinstance(error, Astray) and not planned.robot.has_passive:
                 stop, halting = await commander.halt(planned, motion.playhead), True
                 if cause := await self._obstruction(planned, stop, clearance=0.0):
@@ -279,7 +286,7 @@ class Execution:
                 outcome = _UNTOLD
                 with suppress(PlannerError):
                     if commander.abandon(planned, motion.playhead, halting):
-                        outcome = _LEFT
+                        outcome = _HALTED if planned.robot.has_passive else _LEFT
         if isinstance(error, PlannerError):
             return GoalError(f"{error}{trouble} {outcome}", error.status)
         return error

@@ -19,10 +19,11 @@ from riem_planner.model.robot import Robot
 from riem_planner.request.scene.reading import attached_name
 from riem_planner.results.trajectory import StepResult, Trajectory
 from riem_planner.ros.planner.plans import Planned, as_planned, read_task, with_clearances
+from riem_planner.ros.planner.rules import rules_of
 from riem_planner.task import Step, Task
 
 _SHARED = ("payload", "ignore", "units", "frames", "clearance")
-"""The keywords of a job that bear on each leg's load and scene."""
+"""The keywords of a job that bear on each leg's load and scene. The rest is in its `rules`."""
 OWN_OBJECTS = ("scene", "attached")
 """The keywords of a job that become the node's objects."""
 _SAME_PLACE = 2e-3
@@ -150,7 +151,7 @@ def _part(
     grips = frozenset().union(*(scene.grips for scene in scenes))
     task = replace(task.with_scene(replace(task.scene, grips=grips)), limits=solved.limits)
     planned = Planned(robot, keywords, objects, task, reference, 0.0, whole.certificate, ())
-    return with_clearances(planned, trajectory, phases)
+    return with_clearances(replace(planned, rules=rules_of(trajectory, phases)), trajectory, phases)
 
 
 def _points(trajectory: Trajectory, knots: Array) -> Reference:

@@ -21,7 +21,6 @@ class Lookout:
         self, motion: Motion, live: LiveRobot, waiter: Waiter, objects: Callable[[], Objects]
     ) -> None:
         self._motion, self._live, self._waiter, self._objects = motion, live, waiter, objects
-        self._robot = motion.planned.robot
         self._check: Future[str | None] | None = None
         self._of_a_stop = False
 
@@ -50,25 +49,25 @@ class Lookout:
         motion, objects = self._motion, self._objects()
         if self._check is not None or motion.held:
             return
-        moved = self._live.differs_from(self._robot)
+        moved = self._live.differs_from(motion.robot)
         if motion.checked is objects and not moved:
             return
         load = self._live.as_measured() if moved else None
         rest = motion.reference.after(motion.playhead.time)
-        stopping = motion.ending is not None
+        stopping, detour = motion.ending is not None, motion.detour
         motion.checked, self._of_a_stop = objects, stopping
 
         def check() -> str | None:
             try:
-                self._robot = load() if load else self._robot
+                motion.remeasured = load() if load else motion.remeasured
             except PlannerError as error:
                 if not stopping:  # that is a reason to brake, but none to give the braking up
                     return str(error).removesuffix(".")
-            same = self._robot is motion.planned.robot
-            cause = replace(motion.planned, robot=self._robot).obstruction(
+            same = motion.robot is motion.planned.robot
+            cause = replace(motion.planned, robot=motion.robot).obstruction(
                 rest, objects, motion.cleared if same else None, 0.0 if stopping else None
             )
-            if same and not cause:
+            if same and not cause and motion.detour is detour:
                 motion.cleared = objects
             return cause
 

@@ -12,7 +12,9 @@ from riem_planner.control.playhead import Playhead, difference
 from riem_planner.control.reference import Reference
 from riem_planner.errors import PlannerError
 from riem_planner.model.joint_states import MeasuredState
+from riem_planner.model.robot import Robot
 from riem_planner.ros.planner.commander import NOT_FOLLOWING, Commander
+from riem_planner.ros.planner.course import Course
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.plans import Planned
@@ -44,6 +46,10 @@ class Motion:
         cleared: the latest that it is known to avoid, with the robot that it was planned for.
         ending: why the robot is braking, if it is.
         held: whether it was stopped while paused, so that no time has to pass.
+        earlier: the courses of the goals that it replaced, which are followed until `begins`.
+        detour: the stop by which a robot with passive joints has left its path.
+        stops: where the stop that was sent ends, in words; empty if none was.
+        remeasured: the robot, if it has changed since the plan was made.
     """
 
     job: Job
@@ -54,10 +60,27 @@ class Motion:
     cleared: Objects | None = None
     ending: PlannerError | None = None
     held: bool = False
+    earlier: tuple[Course, ...] = ()
+    detour: Course | None = None
+    stops: str = ""
+    remeasured: Robot | None = None
 
     @property
     def reference(self) -> Reference:
         return self.playhead.reference
+
+    @property
+    def robot(self) -> Robot:
+        """The node's, with the joints that are not planned as they were last looked at."""
+        return self.remeasured or self.planned.robot
+
+    def courses(self, begin: float, end: float) -> tuple[Course, ...]:
+        """Those that the robot is on from one of the reference's times to another, in order."""
+        every = [*self.earlier, Course.of(self.planned, self.begins)]
+        if self.detour is not None:
+            every = [*(one for one in every if one.begins < self.detour.begins), self.detour]
+        begun = [one for one in every if one.begins <= begin] or every[:1]
+        return (begun[-1], *(one for one in every[len(begun) :] if one.begins < end))
 
 
 class Watcher:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riem_planner import plan
+from riem_planner.collision.scene import Scene
 from riem_planner.collision.world import Leeway, World
 from riem_planner.control.objects import Objects
 from riem_planner.control.reference import Reference
@@ -21,6 +22,7 @@ from riem_planner.request.keywords import make_task
 from riem_planner.request.scene.clouds import without_known
 from riem_planner.request.scene.reading import read_scene
 from riem_planner.results.trajectory import Trajectory
+from riem_planner.ros.planner.rules import Rules, rules_of
 from riem_planner.task import Phase, Task
 from riem_planner.verification.collisions.check import check_motion
 
@@ -53,6 +55,7 @@ class Planned:
         clearances: in their order, if its steps have their own. They stand in for the task's.
         handled: the objects that its job picks or places. A cloud's points on them are skipped.
         amended: `objects` with the goal's own changes, if it has any. It was planned among these.
+        rules: each step's own. If there are none, the task's first phase holds throughout.
     """
 
     robot: Robot
@@ -67,10 +70,17 @@ class Planned:
     clearances: tuple[StepClearance, ...] = ()
     handled: frozenset[str] = frozenset()
     amended: Objects | None = None
+    rules: tuple[Rules, ...] = ()
 
     def warned(self, *warnings: str) -> "Planned":
         """The same plan, with these warnings before its own, and none twice."""
         return replace(self, warnings=tuple(dict.fromkeys((*warnings, *self.warnings))))
+
+    def leeway_in(self, scene: Scene) -> Leeway | None:
+        """The leeway of the steps that keep this scene's clearance."""
+        kept = scene.clearance, scene.paddings
+        own = (one.leeway for one in self.clearances if (one.clearance, one.paddings) == kept)
+        return next(own, self.leeway)
 
     def with_effort(self, reference: Reference, effort: str) -> Reference:
         """The points to send. An arm that compensates gravity knows only the node's own load."""
@@ -91,6 +101,7 @@ class Planned:
         objects: Objects,
         cleared: Objects | None = None,
         clearance: float | None = None,
+        until: float = math.inf,
     ) -> str | None:
         """What is in the way of a curve among the node's objects as they are now, if anything.
 
@@ -98,6 +109,7 @@ class Planned:
             reference: it ends as the plan does, unless `clearance` is given.
             cleared: objects that the curve is known to avoid, so that only newer ones are checked.
             clearance: in place of the plan's.
+            until: the curve's time beyond which nothing is checked.
         """
         if objects.unknown and clearance is None:  # a reason to brake, but none to give a stop up
             return objects.unknown.partition(". ")[0]
@@ -108,8 +120,11 @@ class Planned:
         if not self.task.check_collisions or (cleared and not objects.newer_than(cleared)):
             return None
         try:
-            task, newcomers = self._among(objects, cleared), objects.newer_than(self.objects)
-            for part, (_, kept, paddings, leeway) in self._parts(reference, clearance):
+            task, newcomers = self.among(objects, cleared), objects.newer_than(self.objects)
+            for whole, (_, kept, paddings, leeway) in self._parts(reference, clearance):
+                part = whole if until >= whole.end else whole.between(-math.inf, until)
+                if part is None:
+                    break
                 curve = part.shifted(-part.times[0])
                 scene = replace(task.scene, clearance=kept, paddings=paddings)
                 start, goal = curve.positions[[0, -1]]
@@ -135,7 +150,7 @@ class Planned:
                 yield part, step
             begin = reference.end - step.before_end
 
-    def _among(self, objects: Objects, cleared: Objects | None) -> Task:
+    def among(self, objects: Objects, cleared: Objects | None) -> Task:
         """The plan's task, with the node's objects as they are now.
 
         The goal's keywords are read only beside the objects that it was planned among. They may
@@ -222,7 +237,8 @@ def as_planned(
     certificate = json.dumps(trajectory.certificate)
     points, cost = Reference(times, q, v, a), float(trajectory.cost)
     warnings, leeway = (*trajectory.warnings, *stop_warnings(task)), trajectory._leeway
-    return Planned(robot, keywords, objects, task, points, cost, certificate, warnings, leeway)
+    planned = Planned(robot, keywords, objects, task, points, cost, certificate, warnings, leeway)
+    return replace(planned, rules=rules_of(trajectory, range(len(trajectory._task.phases))))
 
 
 class Shelf:
