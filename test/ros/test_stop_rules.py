@@ -21,6 +21,7 @@ from riem_planner.ros.planner.legs import make_job
 from riem_planner.ros.planner.motion import Astray, Blind, Motion, Unheeded
 from riem_planner.ros.planner.passive_stop import _Stops
 from riem_planner.ros.planner.plans import make_plan, read_task
+from riem_planner.ros.planner.stop_check import StopCheck
 
 CRANE = Robot.from_urdf(URDFS / "crane.urdf", passive=["sway"])
 FIRST, END = {"goal": [1, 0], "stop": True}, [7.5, 0]
@@ -156,24 +157,43 @@ def test_a_new_obstacle_is_kept_at_the_steps_clearance(calm):
     assert cell.reach() <= free.reach() - 0.1 and cell.sway() <= 0.05
 
 
+def test_each_step_has_its_own_contacts_and_its_plans_leeway():
+    """The hand comes down on a part, and so nearer to its table than the clearance."""
+    robot, part = gantry(), box("part", (0.45, -0.05, -0.15), (0.55, 0.05, -0.05))
+    objects = among(part, box("table", (0.3, -0.3, -0.2), (0.7, 0.3, -0.15)), robot=robot)
+    pick = {"link_name": "z_carriage", "object": {"id": "part"}, "mass": 4}
+    above = {"goal": [0.5, 0, 0.2], "stop": True}
+    steps = [above, {"goal": [0.5, 0, 0], "pick": pick}, above]
+    keywords = {"steps": steps, "allowed_contacts": [["part", "table"]], "clearance": 0.12}
+    job = planned(make_job, objects, robot, start=[0.4, 0, 0.3], **keywords)
+    for leg in (job.legs[1].planned, job.legs[0].planned):
+        check = StopCheck(Course.of(leg), among(wall(20), objects=leg.objects, robot=robot), robot)
+        assert check.broken(leg.reference) == []
+    away, there = (check.scene([rules]) for rules in leg.rules)
+    grip = frozenset(("z_carriage", "part"))
+    assert grip not in away.allowed and grip in there.allowed & there.grips
+
+
 def test_a_stop_avoids_a_later_object_that_the_plan_itself_is_clear_of():
-    plan = planned(goal=END, duration=12, cost="acceleration")
-    (free := Cell(plan, 2.0)).brake()
-    (end, _), swing = free.states()[0][-1], free.sway()
-    assert swing > 0.08
-    # A beam beside the rail, which a long boom on the hook hits only if the load swings that far.
     boom = {"link_name": "load", "object": box("boom", (0.13, -0.01, 0), (2, 0.01, 0.01))}
     plan = planned(goal=END, duration=12, cost="acceleration", attached=[boom])
-    beam = among(box("beam", (0, -1, 1.14), (end + 3, 1, 1.2)))
-    beam = among(objects=beam).changed(
-        CRANE, np.zeros(2), (), (), {"allowed_contacts": [["beam", "rope"], ["beam", "load"]]}
-    )
+    overhead = {
+        "scene": [box("beam", (0, -1, 1.14), (10, 1, 1.2))],
+        "allowed_contacts": [["beam", "rope"], ["beam", "load"]],
+    }
+    beam = Objects().changed(CRANE, np.zeros(2), (), (), overhead)
+
+    def tip(cell):
+        sway = cell.states()[0][:, 1]
+        return (4 - 2.99 * np.cos(sway) + 2 * np.sin(sway)).max()
+
+    (free := Cell(plan, 2.0)).brake()
+    assert tip(free) > 1.14
     assert plan.obstruction(plan.reference, beam) is None
     cell = Cell(plan, 2.0, beam)
     cell.motion.cleared = beam
     assert cell.brake() == "at an equilibrium on the way"
-    sway = cell.states()[0][:, 1]
-    assert (4 - 2.99 * np.cos(sway) + 2 * np.sin(sway)).max() < 1.14
+    assert tip(cell) < 1.14
     assert cell.motion.checked is None and cell.motion.cleared is None
 
 
