@@ -140,7 +140,7 @@ class _Stops:
         bearable: Harm,
         deadline: float,
     ) -> tuple[Reference, list[Broken]]:
-        """The least harmful stop that is found by a deadline, beginning with one that is in hand."""
+        """The least harmful stop that is found by a deadline, beginning with one in hand."""
         settings = self._settings(steps, bearable) if broken else {}
         order = list(settings)
         if bearable == Harm.CONSTRAINT and _harm(broken) == Harm.COLLISION:
