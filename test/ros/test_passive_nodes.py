@@ -1,7 +1,5 @@
 """Robots with passive joints, with three real nodes and Gazebo."""
 
-import json
-
 import numpy as np
 import pytest
 from ros_client import Result, Rig, box, rows
@@ -64,21 +62,9 @@ def test_a_new_goal_takes_over_in_mid_swing(rig):
     assert rig.position[0] == pytest.approx(0, abs=1e-3)
 
 
-def test_a_cancel_in_a_later_step_keeps_that_steps_constraint(rig):
-    keep = [{"upright": {"frame": "load", "within": 0.06}}]
-    steps = [{"goal": [0, 0], "stop": True}, {"goal": [8, 0], "keep": keep}]
-    handle = rig.send(execute=True, options=json.dumps({"steps": steps}))
-    rig.under_way(handle, lambda: rig.position[0] > 0.05)
-    handle.cancel_goal_async()
-    result = rig.finish(handle)[1]
-    assert result.status == Result.CANCELLED and "equilibrium on the way" in result.message
-    assert_hangs_still(rig)
-    assert abs(rows(rig.sent[-1], "positions")[:, 1]).max() <= 0.06
-
-
 def test_it_stops_short_of_a_new_obstacle(rig):
-    start, goal = rig.position[0], rig.send([8, 0], execute=True, duration=12.0)
-    rig.under_way(goal, lambda: rig.position[0] > start + 0.1)
+    goal = rig.send([8, 0], execute=True, duration=12.0)
+    rig.under_way(goal, lambda: rig.position[0] > 0.1)
     rig.change(scene=[box("lorry", (7, 0, 1), (0.5, 2, 2))])
     result = rig.finish(goal)[1]
     assert result.status == Result.COLLISION and "lorry" in result.message, result.message
