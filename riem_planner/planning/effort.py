@@ -31,6 +31,6 @@ def accepted_error(watch: Watch, settings: Settings = DEFAULT_SETTINGS, more: fl
     return 0.0 if ratio < 1 else min(settings.free_time.grid * ratio**_GROWTH, settings.rough_error)
 
 
-def is_exhausted(watch: Watch, settings: Settings = DEFAULT_SETTINGS) -> bool:
+def is_exhausted(watch: Watch) -> bool:
     """Whether so much work has been done that a verified optimum is not worth improving on."""
-    return accepted_error(watch, settings) >= settings.rough_error
+    return accepted_error(watch) >= DEFAULT_SETTINGS.rough_error

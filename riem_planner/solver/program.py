@@ -37,6 +37,8 @@ from riem_planner.solver.workspace import Sizes, Workspace, kernel_of
 _WORK_OVERHEAD, _WORK_PER_SAMPLE = 300, 20
 _PARAMETERS_PER_WORK = 3
 """The formula of a path's tube takes about a step of the tape for each of its parameters."""
+_PIECES = 4
+"""Into how many a segment is cut, to see its overshoots."""
 _NONE = np.zeros(0)
 _NO_INDICES = np.zeros(0, np.int64)
 _SLOPES = basis(lobatto(NODES)[0], 1)
@@ -349,14 +351,14 @@ def cost_of(problem: Problem, spline: Spline) -> float:
     return program.evaluate(program.unknowns.initial)[0]
 
 
-def formula_overshoots(problem: Problem, spline: Spline, pieces: int = 4) -> Array:
+def formula_overshoots(problem: Problem, spline: Spline) -> Array:
     """[segment]: by what share of its limit a formula or a torque overshoots, on finer pieces."""
     bare = replace(problem, clearance=None, cushion=None)
-    program = Program(bare, spline.divided(np.linspace(0, 1, pieces + 1)))
+    program = Program(bare, spline.divided(np.linspace(0, 1, _PIECES + 1)))
     excess = program.evaluate(program.unknowns.initial)[1][program.of_rows]
     overshoots = np.zeros(len(spline.lengths))
     sampled = np.isin(bare.rows.kind[program.source], SAMPLED)
-    np.maximum.at(overshoots, program.segment[sampled] // pieces, excess[: len(sampled)][sampled])
+    np.maximum.at(overshoots, program.segment[sampled] // _PIECES, excess[: len(sampled)][sampled])
     return overshoots
 
 
