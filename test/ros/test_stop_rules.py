@@ -4,6 +4,7 @@ The controller is a stand-in, so no node runs. Stops are judged by sampling them
 """
 
 import asyncio
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,18 +14,20 @@ from swinging import URDFS
 
 from riem_planner import Robot
 from riem_planner.control.objects import Objects
-from riem_planner.ros.planner import passive
+from riem_planner.ros.planner import passive_braking
 from riem_planner.ros.planner.braking import brake
 from riem_planner.ros.planner.course import Course
 from riem_planner.ros.planner.execution import Execution
 from riem_planner.ros.planner.legs import make_job
+from riem_planner.ros.planner.lookout import Lookout
 from riem_planner.ros.planner.motion import Astray, Blind, Motion, Unheeded
-from riem_planner.ros.planner.passive_stop import _Stops
+from riem_planner.ros.planner.passive_stop import Finding, _Stops
 from riem_planner.ros.planner.plans import make_plan, read_task
 from riem_planner.ros.planner.stop_check import StopCheck
 
 CRANE = Robot.from_urdf(URDFS / "crane.urdf", passive=["sway"])
 FIRST, END = {"goal": [1, 0], "stop": True}, [7.5, 0]
+PATIENT = 30.0
 CRATE = box("crate", (0.6, -0.2, 0.4), (1.4, 0.2, 0.87))
 PICK = {"link_name": "load", "object": {"id": "crate"}, "mass": 150}
 
@@ -48,7 +51,7 @@ def planned(make=make_plan, objects=None, robot=CRANE, **keywords):
 
 
 class Cell:
-    """Stands in for the commander and the waiter. Each further try begins 0.3 s later."""
+    """Stands in for the commander and the waiter. Each doubled try begins 0.3 s later."""
 
     building = 0.0
 
@@ -65,12 +68,18 @@ class Cell:
     async def await_following(self, *_):
         pass
 
-    async def in_thread(self, work):
-        return work()
+    def begin(self, work):
+        self.tries += getattr(work, "func", None) is passive_braking.planned_stop
+        (outcome := Future()).set_result(work())
+        return outcome
 
-    def earliest(self, *_):
-        self.tries += 1
-        return self.join + 0.3 * (self.tries - 1)
+    async def tick(self):
+        pass
+
+    def earliest(self, _, seconds):
+        if seconds < PATIENT:
+            return self.join - 0.2 * self.motion.robot.has_passive
+        return self.join + 0.3 * round(np.log2(seconds / PATIENT))
 
     async def splice(self, _, playhead, reference, *__):
         playhead.reference = reference
@@ -82,14 +91,17 @@ class Cell:
     def abandon(self, *_):
         return True
 
-    def brake(self):
-        return asyncio.run(brake(self.motion, self, self, lambda: self.objects))
+    def brake(self, watch=lambda: None):
+        return asyncio.run(brake(self.motion, self, self, lambda: self.objects, watch))
 
-    def fail(self, error):
+    def execution(self):
         execution = Execution.__new__(Execution)
         execution.commander = execution._waiter = self
         execution._objects = lambda: self.objects
-        return str(asyncio.run(execution._fail(self.motion, error)))
+        return execution
+
+    def fail(self, error):
+        return str(asyncio.run(self.execution()._fail(self.motion, error)))
 
     def states(self):
         reference = self.motion.reference
@@ -107,7 +119,7 @@ class Cell:
 
 @pytest.fixture(autouse=True)
 def no_hurry(monkeypatch):
-    monkeypatch.setattr(passive, "_FIRST_BUDGET", 30.0)
+    monkeypatch.setattr(passive_braking, "_FIRST_BUDGET", PATIENT)
 
 
 @pytest.fixture
@@ -241,6 +253,81 @@ def test_on_a_free_way_only_smoothness_is_given_up_at_the_second_try(no_stricter
     cell = Cell(planned(steps=[FIRST, {"goal": END, "effort_scaling": 0.3}]), 2.5)
     assert "does not keep the effort limit of 'travel' in step 2" in cell.brake()
     assert cell.tries == 2
+
+
+@pytest.mark.parametrize("pause", [{"stop": True}, {"wait": 3}])
+def test_with_no_stop_found_it_goes_no_further_than_its_plans_next_rest(pause, monkeypatch):
+    plan = planned(steps=[{"goal": [1, 0], **pause}, {"goal": END}])
+    monkeypatch.setattr(_Stops, "solved", lambda *_: None)
+    cells = [Cell(plan, 0.05), Cell(plan, 0.9)]
+    if "wait" in pause:
+        cells.append(waiting := Cell(plan, 0.9))
+        waiting.join = plan.rules[0].end - 2
+    for cell in cells:
+        assert cell.brake() == "at an equilibrium on the way"
+        times = np.linspace(0, cell.motion.reference.end - 0.1, 500)
+        assert np.allclose(cell.motion.reference.at(times), plan.reference.at(times), atol=1e-7)
+        assert np.allclose(cell.motion.reference.positions[-1], [1, 0], atol=1e-6)
+    assert "wait" not in pause or waiting.motion.reference.end < waiting.join + 0.2
+
+
+def long_search(cell, number):
+    """Makes one of a cell's searches last for ever, and the earlier ones fail."""
+    begin = cell.begin
+
+    def hindered(work):
+        if work.func is not passive_braking.planned_stop or cell.tries >= number:
+            return begin(work)
+        cell.tries, cell.dropped, outcome = cell.tries + 1, work.args[-1], Future()
+        if cell.tries < number:
+            outcome.set_result(Finding())
+        return outcome
+
+    cell.begin = hindered
+
+
+def test_an_obstacle_ends_a_long_search_and_the_next_one_is_short(calm):
+    long_search(cell := Cell(calm, 2.0), 5)
+    changes = iter([among(wall(20)), among(wall(3.9)), *[None] * 5])
+
+    def watch():
+        cell.objects = next(changes) or cell.objects
+
+    assert cell.brake(watch).startswith("at an equilibrium on the way")
+    assert cell.motion.detour.begins == pytest.approx(cell.join, abs=1e-3) and cell.reach() < 3.9
+    assert cell.dropped.is_set() and cell.tries == 6
+
+
+def test_a_fault_ends_a_search(calm):
+    long_search(cell := Cell(calm, 2.0), 1)
+
+    def watch():
+        raise Astray("off.", "execution_failed")
+
+    with pytest.raises(Astray):
+        cell.brake(watch)
+    assert cell.dropped.is_set()
+
+
+def test_a_cancelled_robot_that_runs_on_still_stops_for_an_obstacle(calm, no_stricter_stop):
+    cell = Cell(calm, 5.0)
+    motion, execution = cell.motion, cell.execution()
+    motion.job = SimpleNamespace(cancelled=True, why_cancelled="cancelled")
+    motion.playhead.following, motion.playhead.steady_rate = True, 1.0
+    watcher = SimpleNamespace(has_arrived=lambda: False, paused_for=0.0)
+    live = SimpleNamespace(differs_from=lambda _: False)
+    lookout = Lookout(motion, live, cell, lambda: cell.objects)
+    asyncio.run(execution._step(motion, watcher, lookout))
+    assert "rests at its goal" in str(motion.ending)
+    cell.objects = among(wall(6.5))
+    for _ in range(4):
+        asyncio.run(execution._step(motion, watcher, lookout))
+    assert "then the scene changed" in str(motion.ending) and cell.reach() < 6.5
+
+
+def test_after_a_fault_it_is_not_left_to_run_on_unwatched(calm, no_stricter_stop):
+    said = (cell := Cell(calm, 2.0)).fail(Blind("stale.", "no_joint_state"))
+    assert "does not keep the upright limit" in said and cell.tries == 2 and cell.reach() < 4
 
 
 def test_with_no_room_it_is_halted_at_once(calm):

@@ -12,7 +12,7 @@ from riem_planner.control.transitions import stopped_at_scaling
 from riem_planner.model.robot import Robot
 from riem_planner.ros.planner.commander import Commander
 from riem_planner.ros.planner.motion import Motion
-from riem_planner.ros.planner.passive import brake_passive
+from riem_planner.ros.planner.passive_braking import PassiveBraking
 from riem_planner.ros.planner.waiting import Waiter
 
 PAUSE_WATCH = 0.05
@@ -29,16 +29,21 @@ def warm_up() -> None:
 
 
 async def brake(
-    motion: Motion, commander: Commander, waiter: Waiter, objects: Callable[[], Objects]
+    motion: Motion,
+    commander: Commander,
+    waiter: Waiter,
+    objects: Callable[[], Objects],
+    watch: Callable[[], object] | None,
 ) -> str:
     """Replace the trajectory by one that is the same until it brakes.
 
     Returns where it ends and what it does not keep, in words that follow "the robot rests".
 
     The search holds up the node's other callbacks: a thread would take longer to hand back.
+    That of a robot with passive joints does not, and `PassiveBraking` has the last two arguments.
     """
     if motion.planned.robot.has_passive:
-        return await brake_passive(motion, commander, waiter, objects)
+        return await PassiveBraking(motion, commander, waiter, objects, watch).run()
     planned, playhead, timing = motion.planned, motion.playhead, commander.timing
     reports, allowance = commander.reports, timing.preparation or 0.0
     while True:

@@ -231,13 +231,18 @@ class Execution:
         job, scaling = motion.job, motion.playhead.steady_rate or 0.0
 
         async def stop() -> str:
-            return f"the robot rests {await self._brake(motion)}"
+            return f"the robot rests {await self._brake(motion, watcher.has_arrived)}"
 
         if motion.ending:
-            if watcher.paused_for and not motion.held:  # it must not go on when the pause ends
+            if cause and motion.runs_on:
+                motion.runs_on = False
+                why = f"{job.why_cancelled}, and then the scene changed: {cause}; {await stop()}."
+                motion.ending = PlannerError(why, Status.CANCELLED)
+            elif watcher.paused_for and not motion.held:  # it must not go on when the pause ends
                 await stop()
         elif job.cancelled:
             motion.ending = PlannerError(f"{job.why_cancelled}; {await stop()}.", Status.CANCELLED)
+            motion.runs_on = motion.robot.has_passive and motion.detour is None
         elif cause:
             why = f"the scene has changed: {cause}; {await stop()}."
             motion.ending = Blocked(why, Status.COLLISION)
@@ -249,8 +254,8 @@ class Execution:
             why += f"{await stop()}. Set it to 1 or less."
             motion.ending = GoalError(why, Result.EXECUTION_FAILED)
 
-    async def _brake(self, motion: Motion) -> str:
-        return await brake(motion, self.commander, self._waiter, self._objects)
+    async def _brake(self, motion: Motion, watch: Callable[[], object] | None) -> str:
+        return await brake(motion, self.commander, self._waiter, self._objects, watch)
 
     async def _obstruction(
         self,
@@ -272,7 +277,7 @@ class Execution:
         trouble = ""
         try:
             if isinstance(error, Blind):
-                outcome = f"The robot was told to stop {await self._brake(motion)}."
+                outcome = f"The robot was told to stop {await self._brake(motion, None)}."
             elif isinstance(error, Astray) and not planned.robot.has_passive:
                 stop, halting = await commander.halt(planned, motion.playhead), True
                 if cause := await self._obstruction(planned, stop, clearance=0.0):

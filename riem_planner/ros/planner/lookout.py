@@ -54,7 +54,7 @@ class Lookout:
             return
         load = self._live.as_measured() if moved else None
         rest = motion.reference.after(motion.playhead.time)
-        stopping, detour = motion.ending is not None, motion.detour
+        stopping, detour = motion.ending is not None and not motion.runs_on, motion.detour
         motion.checked, self._of_a_stop = objects, stopping
 
         def check() -> str | None:

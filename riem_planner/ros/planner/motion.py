@@ -49,6 +49,8 @@ class Motion:
         earlier: the courses of the goals that it replaced, which are followed until `begins`.
         detour: the stop by which a robot with passive joints has left its path.
         stops: where the stop that was sent ends, in words; empty if none was.
+        runs_on: whether it was cancelled, but keeps to its plan for want of a stop that keeps the
+            rules. An obstacle is then still a reason to brake.
         remeasured: the robot, if it has changed since the plan was made.
     """
 
@@ -63,6 +65,7 @@ class Motion:
     earlier: tuple[Course, ...] = ()
     detour: Course | None = None
     stops: str = ""
+    runs_on: bool = False
     remeasured: Robot | None = None
 
     @property

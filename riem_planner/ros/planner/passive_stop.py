@@ -5,6 +5,7 @@ Slowing the clock on its path, as other arms stop, would need torque at the pass
 
 import math
 from dataclasses import replace
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,14 @@ from riem_planner.constraints.constraint import Constraint
 from riem_planner.constraints.joint_limits import JointLimit
 from riem_planner.control.objects import Objects
 from riem_planner.control.reference import Reference, whole_nanoseconds
-from riem_planner.errors import PlannerError
+from riem_planner.errors import PlannerError, Status
 from riem_planner.goals.joints import JointGoal
 from riem_planner.planning.default_motion import default_objective
 from riem_planner.planning.passive.balancing import balanced
 from riem_planner.planning.postures import find_branches
 from riem_planner.planning.search import Search
 from riem_planner.planning.timing import duration_of
-from riem_planner.planning.watch import Watch
+from riem_planner.planning.watch import Progress, Watch
 from riem_planner.ros.planner.course import Course
 from riem_planner.ros.planner.plans import Planned
 from riem_planner.ros.planner.rules import Rules
@@ -41,16 +42,28 @@ class Way(NamedTuple):
     """What the robot has still to follow if it does not stop, and the objects as they are now.
 
     Attributes:
+        end: the time at which `rest` next comes to rest. The robot need not go further.
         cleared: objects that the rest is known to avoid.
+        is_unwatched: whether nothing would notice an obstacle that came later.
     """
 
     planned: Planned
     rest: Reference
+    end: float
     objects: Objects
     cleared: Objects | None = None
+    is_unwatched: bool = False
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it counts as blocked everywhere, because anything may be in it."""
+        return self.is_unwatched or bool(self.objects.unknown)
 
     def obstruction(self, until: float = math.inf, clearance: float | None = None) -> str | None:
         """What is in the way until a time, if anything."""
+        if self.is_unwatched and clearance is None:
+            return "the way is no longer watched"
+        until = min(until, self.end)
         return self.planned.obstruction(self.rest, self.objects, self.cleared, clearance, until)
 
 
@@ -61,7 +74,7 @@ class Finding(NamedTuple):
         stop: the one to make, from the time of joining; None if there is none yet.
         broken: what it does not keep, in words. With no stop, what the best that was found broke.
         better_from: a time before which another search is in vain.
-        is_needless: whether the motion itself is free, and ends about as soon.
+        is_needless: whether the motion itself is free, and comes to rest about as soon.
         collision: what is hit with or without a stop.
     """
 
@@ -73,7 +86,7 @@ class Finding(NamedTuple):
 
 
 def planned_stop(
-    course: Course, way: Way, join: float, seconds: float, insist: bool = True
+    course: Course, way: Way, join: float, seconds: float, insist: bool, dropped: Event
 ) -> Finding:
     """Seek the default motion to whichever equilibrium is best, from a time of a course.
 
@@ -85,17 +98,23 @@ def planned_stop(
         join: a time at which `way.rest` can be cut.
         seconds: how long the search may take.
         insist: whether, on a free way, constraints on accelerations and torques have to hold too.
+        dropped: ends the search once it is set.
     """
     deadline, blocked = clock() + seconds, way.obstruction()
-    passed = blocked and not way.objects.unknown and way.obstruction(join)
+    passed = blocked and not way.is_unknown and way.obstruction(join)
     if passed and (hit := way.obstruction(join, 0.0)):
         return Finding(collision=hit)
-    search = _Stops(course, way, join)
+    search = _Stops(course, way, join, dropped)
     # With no rule to keep, a stop is quickly found. It shows which steps the robot brakes in.
     if (stop := search.solved((), None, deadline - clock())) is None:
         return Finding()
-    longest = math.inf if blocked else _WORTH_IT * (way.rest.end - join)
-    if stop.end - join > longest:
+
+    def is_needless(stop: Reference) -> bool:
+        if stop.end - join <= _WORTH_IT * (way.end - join):
+            return False
+        return not (way.obstruction(clearance=0.0) if way.is_unknown else blocked)
+
+    if is_needless(stop):
         return Finding(is_needless=True)
     steps, broken = [rules for rules, _ in course.portions(stop)], search.check.broken(stop)
     bearable = Harm.NONE if insist else Harm.SMOOTHNESS
@@ -108,7 +127,7 @@ def planned_stop(
         bearable = Harm.CONSTRAINT
     words = _words(broken)
     if _harm(broken) <= bearable:
-        needless = stop.end - join > longest
+        needless = is_needless(stop)
         return Finding(broken=hindrance, is_needless=True) if needless else Finding(stop, words)
     if bearable == Harm.CONSTRAINT and (hit := way.obstruction(clearance=0.0)):
         return Finding(collision=hit)
@@ -127,7 +146,8 @@ def _harm(broken: list[Broken]) -> Harm:
 class _Stops:
     """Solves for stops from one state, with the load of its step and the plan's joint limits."""
 
-    def __init__(self, course: Course, way: Way, join: float) -> None:
+    def __init__(self, course: Course, way: Way, join: float, dropped: Event) -> None:
+        self._dropped = dropped
         self.check = StopCheck(course, way.objects, way.planned.robot)
         self._task, self._rest, self._join = course.planned.task, way.rest, join
         self._robot = course.ahead(join)[0].phase.robot
@@ -180,6 +200,10 @@ class _Stops:
             found[Harm.CONSTRAINT] = (), near
         return found
 
+    def _check_wanted(self, _: Progress) -> None:
+        if self._dropped.is_set():
+            raise PlannerError("the search was dropped.", Status.CANCELLED)
+
     def solved(
         self, constraints: _Constraints, scene: Scene | None, seconds: float
     ) -> Reference | None:
@@ -200,7 +224,7 @@ class _Stops:
             stops=planned.stops,
             check_collisions=planned.check_collisions and scene is not None,
         )
-        watch = Watch(seconds)
+        watch = Watch(seconds, self._check_wanted)
         try:
             with watched_by(watch):
                 task, branches = balanced(*find_branches(task, watch))
