@@ -156,7 +156,7 @@ def _next_rest(reference: Reference, earliest: float) -> float | None:
     times = reference.times
     still = abs(np.hstack([reference.velocities, reference.accelerations])).max(axis=1) < _STILL
     index = int(np.searchsorted(times, earliest))
-    if 0 < index < len(times) and still[index - 1] and still[index]:
-        if np.ptp(reference.positions[index - 1 : index + 1], axis=0).max() < _STILL:  # it waits
-            return reference.snapped(min(earliest + _SENDING, times[index]))
+    around = slice(max(index - 1, 0), index + 1)
+    if still[around].sum() == 2 and np.ptp(reference.positions[around], axis=0).max() < _STILL:
+        return reference.snapped(min(earliest + _SENDING, times[index]))  # in a wait
     return next(iter(times[index:-1][still[index:-1]].tolist()), None)
