@@ -67,6 +67,13 @@ class Formulas:
             broadcast(np.zeros((1, max(parameters, default=-1) + 1))),
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A plan holds its formulas, and may be pickled. The threads' tapes stay behind."""
+        return vars(self) | {"_threads": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _threads=threading.local())
+
     def tape(self) -> Tape:
         """This thread's tape. Its scratch memory holds nothing between calls of the kernel."""
         if not hasattr(self._threads, "tape"):
