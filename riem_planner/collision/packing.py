@@ -110,9 +110,19 @@ class PackedPieces:
 def _bundled(pairs: Indices, bodies: Indices) -> Bundles:
     """`bodies` has that of each piece."""
     sides = np.where(bodies > 0, len(bodies) + bodies, np.arange(len(bodies)))[pairs]
+    sides.sort(axis=1)
+    sides = sides[:, ::-1]  # the fixed piece, if there is one, comes second
     keys = sides[:, 0] << 32 | sides[:, 1]
     members = keys.argsort(kind="stable")
-    keys, begins = keys[members], np.ones(len(keys) + 1, bool)
-    begins[1:-1] = keys[1:] != keys[:-1]
-    starts = begins.nonzero()[0].copy()
-    return Bundles(sides[members[starts[:-1]]], starts, members)
+    starts = _runs(keys[members])
+    sides = sides[members[starts[:-1]]]
+    groups = _runs(sides[:, 0] << 32 | np.maximum(sides[:, 1], len(bodies)))
+    return Bundles(np.ascontiguousarray(sides), starts, members, groups)
+
+
+def _runs(keys: Indices) -> Indices:
+    """Where each run of equal keys begins, and then their number."""
+    begins = np.empty(len(keys) + 1, bool)
+    begins[0] = begins[-1] = True
+    np.not_equal(keys[1:], keys[:-1], out=begins[1:-1])
+    return begins.nonzero()[0].copy()

@@ -39,6 +39,8 @@ QUICK_ROUNDS = 3
 _BATCH = 40
 _STEP = 0.04
 """Of the diagonal of the sampled box."""
+_NEAREST, _SPREAD = 1.5, 3.0
+"""A sample round a node is about the first of these from it, plus up to the second, in steps."""
 _END_SHARE = 0.6
 """Of the room that a pair has at the ends, how much the margin may take."""
 _GROWTH = 4
@@ -94,6 +96,7 @@ class PathSearch:
         speeds = world.robot.limits.velocity
         limited = np.isfinite(speeds) & (speeds > 0)
         self._weights = 1 / np.where(limited, speeds, speeds[limited].max(initial=0.0) or 1.0)
+        self._squared_weights = self._weights**2
         self._step = _STEP * float(self._length(self._highest - self._lowest))
         self._space = Space(
             world.proxies.pairs,
@@ -107,7 +110,7 @@ class PathSearch:
             np.zeros((world.robot.model.njoints, 7)),
             np.zeros(len(start)),
         )
-        self._forest, self._no_samples = self._plant(len(ends)), np.zeros((0, len(start)))
+        self._forest = self._plant(_GROWTH * (len(ends) + _BATCH))
         self._certified: set[tuple[int, int]] = set()  # nodes, by the edges that lead to them
         self._cuts, self._has_doubts = 0, False
         if world.pair_count:
@@ -144,9 +147,11 @@ class PathSearch:
             high = np.minimum(self._highest, self._ends.max(axis=0) + beyond)
             self._set_margin(margin)
             self._forest.radii[:] = np.inf
-            for _ in range(count // _BATCH):
+            for batch in range(count // _BATCH):
                 self._watch()
                 samples = low + (high - low) * self._random.random((_BATCH, len(start)))
+                if index or batch:
+                    self._draw_close(samples[: _BATCH // 2])
                 if self._spread(samples, spacing) and (path := self._joined_path()) is not None:
                     return path
         raise PlannerError(
@@ -161,9 +166,21 @@ class PathSearch:
         bounds = self._lowest, self._highest
         return Shortener(self._free, self._length, *bounds, self._random, self._watch)
 
-    def _grow(self, samples: Array, spacing: float) -> float:
-        setting = *self._packed, self._space, self._probe, self._forest
-        return grow(*setting, samples, self._step, spacing)
+    def _grow(self, samples: Array, step: float, spacing: float) -> float:
+        return grow(*self._packed, self._space, self._probe, self._forest, samples, step, spacing)
+
+    def _draw_close(self, samples: Array) -> None:
+        """Replace samples by ones round the nodes of the smaller tree, which may be hemmed in.
+
+        Samples from the whole box seldom choose a node in a tight place as their nearest.
+        """
+        sizes, random = self._forest.sizes.tolist(), self._random
+        tree, (choices, spreads) = int(sizes[1] <= sizes[0]), random.random((2, len(samples), 1))
+        nodes = self._forest.nodes[tree, :, (sizes[tree] * choices[:, 0]).astype(np.int64)]
+        steps = random.standard_normal(samples.shape) * (_NEAREST + _SPREAD * spreads)
+        close = nodes + steps * (self._step / samples.shape[1] ** 0.5 / self._weights)
+        close = np.minimum(np.maximum(close, self._lowest), self._highest)
+        np.copyto(samples, close, where=nodes < _CUT_OFF)
 
     def _spread(self, samples: Array, spacing: float) -> bool:
         """Grow the trees toward some samples. True once they have met."""
@@ -172,7 +189,7 @@ class PathSearch:
         if self._has_doubts and not spacing:
             self._drop_doubtful()
         self._has_doubts = bool(spacing)
-        before, joined = self._forest.sizes.tolist(), self._grow(samples, spacing)
+        before, joined = self._forest.sizes.tolist(), self._grow(samples, self._step, spacing)
         for tree in range(0 if spacing else 2):
             self._certified.update((tree, n) for n in range(before[tree], self._forest.sizes[tree]))
         return bool(joined)
@@ -254,15 +271,10 @@ class PathSearch:
             self._forest = self._plant(_GROWTH * needed, self._forest)
 
     def _length(self, steps: Array) -> Array:
-        return np.asarray(np.sqrt((steps * steps).dot(self._weights**2)))[()]
+        return np.sqrt((steps * steps).dot(self._squared_weights))  # type: ignore[no-any-return]
 
     def _free(self, *points: Array) -> bool:
-        edge = self._space.edge
-        for index in range(len(points) - 1):
-            edge[0], edge[1] = points[index], points[index + 1]
-            if self._grow(self._no_samples, _GLANCE) < 1:
-                return False
-        return True
+        return self._grow(np.array(points, float), 0.0, _GLANCE) == 1
 
     def _rooms_at_ends(self) -> Array:
         """[pair]: the least and the most that an end has above the required distance."""

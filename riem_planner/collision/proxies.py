@@ -130,7 +130,8 @@ class Proxies:
         `precision` is the fraction by which their distances may be too small. A call ends at the
         first pair that is no farther apart than `stop`.
         """
-        entries = len(self.pairs) + (len(self.bench.bundles.sides) if len(self.pairs) else 0)
+        if entries := len(self.pairs):
+            entries += len(self.bench.bundles.sides) + len(self.bench.bundles.groups)
         slots = min(-(-rows // LANES), 1 + _MOST_REMEMBERED // (LANES * (1 + entries)))
         bodies = len(self._joints.rows)
         bounds, moved = np.empty((slots, entries, LANES)), np.empty((slots, bodies, LANES))

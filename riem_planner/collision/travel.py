@@ -1,14 +1,13 @@
 """Bounds on how far the joints travel along a curve, and so on how much a distance can change."""
 
+import math
 from typing import Protocol
 
 import numpy as np
 
 from riem_planner.arrays import Array
-from riem_planner.collision.kernel.polynomials import Polynomials, tabulate
+from riem_planner.collision.kernel.polynomials import EVEN_CELLS, Polynomials, tabulate
 from riem_planner.errors import PlannerError
-
-_CELLS = np.linspace(0.0, 1.0, 129)
 
 
 class Curve(Protocol):
@@ -42,17 +41,14 @@ class Travel:
     """
 
     def __init__(self, curve: Curve, duration: float) -> None:
-        inner = curve.x[(curve.x > 0) & (curve.x < duration)]
-        self.curve, cells = polynomials(curve), np.concatenate([_CELLS * duration, inner])
-        cells.sort()
-        self.cells: Array = cells[np.concatenate([[True], cells[1:] > cells[:-1]])]
-        if len(self.cells) == 1:  # a curve of no duration is one cell too
-            self.cells = self.cells.repeat(2)
-        powers, _, joints = self.curve.coefficients.shape
-        self._steps, self.corners = np.zeros((len(self.cells), joints)), np.zeros((2, joints))
-        tabulate(self.curve, self.cells, np.empty(powers), self._steps, self.corners)
-        self.travelled: Array = self._steps.cumsum(axis=0)
-        if not np.isfinite(self.travelled[-1].sum() + duration):
+        self.curve = polynomials(curve)
+        powers, pieces, joints = self.curve.coefficients.shape
+        cells, self.corners = np.empty(EVEN_CELLS + pieces + 2), np.empty((2, joints))
+        travelled, taylor = np.empty((len(cells), joints)), np.empty(powers)
+        count = tabulate(self.curve, float(duration), cells, taylor, travelled, self.corners)
+        self.cells: Array = cells[:count]
+        self.travelled: Array = travelled[:count]
+        if not math.isfinite(sum(self.travelled[-1].tolist()) + duration):
             raise PlannerError("the motion is not finite, so it cannot be checked for collisions.")
 
     def is_of(self, curve: Curve, duration: float) -> bool:
@@ -65,8 +61,8 @@ class Travel:
         """[time, joint]: the bound up to each time. Subtract two rows for the time between."""
         places = np.interp(times, self.cells, np.arange(len(self.cells)))
         cells = np.minimum(places.astype(np.int64), len(self.cells) - 2)
-        gained = (places - cells)[:, None] * self._steps.take(cells + 1, axis=0)
-        return np.asarray(self.travelled.take(cells, axis=0) + gained)
+        before, after = self.travelled.take(cells, axis=0), self.travelled.take(cells + 1, axis=0)
+        return np.asarray(before + (places - cells)[:, None] * (after - before))
 
     def even_times(self, levers: Array, step: float, most: int) -> Array:
         """Times from 0 to the end, between which a point with these levers moves about `step`."""

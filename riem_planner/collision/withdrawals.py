@@ -20,7 +20,10 @@ _STEP = 0.015
 _MOST_STEPS = 40
 _MOST_BODIES = 3
 _NEWTON_STEPS = 3
+_LAST_MOVE = 5e-3
+"""A step of Newton's that is shorter leaves an error of about its square."""
 _DAMPING = 1e-6
+_DAMPED = _DAMPING * np.eye(6)
 _LONGEST_MOVE = 0.3
 """Of a joint in one step, in rad or m. A longer one means that the arm is near a singularity."""
 
@@ -50,15 +53,18 @@ def ways_out(world: World, end: Array) -> Iterator[Iterator[Array]]:
 
 def _along(world: World, q: Array, solid: Solid, direction: Array) -> Iterator[Array]:
     """Postures one step apart, for as long as the arm can follow the line."""
-    origin = _placed(world, q, solid)[0]
+    origin, before, limits = _placed(world, q, solid)[0], q, world.limits
     for step in range(1, _MOST_STEPS + 1):
-        before, target = q, origin.translation + step * _STEP * direction
+        target = origin.translation + step * _STEP * direction
+        before, q = q, 2 * q - before
         for _ in range(_NEWTON_STEPS):
             pose, jacobian = _placed(world, q, solid)
             turn = pin.log3(origin.rotation @ pose.rotation.T)
             miss = np.concatenate([target - pose.translation, turn])
-            move = np.linalg.solve(jacobian @ jacobian.T + _DAMPING * np.eye(6), miss) @ jacobian
-            q = np.clip(q + move, world.limits.lower, world.limits.upper)
+            move = np.linalg.solve(jacobian @ jacobian.T + _DAMPED, miss) @ jacobian
+            q = np.minimum(np.maximum(q + move, limits.lower), limits.upper)
+            if move @ move < _LAST_MOVE**2:
+                break
         if not _DAMPING < abs(q - before).max() < _LONGEST_MOVE:
             return
         yield q

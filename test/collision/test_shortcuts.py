@@ -115,8 +115,7 @@ def test_the_certified_part_of_an_edge_keeps_a_margin(seed):
         except PlannerError:
             continue
         search = PathSearch(near, start, end[None], lambda: None, 0)
-        search._space.edge[:2] = start, end
-        free = search._grow(search._no_samples, 0.0)
+        free = search._grow(np.array([start, end]), 0.0, 0.0)
         rooms = near.rooms(np.linspace(start, start + free * (end - start), 1500), 0.01)
         assert (rooms.distance > 0.3 * search._space.margins[rooms.pair, 1]).all()
         fractions.append(free)

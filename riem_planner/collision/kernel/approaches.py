@@ -13,7 +13,13 @@ from riem_planner.collision.kernel.nearby import (
     measure_lane,
     note_movement,
 )
-from riem_planner.collision.kernel.placing import Batch, Chain, place, place_batch
+from riem_planner.collision.kernel.placing import (
+    Batch,
+    Chain,
+    place_batch,
+    place_bodies,
+    place_piece,
+)
 from riem_planner.collision.kernel.polynomials import Polynomials, position_at
 from riem_planner.compiler import direct, inline
 from riem_planner.lanes import LANES
@@ -45,7 +51,9 @@ def _narrow(
         later = high - best > best - low
         time = best + _GOLDEN * ((high if later else low) - best)
         position_at(curve, time, here, 0)
-        place(chain, shapes, here, 0)
+        place_bodies(chain, here, 0)
+        for piece in sides:
+            place_piece(chain, shapes, piece)
         gap = distance(shapes, pair, sides, row, math.inf, 0.0, PRECISION)
         if gap < out[pair, GAP]:
             out[pair, GAP], out[pair, TIME] = gap, time

@@ -2,7 +2,8 @@
 
 A pair is passed over if it cannot have come close since it was last measured, then if a ball round
 its smaller piece is far from the box round its larger, and then if their two boxes are. Before
-that, the same tests on the boxes round whole bodies rule out many pairs at once.
+that, the same tests on whole bodies rule out many pairs at once, and so does the least bound of a
+body against all that is fixed.
 """
 
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from riem_planner.collision.kernel.gjk import BODY, HALF, PADDING, RADIUS, Shape
 from riem_planner.collision.kernel.placing import Batch, Chain, composed, copy_frame, place_piece
 from riem_planner.collision.kernel.vectors import ORIGIN
 from riem_planner.compiler import borrowing, inline
-from riem_planner.lanes import Pack, entry_of, formula, lanes_below, splat, view, where_less
+from riem_planner.lanes import Pack, Table, entry_of, formula, lanes_below, splat, view, where_less
 
 
 class Bundles(NamedTuple):
@@ -23,11 +24,14 @@ class Bundles(NamedTuple):
     Attributes:
         sides: [bundle, 2]: a piece; or the number of pieces plus a body.
         starts, members: [bundle + 1]: where its pairs begin in `members`.
+        groups: [group + 1]: where its bundles begin. They share their first side, and the body of
+            their second.
     """
 
     sides: Any
     starts: Any
     members: Any
+    groups: Any
 
 
 class Sightings(NamedTuple):
@@ -36,10 +40,10 @@ class Sightings(NamedTuple):
     It has one or more *slots*, each lane of which follows its own sequence of positions.
 
     Attributes:
-        bounds: [slot, pair + bundle, lane]: its last distance, plus how far its bodies had moved.
+        bounds: [slot, pair + bundle + group, lane]: its last gap, plus how far its bodies had moved.
         moved: [slot, body, lane]: a bound on the jumps of any point of its pieces, summed.
         frames: [slot, body, 12, lane]: where it was last.
-        used: [slot]. One that has not been begins with what the one before it knows.
+        used: [slot]. One that has not been begins with what an earlier one knows.
         precision: the fraction to which distances are wanted.
         enough_to_stop: a search ends at the first pair that is no farther apart than this.
     """
@@ -69,10 +73,17 @@ def _jump(change: Pack, box: Pack) -> Pack:
 
 
 @formula
-def _ball_gap(pose: Pack, own: Pack, box_pose: Pack, box: Pack) -> Pack:
-    """`own` and `box` are rows of `Shapes.poses`, of which only the sizes count."""
-    centre = box_pose[:ORIGIN].reshape(3, 3) @ (pose[ORIGIN:] - box_pose[ORIGIN:])
-    return _outside(abs(centre) - box[HALF:PADDING]) - (own[RADIUS] + box[PADDING])
+def _seen_from(other: Pack, frame: Pack, own: Pack) -> Pack:
+    """The centre of a box that `frame` carries, in the frame `other`."""
+    centre = own[ORIGIN:HALF] @ frame[:ORIGIN].reshape(3, 3) + frame[ORIGIN:]
+    return other[:ORIGIN].reshape(3, 3) @ (centre - other[ORIGIN:])
+
+
+@formula
+def _ball_gap(centre: Pack, radius: Pack, box_pose: Pack, box: Pack) -> Pack:
+    """`box` is a row of `Shapes.poses`, of which only the sizes count."""
+    centre = box_pose[:ORIGIN].reshape(3, 3) @ (centre - box_pose[ORIGIN:])
+    return _outside(abs(centre) - box[HALF:PADDING]) - (radius + box[PADDING])
 
 
 @formula
@@ -89,6 +100,11 @@ def _pose(box: Pack) -> Pack:
     return box[:HALF]
 
 
+@formula
+def _origin(pose: Pack) -> Pack:
+    return pose[ORIGIN:]
+
+
 _radius = entry_of(RADIUS)
 
 
@@ -97,10 +113,17 @@ def _larger(left: Pack, right: Pack) -> Pack:
     return where_less(left, right, right, left)
 
 
+@formula
+def _smaller(left: Pack, right: Pack) -> Pack:
+    return where_less(left, right, left, right)
+
+
 @borrowing
 def note_movement(chain: Chain, batch: Batch, memory: Sightings, slot: int) -> None:
     """Add to a slot's `moved` how far the batch's bodies are from where that slot saw them last."""
-    known = slot if memory.used[slot] else slot - 1
+    known = slot
+    while known >= 0 and not memory.used[known]:
+        known -= 1
     bounds, moved = view(memory.bounds, slot, 1), view(memory.moved, slot, 1)
     now = view(batch.frames, 0, 12)
     if known < 0:
@@ -143,7 +166,7 @@ def _gap(chain: Chain, shapes: Shapes, batch: Batch, first: int, second: int, re
     pose, box_pose = composed(frames[_body_of(shapes, first)], _pose(own)), _pose(box)
     if _body_of(shapes, second):
         box_pose = composed(frames[_body_of(shapes, second)], box_pose)
-    gap = _ball_gap(pose, own, box_pose, box)
+    gap = _ball_gap(_origin(pose), _radius(own), box_pose, box)
     if lanes_below(gap, reach):
         return _larger(gap, _box_gap(pose, own, box_pose, box))
     return gap
@@ -162,27 +185,68 @@ def list_nearby(
 ) -> int:
     """Fill `batch.listed` with the pairs that may be within `reach`, in order, and count them."""
     bounds, moved, count = view(memory.bounds, slot, 1), view(memory.moved, slot, 1), 0
-    for bundle in range(len(bundles.sides)):
-        first, second = bundles.sides[bundle, 0], bundles.sides[bundle, 1]
-        travel = moved[_body_of(shapes, first)] + moved[_body_of(shapes, second)]
-        begin, end = bundles.starts[bundle], bundles.starts[bundle + 1]
-        if end - begin > 1:
-            entry = len(pairs) + bundle
-            if lanes_below(bounds[entry] - travel, reach):
-                bounds[entry] = _gap(chain, shapes, batch, first, second, reach) + travel
-            if not lanes_below(bounds[entry] - travel, reach):
-                continue
-        for member in range(begin, end):
-            entry = bundles.members[np.uint64(member)]
-            pair = np.uint64(entry)
-            if lanes_below(bounds[entry] - travel, reach):
-                gap = _gap(chain, shapes, batch, pairs[pair, 0], pairs[pair, 1], reach)
-                bounds[entry] = _larger(bounds[entry], gap + travel)
-                lanes = lanes_below(bounds[entry] - travel, reach)
-                if lanes:
-                    _insert(batch.listed, count, entry, lanes)
-                    count += 1
+    frames, sides = view(batch.frames, 0, 12), bundles.sides
+    for group in range(len(bundles.groups) - 1):
+        begin, end = bundles.groups[group], bundles.groups[group + 1]
+        first, entry = sides[np.uint64(begin), 0], len(pairs) + len(sides) + group
+        ours, theirs = _body_of(shapes, first), _body_of(shapes, sides[np.uint64(begin), 1])
+        travel = moved[ours] + moved[theirs]
+        limit, least = travel + reach, travel + np.inf
+        if not lanes_below(bounds[entry], limit):
+            continue
+        own = _box_of(chain, first)
+        centre = _seen_from(frames[theirs], frames[ours], own)
+        for bundle in range(begin, end):
+            bound = bounds[len(pairs) + bundle]
+            if lanes_below(bound, limit):
+                box = _box_of(chain, sides[np.uint64(bundle), 1])
+                bound = _larger(bound, _ball_gap(centre, _radius(own), _pose(box), box) + travel)
+                if lanes_below(bound, limit):
+                    known = bounds, travel, reach
+                    gap, count = _open(chain, shapes, batch, pairs, bundles, bundle, known, count)
+                    bound = _larger(bound, gap)
+                bounds[len(pairs) + bundle] = bound
+            least = _smaller(least, bound)
+        bounds[entry] = least
     return count
+
+
+@inline
+def _open(
+    chain: Chain,
+    shapes: Shapes,
+    batch: Batch,
+    pairs: Any,
+    bundles: Bundles,
+    bundle: int,
+    known: tuple[Table, Pack, float],
+    count: int,
+) -> tuple[Pack, int]:
+    """List a bundle's close pairs after `count` others. Returns its bound, and the new count.
+
+    `known` has the slot's bounds, the travel of the bundle's bodies, and the reach.
+    """
+    (bounds, travel, reach), at = known, np.uint64(bundle)
+    begin, end = bundles.starts[at], bundles.starts[np.uint64(bundle + 1)]
+    limit, least, doubts = travel + reach, travel + np.inf, 0
+    for member in range(begin, end):
+        doubts += lanes_below(bounds[bundles.members[np.uint64(member)]], limit) > 0
+    if doubts > 1:
+        whole = _gap(chain, shapes, batch, bundles.sides[at, 0], bundles.sides[at, 1], reach)
+        if not lanes_below(whole, reach):
+            return whole + travel, count
+    for member in range(begin, end):
+        entry = bundles.members[np.uint64(member)]
+        if lanes_below(bounds[entry], limit):
+            pair = np.uint64(entry)
+            gap = _gap(chain, shapes, batch, pairs[pair, 0], pairs[pair, 1], reach)
+            bounds[entry] = _larger(bounds[entry], gap + travel)
+            lanes = lanes_below(bounds[entry], limit)
+            if lanes:
+                _insert(batch.listed, count, entry, lanes)
+                count += 1
+        least = _smaller(least, bounds[entry])
+    return least, count
 
 
 @inline

@@ -67,8 +67,8 @@ def place_piece(chain: Chain, shapes: Shapes, piece: int) -> None:
 
 
 @borrowing
-def place(chain: Chain, shapes: Shapes, positions: Array, row: int) -> None:
-    """Move the bodies and their pieces to one row of joint positions."""
+def place_bodies(chain: Chain, positions: Array, row: int) -> None:
+    """Move the bodies, but not yet their pieces, to one row of joint positions."""
     joints, frames = chain.joints, chain.frames
     for body in range(1, len(joints)):
         parent, axis = chain.topology[body, PARENT], load(joints, body, AXIS)
@@ -85,6 +85,12 @@ def place(chain: Chain, shapes: Shapes, positions: Array, row: int) -> None:
             store(frames, body, at, rotate(frames, parent, v))
         origin = add(rotate(frames, parent, origin), load(frames, parent, ORIGIN))
         store(frames, body, ORIGIN, origin)
+
+
+@inline
+def place(chain: Chain, shapes: Shapes, positions: Array, row: int) -> None:
+    """Move the bodies and their pieces to one row of joint positions."""
+    place_bodies(chain, positions, row)
     for index in range(len(chain.moving)):
         place_piece(chain, shapes, chain.moving[index])
 

@@ -7,6 +7,8 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.compiler import direct, inline
 
+EVEN_CELLS = 128
+
 
 class Polynomials(NamedTuple):
     """A curve in the form of SciPy's PPoly.
@@ -42,21 +44,46 @@ def position_at(curve: Polynomials, time: float, rows: Array, row: int) -> None:
         rows[row, joint] = value
 
 
-@direct
-def tabulate(curve: Polynomials, cells: Array, taylor: Array, steps: Array, corners: Array) -> None:
-    """Bound the travel in cells of time, each of which lies within one piece.
+@inline
+def _divide(breaks: Array, duration: float, cells: Array) -> int:
+    """Write `EVEN_CELLS` even steps from 0 to `duration`, and the breaks among them, in order.
 
-    A cell's Taylor series bounds the speed in it. `steps` [cell + 1, joint] gets that times its
-    width, after a row of zeros. `corners` [2, joint] gets a box round the whole curve. `taylor`
-    [power] is scratch.
+    Returns the number of those times. A curve of no duration is one cell too.
     """
-    count = len(taylor)
-    for joint in range(steps.shape[1]):
-        steps[0, joint], corners[0, joint], corners[1, joint] = 0.0, np.inf, -np.inf
-    for cell in range(len(cells) - 1):
+    cells[0], count, piece = 0.0, 1, 0
+    for step in range(1, EVEN_CELLS + 1):
+        time = duration * (step / EVEN_CELLS)
+        while piece < len(breaks) and breaks[piece] < time:
+            if breaks[piece] > cells[count - 1]:
+                cells[count], count = breaks[piece], count + 1
+            piece += 1
+        if time > cells[count - 1] or (step == EVEN_CELLS and count == 1):
+            cells[count], count = time, count + 1
+    return count
+
+
+@direct
+def tabulate(
+    curve: Polynomials,
+    duration: float,
+    cells: Array,
+    taylor: Array,
+    travelled: Array,
+    corners: Array,
+) -> int:
+    """Bound the travel in cells of time, each of which lies within one piece, and count the times.
+
+    A cell's Taylor series bounds the speed in it. `cells` gets the times between the cells, and
+    `travelled` [time, joint] the bound up to each: both need room for the even times and for the
+    breaks. `corners` [2, joint] gets a box round the whole curve. `taylor` [power] is scratch.
+    """
+    count, times = len(taylor), _divide(curve.breaks, duration, cells)
+    for joint in range(travelled.shape[1]):
+        travelled[0, joint], corners[0, joint], corners[1, joint] = 0.0, np.inf, -np.inf
+    for cell in range(times - 1):
         piece, width = interval(curve.breaks, cells[cell]), cells[cell + 1] - cells[cell]
         along = cells[cell] - curve.breaks[piece]
-        for joint in range(steps.shape[1]):
+        for joint in range(travelled.shape[1]):
             for power in range(count):
                 taylor[power] = curve.coefficients[power, np.uint64(piece), joint]
             for last in range(count - 1, 0, -1):  # Horner's scheme moves the series to the cell
@@ -66,6 +93,8 @@ def tabulate(curve: Polynomials, cells: Array, taylor: Array, steps: Array, corn
             for power in range(count - 1):
                 step = (step + (count - 1 - power) * abs(taylor[power])) * width
             here = taylor[count - 1]
-            steps[cell + 1, joint] = step + 0.0 * here  # not finite if the position is not
+            # This is not finite if the position is not.
+            travelled[cell + 1, joint] = travelled[cell, joint] + step + 0.0 * here
             corners[0, joint] = min(corners[0, joint], here - step)
             corners[1, joint] = max(corners[1, joint], here + step)
+    return times

@@ -56,6 +56,28 @@ def _add(space: Space, forest: Forest, tree: int, parent: int, fraction: float) 
     forest.sizes[tree] += 1
 
 
+@inline
+def _free_share(
+    chain: Chain, shapes: Shapes, space: Space, probe: EdgeProbe, corners: Array, spacing: float
+) -> float:
+    """The free fraction of the first edge between corners that is found blocked, or else 1.
+
+    All are looked along before any is certified, unless `spacing` is 0.
+    """
+    for certifying in range(0 if spacing else 1, 2):
+        for corner in range(len(corners) - 1):
+            for joint in range(corners.shape[1]):
+                space.edge[0, joint] = corners[corner, joint]
+                space.edge[1, joint] = corners[corner + 1, joint]
+            if certifying:
+                free = advance(chain, shapes, space)
+            else:
+                free = look_along(chain, shapes, space, probe, spacing)
+            if free < 1:
+                return free
+    return 1.0
+
+
 @direct
 def grow(
     chain: Chain,
@@ -72,13 +94,12 @@ def grow(
     The smaller tree takes a step, and the other heads straight for the new node. Edges are only
     looked along, with this `spacing`, or certified if that is 0.
 
-    With no samples, this looks along the space's own edge and then certifies it, and returns the
-    fraction that is free.
+    With a `step` of 0 the samples are the corners of a path, and the result is `_free_share`. A
+    kernel of its own would compile the distances once more.
     """
+    if step == 0:
+        return _free_share(chain, shapes, space, probe, samples, spacing)
     edge = space.edge
-    if len(samples) == 0:
-        free = look_along(chain, shapes, space, probe, spacing) if spacing else 1.0
-        return advance(chain, shapes, space) if free == 1 else free
     for sample in range(len(samples)):
         tree = int(forest.sizes[1] <= forest.sizes[0])
         if sample % 8 == 7:
