@@ -16,6 +16,8 @@ CONTACT = 1e-4
 """Solids closer than this, in metres, count as touching."""
 SLACK = CONTACT / 2
 """Between two checks, a pair is only shown to keep its required distance less this."""
+_LEAST_LEVER = 1e-9
+"""A lever of 0 means that a joint plays no part. Yet a slide can take a point off its axis."""
 
 
 class Posture:
@@ -24,8 +26,7 @@ class Posture:
     def __init__(self, tree: Tree, configuration: Array) -> None:
         data = tree.data
         pin.forwardKinematics(tree.model, data, configuration)
-        placements = data.oMi  # indexing is quicker than iterating, which ends in a C++ exception
-        self.bodies: list[pin.SE3] = [placements[i].copy() for i in range(len(tree.offset) + 1)]
+        self.bodies: list[pin.SE3] = data.oMi.tolist(True)  # copies
         self._placed: dict[Solid, Any] = {}
 
     def hull_distance(self, first: Solid, second: Solid) -> float:
@@ -110,7 +111,8 @@ def reach(tree: Tree, solid: Solid, other_body: int) -> Array:
             points = (points - placement.translation) @ placement.rotation
         if joint.angular:
             along = points @ joint.axis
-            lengths[index - 1] = _longest(points - along[:, None] * joint.axis) + padding
+            across = _longest(points - along[:, None] * joint.axis) + padding
+            lengths[index - 1] = max(across, _LEAST_LEVER)
             centre = joint.axis * (along.min() + along.max()) / 2
             padding += _longest(points - centre)
             points = centre[None]

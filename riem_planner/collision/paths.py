@@ -37,7 +37,9 @@ _CUT_OFF = 1e100
 QUICK_ROUNDS = 3
 """A quick search ends after this many of the rounds."""
 _BATCH = 40
-_STEP = 0.04
+_EASY_BATCHES = 3
+"""After these, steps are long, and half of the samples are drawn round the smaller tree."""
+_STEP, _LONG_STEP = 0.04, 0.064
 """Of the diagonal of the sampled box."""
 _NEAREST, _SPREAD = 1.5, 3.0
 """A sample round a node is about the first of these from it, plus up to the second, in steps."""
@@ -97,7 +99,8 @@ class PathSearch:
         limited = np.isfinite(speeds) & (speeds > 0)
         self._weights = 1 / np.where(limited, speeds, speeds[limited].max(initial=0.0) or 1.0)
         self._squared_weights = self._weights**2
-        self._step = _STEP * float(self._length(self._highest - self._lowest))
+        self._diagonal = float(self._length(self._highest - self._lowest))
+        self._step = _STEP * self._diagonal
         self._space = Space(
             world.proxies.pairs,
             world.levers(self._lowest, self._highest),
@@ -150,7 +153,8 @@ class PathSearch:
             for batch in range(count // _BATCH):
                 self._watch()
                 samples = low + (high - low) * self._random.random((_BATCH, len(start)))
-                if index or batch:
+                if index or batch >= _EASY_BATCHES:
+                    self._step = _LONG_STEP * self._diagonal
                     self._draw_close(samples[: _BATCH // 2])
                 if self._spread(samples, spacing) and (path := self._joined_path()) is not None:
                     return path

@@ -1,6 +1,5 @@
 """The convex pieces of a set of solids, packed for the kernels."""
 
-import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -194,9 +193,6 @@ class Proxies:
             raise ValueError(f"positions of the shape {positions.shape} do not fit")
         if not len(self.pairs) or not rows:
             return Contacts(_ALL, _ALL, np.zeros(0), np.zeros((0, joints)))
-        if not math.isfinite(np.vdot(positions, positions)):
-            first = np.zeros(rows, np.int64)
-            return Contacts(np.arange(rows), first, np.zeros(rows), np.zeros((rows, joints)))
         memory = memory or self.memory()
         while True:
             room = len(only) or self._room
@@ -204,6 +200,9 @@ class Proxies:
             gaps, slopes = np.empty(room), np.empty((room, joints))
             found = sample, pair, gaps, slopes
             count = find_contacts(*self.bench, positions, only, float(reach), memory, found)
+            if count < 0:  # what is nowhere is not free
+                first = np.zeros(rows, np.int64)
+                return Contacts(np.arange(rows), first, np.zeros(rows), np.zeros((rows, joints)))
             if count <= room:
                 return Contacts(sample[:count], pair[:count], gaps[:count], slopes[:count])
             self._room = 2 * count

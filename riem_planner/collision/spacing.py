@@ -76,6 +76,11 @@ class Spacing:
         """The most that any pair has to keep, in metres."""
         return float(self.most.max(initial=0.0))
 
+    @cached_property
+    def uniform(self) -> float | None:
+        """What every pair has to keep outside the zones, if that is the same for all."""
+        return self.largest if self.most.min(initial=np.inf) == self.largest else None
+
     def required(
         self, separations: Separations, rows: Indices, pairs: Indices
     ) -> tuple[Array, Indices]:

@@ -168,11 +168,11 @@ class World:
         near = self.proxies.contacts(positions, spacing.largest + reach, memory)
         if not len(near.pair):
             return near
-        pairs = self.proxies.parents[near.pair]
         if not spacing.zones:
-            np.subtract(near.distance, spacing.most[pairs], out=near.distance)
+            required = spacing.uniform or spacing.most[self.proxies.parents[near.pair]]
+            np.subtract(near.distance, required, near.distance)
             return near
-        positions = np.atleast_2d(positions)
+        positions, pairs = np.atleast_2d(positions), self.proxies.parents[near.pair]
         required, zones = self._required(positions, near.sample, pairs)
         sloping = np.flatnonzero(zones >= 0)
         parting = spacing.specks.measure(positions[near.sample[sloping]], zones[sloping])

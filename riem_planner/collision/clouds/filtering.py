@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pinocchio as pin
+from numpy.typing import NDArray
 
+from riem_planner.arrays import Array
 from riem_planner.budget import checkpoint
 from riem_planner.collision.clouds.cages import cage_of, moved_cage, patch_cage
 from riem_planner.collision.clouds.kernel.nearness import drop_caged, list_within
@@ -13,6 +15,10 @@ from riem_planner.collision.clouds.voxels import Voxels
 from riem_planner.collision.fitting import OBJECT_FIT
 from riem_planner.collision.shapes.pieces import Patch
 from riem_planner.collision.shapes.solids import Solid
+
+_CELLS = 48
+"""Along the longest side of the grid by which far points are passed over."""
+_ROUNDING = 1e-6
 
 
 def without_points_on(
@@ -37,13 +43,24 @@ def without_points_on(
     taken = Counter[str]()
     if not cages:
         return voxels, taken
-    balls = np.array([cage[0] for _, cage in cages])
-    centres, radii = balls[:, :3], balls[:, 3:] + voxels.margin
-    corners = np.array([(centres - radii).min(axis=0), (centres + radii).max(axis=0)])
-    rows, kept = np.empty(len(voxels.points), np.int64), voxels.kept.copy()
-    rows = rows[: list_within(voxels.points, corners, rows)]
+    rows = _rows_near(voxels.points, np.array([cage[0] for _, cage in cages]), voxels.margin)
+    kept = voxels.kept.copy()
     for name, cage in cages:
         checkpoint()
         if count := drop_caged(voxels.points, rows, kept, cage, voxels.margin):
             taken[name] += count
     return voxels.only(kept) if taken else voxels, taken
+
+
+def _rows_near(points: Array, balls: Array, margin: float) -> NDArray[np.int64]:
+    """The rows of the points within `margin` of some balls [ball, 4], and of a few others."""
+    radii = balls[:, 3:] + (margin + _ROUNDING)
+    lows, highs = balls[:, :3] - radii, balls[:, :3] + radii
+    scale = _CELLS / float((highs - lows.min(axis=0)).max())
+    origin = lows.min(axis=0) - 1.5 / scale  # so that the border stays unmarked
+    firsts, lasts = (scale * (np.array([lows, highs]) - origin)).astype(int)
+    marked = np.zeros(lasts.max(axis=0) + 2, bool)
+    for first, end in zip(firsts.tolist(), (lasts + 1).tolist(), strict=True):
+        marked[tuple(map(slice, first, end))] = True
+    rows = np.empty(len(points), np.int64)
+    return rows[: list_within(points, origin, scale, marked, rows)]

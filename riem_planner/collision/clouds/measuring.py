@@ -13,7 +13,7 @@ import numpy as np
 from riem_planner.arrays import Array
 from riem_planner.budget import checkpoint
 from riem_planner.collision.clouds.cages import cage_of
-from riem_planner.collision.clouds.kernel.nearness import STACK, bound_distances, list_near
+from riem_planner.collision.clouds.kernel.nearness import bound_distances, list_near, room_for
 from riem_planner.collision.shapes.solids import Solid
 
 _EXACT = 1e-7
@@ -32,7 +32,7 @@ class CloudGauge:
     def __init__(self, solid: Solid, cloud: Solid) -> None:
         assert cloud.voxels is not None
         self._solid, self._voxels, self._cage = solid, cloud.voxels, cage_of(solid)
-        self._room = np.empty_like(self._cage), np.empty((STACK, 2))
+        self._room = room_for(self._cage)
 
     def distances(self, poses: Array, enough: Array, plenty: Array) -> Array:
         """For each pose, a lower bound on the distance, which is exact up to `enough`.
@@ -82,7 +82,7 @@ class CloudGauge:
         voxels, (wanted, found) = self._voxels, np.full((2, len(poses), 2), np.nan)
         wanted[:, 0], wanted[:, 1] = enough, plenty
         if np.isfinite(poses).all():
-            bound_distances(voxels.tree, voxels.side, self._cage, poses, wanted, *self._room, found)
+            bound_distances(voxels.tree, voxels.side, self._cage, poses, wanted, self._room, found)
         return np.asarray(found.T)
 
     def _exact(self, pose: Array, nearest: int, enough: float) -> float:
@@ -116,7 +116,7 @@ class CloudGauge:
         """[cube, 2]: the bound and the node of each that may be within reach, the nearest first."""
         given = self._voxels.tree, self._voxels.side, self._cage, pose[None], float(reach)
         found = np.empty((1024, 2))
-        while (count := list_near(*given, *self._room, found)) > len(found):
+        while (count := list_near(*given, self._room, found)) > len(found):
             found = np.empty((count, 2))
         return found[found[:count, 0].argsort()]
 

@@ -40,7 +40,7 @@ class Sightings(NamedTuple):
     It has one or more *slots*, each lane of which follows its own sequence of positions.
 
     Attributes:
-        bounds: [slot, pair + bundle + group, lane]: its last gap, plus how far its bodies had moved.
+        bounds: [slot, pair + bundle + group, lane]: its last gap, plus its bodies' `moved` then.
         moved: [slot, body, lane]: a bound on the jumps of any point of its pieces, summed.
         frames: [slot, body, 12, lane]: where it was last.
         used: [slot]. One that has not been begins with what an earlier one knows.

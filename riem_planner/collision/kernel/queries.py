@@ -76,8 +76,14 @@ def find_contacts(
 
     `only` is empty, or names one pair for each row. `found` gets the rows, the pairs, the distances
     and the gradients, as far as it has room. The rows are shared out evenly among the memory's
-    slots, `LANES` at a time.
+    slots, `LANES` at a time. The result is −1 if a position is not finite.
     """
+    squares = 0.0
+    for row in range(len(positions)):
+        for joint in range(positions.shape[1]):
+            squares += positions[row, joint] ** 2
+    if not squares < np.inf:
+        return -1
     count, batches = 0, -(-len(positions) // LANES)
     rows, found_pairs, gaps, gradients = found
     for index in range(batches):
