@@ -19,7 +19,7 @@ _JOINT_SHARE = 0.4
 _LEAST_SAVING = 0.005
 """The share of the path that a shortcut has to save to be worth checking."""
 _PULLED_JOINTS = 4
-_PULLS = (1.0, 0.5, 0.2)
+_PULLS = (1.0, 0.5, 0.2, 0.08)
 """The shares of the way to the straight line by which a corner's joint is drawn."""
 _LEAST_PULL = 0.02
 _PUSHES = np.array([[0.0], [0.15], [0.4]])

@@ -86,6 +86,22 @@ def test_a_memory_changes_no_contact(seed):
         np.testing.assert_allclose(fresh.distance.clip(0), kept.distance.clip(0), atol=1e-7)
 
 
+def test_a_memory_for_more_rows_starts_from_no_slot_that_is_unused():
+    _, _, proxies, positions = cluttered(0)
+    memory = proxies.memory(4 * len(positions))
+    memory.bounds[:], memory.moved[:], memory.frames[:] = 1e9, 0.0, 0.0
+    fresh, kept = proxies.contacts(positions, 0.2), proxies.contacts(positions, 0.2, memory)
+    assert np.array_equal(fresh[:2], kept[:2])
+
+
+@pytest.mark.parametrize("wrong", [np.nan, np.inf, 1e200])
+def test_positions_that_are_not_finite_are_in_contact(wrong):
+    _, _, proxies, positions = cluttered(0)
+    positions[-1, -1] = wrong
+    near = proxies.contacts(positions, 0.01)
+    assert len(positions) - 1 in near.sample[near.distance <= 0]
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("rows", [1, 7, 12])
 def test_the_broad_phase_drops_no_close_pair(seed, rows):
