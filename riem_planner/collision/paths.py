@@ -37,7 +37,7 @@ _CUT_OFF = 1e100
 QUICK_ROUNDS = 3
 """A quick search ends after this many of the rounds."""
 _BATCH = 40
-_EASY_BATCHES = 3
+_EASY_BATCHES = 8
 """After these, steps are long, and half of the samples are drawn round the smaller tree."""
 _STEP, _LONG_STEP = 0.04, 0.064
 """Of the diagonal of the sampled box."""
