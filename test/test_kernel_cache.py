@@ -96,3 +96,15 @@ def test_a_folder_that_cannot_be_made_is_named(run, tmp_path, caplog, monkeypatc
     assert run()
     assert kernel_cache.cache_folder(tmp_path) is None
     assert f"{tmp_path / 'cache'}: No space left on device" in caplog.text
+
+
+def test_an_edit_of_the_kernels_that_a_folder_calls_gives_it_a_new_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    inner, outer = tmp_path / "clouds" / "kernel", tmp_path / "kernel"
+    inner.mkdir(parents=True)
+    outer.mkdir()
+    folders = set()
+    for text in ("a = 1", "a = 2"):
+        (outer / "vectors.py").write_text(text)
+        folders.add(kernel_cache.cache_folder.__wrapped__(inner))
+    assert len(folders) == 2

@@ -69,10 +69,10 @@ class Pairing:
         return warnings
 
 
-def listing(entries: list[str], most: int = 12) -> str:
+def listing(entries: list[str]) -> str:
     """The first entries of a list, and how many follow."""
-    more = f" and {len(entries) - most} more" if len(entries) > most else ""
-    return ", ".join(entries[:most]) + more
+    listed, rest = entries[:12], entries[12:]
+    return ", ".join(listed) + (f" and {len(rest)} more" if rest else "")
 
 
 def pair_up(robot: Robot, scene: Scene, ends: list[Posture]) -> Pairing:

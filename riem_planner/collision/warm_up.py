@@ -61,8 +61,8 @@ def practice_world() -> World:
         )
     robot, ends = Robot.from_urdf(_SLIDE), np.array([[0.0], [1.0]])
     faces = np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]], np.int64)
-    mesh = Mesh(np.eye(4, 3) + 1, faces)
-    mesh.contains_any(np.full((1, 3), 1.1))
+    mesh = Mesh(np.eye(4, 3) + 0.1, faces)  # within reach, or the world would leave it out
+    mesh.contains_any(np.full((1, 3), 0.2))
     scene = Scene((Solid("block", 0, pin.SE3.Identity(), "mesh", mesh=mesh),))
     task = SimpleNamespace(
         robot=robot, scene=scene, limits=robot.limits, known_postures=[("an end", q) for q in ends]

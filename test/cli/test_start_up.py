@@ -24,7 +24,10 @@ NEVER = {
 ONLY_WITH_SHAPES = {"scipy.interpolate", "scipy.optimize", "scipy.spatial"}
 
 
-@pytest.mark.parametrize(("row", "absent"), [("pendulum", ONLY_WITH_SHAPES), ("obstacle", set())])
+@pytest.mark.parametrize(
+    ("row", "absent"),
+    [("pendulum", ONLY_WITH_SHAPES), ("obstacle", {"scipy.interpolate", "scipy.optimize"})],
+)
 def test_a_plan_from_a_warm_cache_loads_only_what_it_needs(row, absent):
     def run():
         given, command = json.dumps(ROWS[row][1]), [sys.executable, "-c", SCRIPT]
@@ -35,3 +38,16 @@ def test_a_plan_from_a_warm_cache_loads_only_what_it_needs(row, absent):
         loaded = run()
     assert "riem_planner.planner" in loaded
     assert loaded & (NEVER | absent) == set()
+
+
+def test_warming_up_runs_every_collision_kernel_but_those_for_clouds():
+    script = """
+import gc
+from riem_planner.compiler import Kernel
+from riem_planner.planning.warm_up import warm_up
+warm_up()
+kernels = [k.typed for k in gc.get_objects() if isinstance(k, Kernel)]
+ours = [k for k in kernels if ".collision.kernel." in k.__module__]
+print(len(ours) > 5, [k.__name__ for k in ours if not k.signatures])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True []\n"

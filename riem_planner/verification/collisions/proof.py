@@ -50,7 +50,7 @@ class Proof:
     def __init__(
         self, world: World, curve: Curve, duration: float, watch: Callable[[], None]
     ) -> None:
-        self._world, self._curve, self._duration, self._watch = world, curve, duration, watch
+        self._world, self._curve, self._watch = world, curve, watch
         self._travel = travel_of(world, curve, duration)
         self._levers = world.solid_levers(*self._travel.corners)
         self._breach: Encounter | None = None
