@@ -59,7 +59,8 @@ class Workspace:
     """
 
     def __init__(self, sizes: Sizes, entries: int) -> None:
-        self.arrays = _SPARE.pop((sizes, entries), None) or _new_arrays(sizes, entries)
+        spare = _SPARE.pop((sizes, entries), None)
+        self.arrays = spare or _new_arrays(sizes, entries)
         self._key = (sizes, entries) if entries <= _MOST_SPARE_ENTRIES else None
 
     def __del__(self, spare: dict[tuple[Sizes, int], _Arrays] = _SPARE) -> None:

@@ -16,12 +16,12 @@ from riem_planner import Robot
 from riem_planner.control.objects import Objects
 from riem_planner.ros.planner import passive_braking
 from riem_planner.ros.planner.braking import brake
-from riem_planner.ros.planner.course import Course
+from riem_planner.ros.planner.course import RuledCourse
 from riem_planner.ros.planner.execution import Execution
 from riem_planner.ros.planner.legs import make_job
 from riem_planner.ros.planner.lookout import Lookout
 from riem_planner.ros.planner.motion import Astray, Blind, Motion, Unheeded
-from riem_planner.ros.planner.passive_stop import Finding, _Stops
+from riem_planner.ros.planner.passive_stop import StopFinding, _Stops
 from riem_planner.ros.planner.plans import make_plan, read_task
 from riem_planner.ros.planner.stop_check import StopCheck
 
@@ -179,7 +179,9 @@ def test_each_step_has_its_own_contacts_and_its_plans_leeway():
     keywords = {"steps": steps, "allowed_contacts": [["part", "table"]], "clearance": 0.12}
     job = planned(make_job, objects, robot, start=[0.4, 0, 0.3], **keywords)
     for leg in (job.legs[1].planned, job.legs[0].planned):
-        check = StopCheck(Course.of(leg), among(wall(20), objects=leg.objects, robot=robot), robot)
+        check = StopCheck(
+            RuledCourse.of(leg), among(wall(20), objects=leg.objects, robot=robot), robot
+        )
         assert check.broken(leg.reference) == []
     away, there = (check.scene([rules]) for rules in leg.rules)
     grip = frozenset(("z_carriage", "part"))
@@ -230,7 +232,7 @@ def test_until_a_new_goal_takes_over_the_old_ones_rules_hold(calm):
     q, v, a = calm.reference.state(join)
     new = planned(start=q, start_velocity=v, start_acceleration=a, goal=[0, 0])
     whole = calm.reference.then(new.reference.shifted(join))
-    cell = Cell(new, 2.0, reference=whole, begins=join, earlier=(Course.of(calm),))
+    cell = Cell(new, 2.0, reference=whole, begins=join, earlier=(RuledCourse.of(calm),))
     assert cell.brake() == "at an equilibrium on the way" and cell.sway() <= 0.05
     assert cell.motion.courses(join + 1, join + 1) == (cell.motion.detour,)
 
@@ -280,7 +282,7 @@ def long_search(cell, number):
             return begin(work)
         cell.tries, cell.dropped, outcome = cell.tries + 1, work.args[-1], Future()
         if cell.tries < number:
-            outcome.set_result(Finding())
+            outcome.set_result(StopFinding())
         return outcome
 
     cell.begin = hindered

@@ -15,7 +15,7 @@ _NEARER = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class RuledCourse:
     """A plan, or a stop that has left it, with its steps' rules. Its times are the motion's."""
 
     planned: Planned
@@ -23,7 +23,7 @@ class Course:
     rules: tuple[Rules, ...]
 
     @classmethod
-    def of(cls, planned: Planned, begins: float = 0.0) -> "Course":
+    def of(cls, planned: Planned, begins: float = 0.0) -> "RuledCourse":
         """A plan that begins at a time of the motion."""
         own = planned.rules or (Rules(planned.reference.end, planned.task.phases[0]),)
         rules = tuple(one._replace(end=one.end + begins) for one in own)
@@ -61,10 +61,10 @@ class Course:
             found.append((ahead[index], part or stop))
         return found
 
-    def leaving_by(self, stop: Reference) -> "Course":
+    def leaving_by(self, stop: Reference) -> "RuledCourse":
         """The course of a stop from this one."""
         rules = tuple(one._replace(end=part.end) for one, part in self.portions(stop))
-        return Course(self.planned, stop, rules)
+        return RuledCourse(self.planned, stop, rules)
 
 
 def _distances(points: Array, corners: Array) -> Array:

@@ -14,7 +14,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.model.joint_states import MeasuredState
 from riem_planner.model.robot import Robot
 from riem_planner.ros.planner.commander import NOT_FOLLOWING, Commander
-from riem_planner.ros.planner.course import Course
+from riem_planner.ros.planner.course import RuledCourse
 from riem_planner.ros.planner.goals import Job
 from riem_planner.ros.planner.live_robot import LiveRobot
 from riem_planner.ros.planner.plans import Planned
@@ -62,8 +62,8 @@ class Motion:
     cleared: Objects | None = None
     ending: PlannerError | None = None
     held: bool = False
-    earlier: tuple[Course, ...] = ()
-    detour: Course | None = None
+    earlier: tuple[RuledCourse, ...] = ()
+    detour: RuledCourse | None = None
     stops: str = ""
     runs_on: bool = False
     remeasured: Robot | None = None
@@ -77,9 +77,9 @@ class Motion:
         """The node's, with the joints that are not planned as they were last looked at."""
         return self.remeasured or self.planned.robot
 
-    def courses(self, begin: float, end: float) -> tuple[Course, ...]:
+    def courses(self, begin: float, end: float) -> tuple[RuledCourse, ...]:
         """Those that the robot is on from one of the reference's times to another, in order."""
-        every = [*self.earlier, Course.of(self.planned, self.begins)]
+        every = [*self.earlier, RuledCourse.of(self.planned, self.begins)]
         if self.detour is not None:
             every = [*(one for one in every if one.begins < self.detour.begins), self.detour]
         begun = [one for one in every if one.begins <= begin] or every[:1]

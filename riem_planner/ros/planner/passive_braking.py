@@ -11,10 +11,10 @@ import numpy as np
 from riem_planner.control.objects import Objects
 from riem_planner.control.reference import Reference, standstill
 from riem_planner.ros.planner.commander import Commander
-from riem_planner.ros.planner.course import Course
+from riem_planner.ros.planner.course import RuledCourse
 from riem_planner.ros.planner.lookout import no_room
 from riem_planner.ros.planner.motion import Motion
-from riem_planner.ros.planner.passive_stop import Finding, Way, planned_stop
+from riem_planner.ros.planner.passive_stop import StopFinding, Way, planned_stop
 from riem_planner.ros.planner.waiting import Waiter
 
 _FIRST_BUDGET, _SENDING = 0.25, 0.1
@@ -60,7 +60,7 @@ class PassiveBraking:
             join = running.snapped(max(self._ahead(budget + sending), not_before))
             way = self._way(running.end if rests is None else rests)
             if join + (0.0 if rests is None else sending) >= way.end:
-                found, obstacle = Finding(is_needless=True), False
+                found, obstacle = StopFinding(is_needless=True), False
             else:
                 # A camera's obstacle is ever new, and must not keep every search short.
                 horizon = join if begun_anew else way.end
@@ -85,7 +85,7 @@ class PassiveBraking:
     def _ahead(self, seconds: float) -> float:
         return self._commander.earliest(self._motion.playhead, seconds)
 
-    def _course(self, time: float) -> Course:
+    def _course(self, time: float) -> RuledCourse:
         return self._motion.courses(time, time)[0]
 
     def _way(self, end: float) -> Way:
@@ -101,7 +101,7 @@ class PassiveBraking:
 
     async def _search(
         self, way: Way, join: float, budget: float, horizon: float
-    ) -> tuple[Finding, bool]:
+    ) -> tuple[StopFinding, bool]:
         """Search once. Also tells whether something has come into the way before a time.
 
         That ends the search, if a short one could begin its stop sooner.
@@ -117,7 +117,7 @@ class PassiveBraking:
                 if look is not None and look.done():
                     obstacle, look = bool(look.result()), None
                 if obstacle and self._ahead(_FIRST_BUDGET + _SENDING) < join:
-                    return Finding(), True
+                    return StopFinding(), True
                 if search.done() and (search.result().stop or search.result().collision):
                     return search.result(), obstacle
                 if look is None and not (obstacle or is_last) and self._objects() is not seen:

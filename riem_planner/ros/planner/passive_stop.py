@@ -24,7 +24,7 @@ from riem_planner.planning.postures import find_branches
 from riem_planner.planning.search import Search
 from riem_planner.planning.timing import duration_of
 from riem_planner.planning.watch import Progress, Watch
-from riem_planner.ros.planner.course import Course
+from riem_planner.ros.planner.course import RuledCourse
 from riem_planner.ros.planner.plans import Planned
 from riem_planner.ros.planner.rules import Rules
 from riem_planner.ros.planner.stop_check import Broken, Harm, StopCheck, exceeded, harm_of
@@ -67,7 +67,7 @@ class Way(NamedTuple):
         return self.planned.obstruction(self.rest, self.objects, self.cleared, clearance, until)
 
 
-class Finding(NamedTuple):
+class StopFinding(NamedTuple):
     """What one search for a stop has come to.
 
     Attributes:
@@ -86,8 +86,8 @@ class Finding(NamedTuple):
 
 
 def planned_stop(
-    course: Course, way: Way, join: float, seconds: float, insist: bool, dropped: Event
-) -> Finding:
+    course: RuledCourse, way: Way, join: float, seconds: float, insist: bool, dropped: Event
+) -> StopFinding:
     """Seek the default motion to whichever equilibrium is best, from a time of a course.
 
     It is verified like any plan, by the rules of each step that it is in, among the present
@@ -103,11 +103,11 @@ def planned_stop(
     deadline, blocked = clock() + seconds, way.obstruction()
     passed = blocked and not way.is_unknown and way.obstruction(join)
     if passed and (hit := way.obstruction(join, 0.0)):
-        return Finding(collision=hit)
+        return StopFinding(collision=hit)
     search = _Stops(course, way, join, dropped)
     # With no rule to keep, a stop is quickly found. It shows which steps the robot brakes in.
     if (stop := search.solved((), None, deadline - clock())) is None:
-        return Finding()
+        return StopFinding()
 
     def is_needless(stop: Reference) -> bool:
         if stop.end - join <= _WORTH_IT * (way.end - join):
@@ -115,7 +115,7 @@ def planned_stop(
         return not (way.obstruction(clearance=0.0) if way.is_unknown else blocked)
 
     if is_needless(stop):
-        return Finding(is_needless=True)
+        return StopFinding(is_needless=True)
     steps, broken = [rules for rules, _ in course.portions(stop)], search.check.broken(stop)
     bearable = Harm.NONE if insist else Harm.SMOOTHNESS
     if broken and blocked and way.obstruction(stop.end + _NEXT_TRY * seconds):
@@ -128,11 +128,15 @@ def planned_stop(
     words = _words(broken)
     if _harm(broken) <= bearable:
         needless = is_needless(stop)
-        return Finding(broken=hindrance, is_needless=True) if needless else Finding(stop, words)
+        return (
+            StopFinding(broken=hindrance, is_needless=True)
+            if needless
+            else StopFinding(stop, words)
+        )
     if bearable == Harm.CONSTRAINT and (hit := way.obstruction(clearance=0.0)):
-        return Finding(collision=hit)
+        return StopFinding(collision=hit)
     waits = len(steps) > 1 and not blocked  # the next step may need a state that the plan leads to
-    return Finding(broken=words, better_from=steps[0].end + _MOMENT if waits else 0.0)
+    return StopFinding(broken=words, better_from=steps[0].end + _MOMENT if waits else 0.0)
 
 
 def _words(broken: list[Broken]) -> str:
@@ -146,7 +150,7 @@ def _harm(broken: list[Broken]) -> Harm:
 class _Stops:
     """Solves for stops from one state, with the load of its step and the plan's joint limits."""
 
-    def __init__(self, course: Course, way: Way, join: float, dropped: Event) -> None:
+    def __init__(self, course: RuledCourse, way: Way, join: float, dropped: Event) -> None:
         self._dropped = dropped
         self.check = StopCheck(course, way.objects, way.planned.robot)
         self._task, self._rest, self._join = course.planned.task, way.rest, join

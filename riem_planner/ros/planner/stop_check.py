@@ -17,7 +17,7 @@ from riem_planner.curves.spline import Spline
 from riem_planner.errors import PlannerError
 from riem_planner.goals.joints import JointGoal
 from riem_planner.model.robot import Robot
-from riem_planner.ros.planner.course import Course
+from riem_planner.ros.planner.course import RuledCourse
 from riem_planner.ros.planner.rules import Rules
 from riem_planner.signals.enclosures import Enclosures
 from riem_planner.task import Phase
@@ -51,7 +51,7 @@ class StopCheck:
         robot: the node's, with the joints that are not planned as they stand now.
     """
 
-    def __init__(self, course: Course, objects: Objects, robot: Robot) -> None:
+    def __init__(self, course: RuledCourse, objects: Objects, robot: Robot) -> None:
         self._course, planned = course, course.planned
         same = objects is planned.objects and robot is planned.robot
         if same or not planned.task.check_collisions:
