@@ -29,6 +29,8 @@ BLURRED = 1.03
 FEWEST_SAMPLES = 1.5 * FEWEST
 BEATEN = 1.05
 """A plan that costs this many times as much as the recording is in a poor local minimum."""
+_SAME_DURATION = 0.998
+"""Minimum times agree to about this ratio, since each has a grid error of up to 0.1%."""
 KEYS = (
     *("recorded_cost", "measured_cost", "optimal_cost", "quintic_cost", "cost_gap"),
     *("shortest_duration", "time_gap", "residual", "residual_time", "residual_joint"),
@@ -138,8 +140,11 @@ def _durations(
         warnings.append(f"the shortest duration of {name} is unknown: {error}")
     else:
         shortest = fastest.duration
-        if "scene" not in conditions.names and not conditions.prescribes_path:
-            shortest = min(shortest, retimed or np.inf)  # the search may end in a local minimum
+        # The search may end in a local minimum. But if the two durations agree, its own is the
+        # one in which it can plan again.
+        beaten = retimed is not None and retimed < _SAME_DURATION * shortest
+        if beaten and "scene" not in conditions.names and not conditions.prescribes_path:
+            shortest = retimed
     return shortest, retimed
 
 
