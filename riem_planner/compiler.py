@@ -1,6 +1,7 @@
 """Compiles the kernels with Numba, once, and keeps them in the user's cache folder."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import numba
@@ -28,8 +29,8 @@ class Kernel:
         keep_on_disk(self.typed)
         self.run: Callable[..., Any] = self._first
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.run(*arguments)
+    __call__ = property(attrgetter("run"))
+    """Calls `run`, with no Python function between: a plan makes thousands of such calls."""
 
     def _first(self, *arguments: Any) -> Any:
         with off_the_clock():

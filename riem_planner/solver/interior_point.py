@@ -170,7 +170,7 @@ class InteriorPoint:
                 self._finish(step if stationary else self._standstill(step))
                 return True
             misses = misses + 1 if len(self.y) and stationary else 0
-            if mending or misses > 1:
+            if mending or misses > 1 or (misses and self._only_misses):
                 self._filter.clear()
                 step = self._standstill(step)
             share = self._search(self._corrected(step))
@@ -210,6 +210,11 @@ class InteriorPoint:
     def _equality_stiffness(self) -> float:
         return self._stiffness * self.scale
 
+    @property
+    def _only_misses(self) -> bool:
+        """Whether there are equations to meet, and no inequality is broken."""
+        return bool(len(self.y) and self.point.c.max(initial=0.0) <= 0)
+
     def _lower_barrier(self) -> None:
         lower = min(0.1 * self._barrier, self._barrier**1.3)
         self._barrier, self.scale = max(lower, self.schedule.final_barrier), self.size
@@ -217,7 +222,7 @@ class InteriorPoint:
 
     def _standstill(self, step: _Step) -> _Step:
         """In place of Newton's step, one that mends the constraints and otherwise hardly moves."""
-        if len(self.y) and self.point.c.max(initial=0.0) <= 0:
+        if self._only_misses:
             return self._projection()
         damping = max(self._damping, self._settings.standstill_damping) * self.scale
         return self._newton() if self.program.factorise(damping) else step
