@@ -16,6 +16,7 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().parent
 COMMANDS = {
     "release": "beside_release.py",
+    "stages": "stages.py",
     "fatrop": "beside_fatrop.py",
     "toppra": "beside_toppra.py",
     "optimality": "optimality.py",
@@ -40,7 +41,7 @@ COMMANDS = {
     "excitation": "excitation.py",
     "mechanisms": "mechanisms.py",
 }
-AMONG_OBSTACLES = ("release", "toppra")
+AMONG_OBSTACLES = ("release", "stages", "toppra")
 
 
 def conditions():
