@@ -65,11 +65,14 @@ def begin(rig, options=None, **fields):
 
 
 def end(rig, handle):
-    return answer(rig, handle.get_result_async()).result
+    result = answer(rig, handle.get_result_async()).result
+    rig.catch_up()
+    return result
 
 
 def until(rig, phase, step):
     rig.nodes.wait(lambda: any((f.phase, f.step) == (phase, step) for f in rig.heard), phase)
+    rig.catch_up()
 
 
 def confirm(rig, step, **fields):
