@@ -15,6 +15,7 @@ from riem_planner.planning.grids import grid
 from riem_planner.planning.seeds.quintics import quintics
 from riem_planner.planning.warm_up import warm_up
 from riem_planner.request.keywords import make_task
+from riem_planner.solver import workspace
 from riem_planner.solver.interior_point import InteriorPoint, Schedule
 from riem_planner.solver.program import Program
 
@@ -50,6 +51,7 @@ def per_iteration(joints=7, segments=16, phases=1):
         return 1e3 * (time.process_time() - began) / solver.iterations
 
     milliseconds = min(iterate() for _ in range(REPEATS))
+    workspace._SPARE.clear()  # arrays that are used again would not count
     tracemalloc.start()
     iterate()
     peak = tracemalloc.get_traced_memory()[1] / 1e6
