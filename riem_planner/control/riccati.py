@@ -13,6 +13,8 @@ from riem_planner.model.robot import Robot
 from riem_planner.request.costs import read_objective
 
 SPACING, MOST_STEPS = 0.04, 100
+LATENESS = 3
+"""Periods by which a command may come late."""
 _FLAT = 1e-14
 _RIGID = 1e8
 """The weight, over the cost's own, that holds the end of a pure neighbouring optimum in place."""
@@ -113,6 +115,27 @@ def riccati_gains(
                 feedback.append(inverse @ (mixed + push.T @ curvature))
     assert curvature is not None
     return Gains(times, np.array(feedback[::-1]), np.asarray(curvature, float), bandwidth)
+
+
+def check_stable(gains: Gains, period: float) -> None:
+    """Refuse gains under which the tracking law would shake, if its commands are held and late.
+
+    A cost that weighs speed heavily asks for more bandwidth on a light joint than a rate can carry.
+    """
+    n = gains.feedback.shape[1]
+    # One joint's step. Its state is the error's integral, the error, its rate, and the
+    # accelerations that are on their way, oldest first.
+    step = np.eye(3 + LATENESS, k=1)
+    step[:3, :4] = [[1, period, 0, 0], [0, 1, period, period**2 / 2], [0, 0, 1, period]]
+    loops = np.tile(np.kron(step, np.eye(n)), (len(gains.times), 1, 1))
+    loops[:, -n:, :n] = -(gains.bandwidth**3) * np.eye(n)
+    loops[:, -n:, n : 3 * n] = -gains.feedback
+    growth = abs(np.linalg.eigvals(loops)).max(axis=1)
+    if growth.max() > 1:
+        raise PlannerError(
+            f"the cost's gains at {gains.times[growth.argmax()]:.3g} s are not stable at "
+            f"{1 / period:g} commands a second. Raise the rate, or weigh torque more."
+        )
 
 
 def _hessians(robot: Robot, terms: Objective, states: Array) -> Array:

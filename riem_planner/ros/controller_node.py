@@ -15,7 +15,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from riem_planner.control.passive_tracking import PassiveTracker
 from riem_planner.control.reference import Reference
-from riem_planner.control.riccati import load_kernels, read_cost, riccati_gains
+from riem_planner.control.riccati import check_stable, load_kernels, read_cost, riccati_gains
 from riem_planner.control.tracking import BANDWIDTH_PER_HERTZ, Tracker
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import blaming, choice
@@ -51,6 +51,8 @@ MOST_LAG = 5
 """Periods by which one joint's state may be older than another's."""
 PATIENCE = 2.0
 """Seconds without a state after which there is no robot to brake before leaving."""
+FIRST_CONTACT = 5.0
+"""Seconds to wait for a sign that the robot gets the commands. DDS may connect them late."""
 _LEAVING = "the controller is shutting down"
 
 
@@ -65,6 +67,7 @@ class ControllerNode(ClosableNode):
         self._command, self._command_time = JointState(), -math.inf
         self._server: FollowServer | None = None
         self._reported_at, self._answered_at, self._leaving = -math.inf, -math.inf, False
+        self._first_answered_at = math.inf
         when_described(self, values, self._start)
 
     def is_idle(self) -> bool:
@@ -118,6 +121,8 @@ class ControllerNode(ClosableNode):
         self._commands.publish(self._command)
         self._answered_at = time.monotonic()
         if self._server is None:  # only now, so that whoever finds the controller can rely on it
+            if self._awaits_contact(message):
+                return
             self._server = FollowServer(self, self._tracker, self._command.name, self._follow)
             self.create_subscription(JointTrajectory, "~/joint_trajectory", self._take, 10)
             self.get_logger().info(f"ready: holding {', '.join(self._command.name)}")
@@ -128,6 +133,24 @@ class ControllerNode(ClosableNode):
         if not 0 <= state.stamp - self._reported_at < REPORT_PERIOD - 1e-6:
             self._reported_at = state.stamp
             self._report(state)
+
+    def _awaits_contact(self, message: JointState) -> bool:
+        """Whether to wait on for a robot that listens, and shows by its effort that it obeys.
+
+        A trajectory would run ahead of a robot that is still braked, and fling it once it is free.
+        """
+        self._first_answered_at = min(self._first_answered_at, self._answered_at)
+        listened_to = self._commands.get_subscription_count() > 0
+        if listened_to and len(message.effort):
+            return False
+        if self._answered_at < self._first_answered_at + FIRST_CONTACT:
+            return True
+        why = "joint_states has no effort" if listened_to else "nothing listens to effort_command"
+        self.get_logger().warning(
+            f"there is no sign that the robot obeys, since {why}. "
+            "Make sure that its brakes are open before you send a trajectory."
+        )
+        return False
 
     def _report(self, state: MeasuredState) -> None:
         assert self._server is not None and self._tracker.reference is not None
@@ -167,6 +190,7 @@ class ControllerNode(ClosableNode):
         bandwidth = RICCATI_SHARE * BANDWIDTH_PER_HERTZ * self._rate
         try:
             gains = riccati_gains(self._tracker.robot, reference, self._cost, bandwidth)
+            check_stable(gains, 1 / self._rate)
         except PlannerError as error:
             self.get_logger().warning(f"computed torque steers, because {error}")
         else:

@@ -1,12 +1,14 @@
 """The neighbouring optimum, against closed forms and against plans made again."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from robots import cartesian, two_link
 
 from riem_planner import PlannerError, Robot, plan
 from riem_planner.control.reference import Reference, standstill
-from riem_planner.control.riccati import read_cost, riccati_gains
+from riem_planner.control.riccati import LATENESS, check_stable, read_cost, riccati_gains
 from riem_planner.control.tracking import Tracker
 from riem_planner.gazebo.simulation import GazeboRobot
 
@@ -53,6 +55,25 @@ def test_a_cost_without_a_neighbouring_optimum_is_refused():
             read_cost(ROBOT, cost)
 
 
+@pytest.mark.parametrize(("weight", "shakes"), [(1e3, False), (1e4, False), (1e5, True)])
+def test_gains_are_refused_just_if_late_commands_make_the_robot_shake(weight, shakes):
+    slide, still = Robot.from_urdf(cartesian([1.0], effort=1e9)), np.zeros((2, 1))
+    rest = Reference(np.array([0.0, 2.0]), still, still, still)
+    gains = riccati_gains(slide, rest, read_cost(slide, {"torque": 1, "kinetic": weight}), 10.0)
+    tracker, q, v, period = Tracker(slide, 250), np.array([1e-3]), np.zeros(1), 0.004
+    tracker.command(0.0, q, v)
+    tracker.follow(rest)
+    tracker.use(gains, tracker.reference)
+    forces = [slide.gravity_torque(q)] * LATENESS
+    for t in np.arange(0, 1.5, period):
+        forces.append(tracker.command(t, q, v))
+        a = forces.pop(0) - slide.gravity_torque(q)
+        q, v = q + (v + a * period / 2) * period, v + a * period
+    assert (abs(v[0]) > 0.1) == shakes
+    with pytest.raises(PlannerError, match="not stable") if shakes else nullcontext():
+        check_stable(gains, period)
+
+
 def test_the_law_brings_a_pushed_pendulum_up_in_gazebo(pendulum_urdf):
     robot = Robot.from_urdf(pendulum_urdf)
     swing = points(plan(robot, [0, 0], [np.pi, 0], duration=3.0, cost="covariant"))
@@ -64,6 +85,7 @@ def test_the_law_brings_a_pushed_pendulum_up_in_gazebo(pendulum_urdf):
         tracker.follow(swing)
         if riccati:
             gains = riccati_gains(robot, swing, read_cost(robot, "covariant"), 10.0)
+            check_stable(gains, 0.004)
             tracker.use(gains, tracker.reference)
         torques = []
         for t in np.arange(0, 4, 0.004):
