@@ -6,11 +6,11 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from riem_planner.budget import off_the_clock
+from bs4.dammit import EncodingDetector, UnicodeDammit
+
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import quote
 
@@ -97,13 +97,8 @@ def decode(content: bytes, most: int = MAX_FILE_BYTES) -> str:
     """
     if len(content) > most:
         raise PlannerError(f"the input is larger than the limit of {most >> 20} MB.")
-    unicode = json.detect_encoding(content)
-    with suppress(UnicodeDecodeError):
-        return content.decode(unicode)
-    with off_the_clock():
-        from bs4.dammit import EncodingDetector, UnicodeDammit  # slow to import, and seldom needed
     declared = EncodingDetector.find_declared_encoding(content) or "windows-1252"
-    encodings = [unicode, declared, "windows-1252"]
+    encodings = [json.detect_encoding(content), declared, "windows-1252"]
     return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 

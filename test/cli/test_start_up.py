@@ -16,7 +16,7 @@ finally:
     print(*sys.modules)
 """
 NEVER = {
-    *("bs4", "collada", "jinja2", "matplotlib", "mcap", "rclpy", "trimesh", "viser"),
+    *("collada", "jinja2", "matplotlib", "mcap", "rclpy", "trimesh", "viser"),
     *("scipy.integrate", "scipy.signal", "scipy.stats"),
     "numba.np.random.generator_methods",  # only Numba's compiler needs it
     *(f"riem_planner.{part}" for part in ("analysis", "checking", "control", "pages", "ros")),
