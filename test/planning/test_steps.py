@@ -1,18 +1,17 @@
-"""Jobs: steps that blend, rest, wait, pick and place, planned as one motion."""
+"""Jobs: steps that blend, rest and wait, planned as one motion."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from curve_check import assert_safe, dense_times, executed, integral
-from refusals import refused, warned
+from gantry_jobs import ABOVE, ARM, HAND, PART, PICK, during, ends, gap
+from refusals import refused
 from robots import cartesian, two_link
 from scenes import box, gantry
 
-from riem_planner import PlannerError, Robot, Status, plan, plan_batch
+from riem_planner import PlannerError, Robot, Status, plan
 from riem_planner.curves.spline import Spline
 from riem_planner.planning import branch
 from riem_planner.planning.watch import Watch
@@ -20,29 +19,9 @@ from riem_planner.request.keywords import make_task
 from riem_planner.verification.ends import missed_waypoint
 from riem_planner.worlds import Worlds
 
-ARM = Path(__file__).parents[2] / "urdf" / "arm.urdf.xacro"
-HAND = "z_carriage"
-PART = box("part", (0.45, -0.05, -0.16), (0.55, 0.05, -0.06))
-"""It is 1 cm below the gantry's ball when that is at ABOVE."""
-ABOVE = [0.5, 0, 0]
-PICK = {"link_name": HAND, "object": {"id": "part"}, "mass": 4}
-
 
 def slide(**limits):
     return Robot.from_urdf(cartesian([2], **{"effort": 8, "velocity": 50} | limits))
-
-
-def ends(trajectory):
-    return [step["end_time"] for step in trajectory.to_dict()["steps"]]
-
-
-def during(trajectory, step, order=0):
-    first, last = [0, *ends(trajectory)][step - 1 : step + 1]
-    return executed(trajectory)(np.linspace(first, last, 400), order)
-
-
-def gap(points, low, high):
-    return np.linalg.norm(points - points.clip(low, high), axis=1).min()
 
 
 def test_steps_blend_unless_one_stops():
@@ -172,66 +151,6 @@ def test_a_step_has_its_own_clearance():
     assert wide >= 0.1 > 0.05 > close > 0
 
 
-def test_a_picked_object_weighs_and_a_placed_one_is_in_the_way():
-    steps = [
-        {"goal": ABOVE, "pick": PICK, "wait": 0.1},
-        {"goal": [0, 0, 0], "place": "part"},
-        {"goal": [0.3, 0, -0.11]},
-        {"goal": [-0.3, 0, -0.11]},
-        {"goal": [0.7, 0, -0.11]},
-    ]
-    trajectory = plan(gantry(), [0, 0, 0], steps=steps, scene=[PART], cost="time")
-    times = np.array(ends(trajectory))
-    _, _, a, force = trajectory.sample(times[:3] - 0.15)
-    assert force[:, 2] / (a[:, 2] + 9.81) == pytest.approx([1, 5, 1])
-    for step in (3, 4, 5):
-        assert gap(during(trajectory, step), [-0.05, -0.05, -0.16], [0.05, 0.05, -0.06]) > 0.05
-    assert gap(during(trajectory, 5), [0.45, -0.05, -0.16], [0.55, 0.05, -0.06]) < 0.04
-
-
-def test_a_carried_object_is_lifted_over_what_the_arm_alone_would_clear():
-    wall = (0.2, -1, -1), (0.25, 1, -0.1)
-    steps = [{"goal": ABOVE, "pick": PICK}, {"goal": [0, 0, 0]}]
-    trajectory = plan(gantry(), [0, 0, 0], steps=steps, scene=[PART, box("wall", *wall)])
-    assert abs(during(trajectory, 1)[:, 2]).max() < 0.01
-    carried = during(trajectory, 2)
-    assert carried[(carried[:, 0] > 0.15) & (carried[:, 0] < 0.3), 2].min() > 0.06
-
-
-def test_the_hand_may_touch_what_it_picks_but_does_not_pass_through_it():
-    on_top, low, high = [0.5, 0, -0.01], [0.45, -0.05, -0.16], [0.55, 0.05, -0.06]
-    steps = [
-        {"goal": on_top, "pick": PICK},
-        {"goal": [0.5, 0, 0.2], "stop": True},
-        {"goal": on_top, "place": "part"},
-        {"goal": [0.5, 0, -0.4]},
-    ]
-    trajectory = plan(gantry(), [0.5, 0, -0.4], steps=steps, scene=[PART], cost="time")
-    for step in (1, 4):
-        assert gap(during(trajectory, step), low, high) > 0.05 - 1e-3
-
-
-def test_an_object_may_be_held_from_the_start_or_brought_by_a_step():
-    held = {"link_name": HAND, "object": box("held", (-0.02,) * 3, (0.02,) * 3), "mass": 2}
-    held["object"]["primitive_poses"][0]["position"] = [0, 0, -0.1]
-    fresh = {"link_name": HAND, "object": box("new", (-0.02, -0.02, 0.06), (0.02, 0.02, 0.1))}
-    steps = [
-        {"goal": [0.3, 0, 0], "pick": fresh | {"mass": 3}},
-        {"goal": [0.6, 0, 0], "place": "held"},
-        {"goal": [0.9, 0, 0]},
-    ]
-    contacts = [["new", "held"]]
-    trajectory = plan(gantry(), [0, 0, 0], steps=steps, attached=[held], allowed_contacts=contacts)
-    _, _, a, force = trajectory.sample(np.array(ends(trajectory)) - 0.1)
-    assert force[:, 2] / (a[:, 2] + 9.81) == pytest.approx([3, 6, 4])
-
-
-def test_masses_count_when_collisions_are_ignored():
-    steps = [{"goal": ABOVE, "pick": PICK}, {"goal": [0, 0, 0]}]
-    trajectory = plan(gantry(), [0, 0, 0], steps=steps, scene=[PART], ignore="collisions")
-    assert trajectory.sample(trajectory.duration).effort[2] == pytest.approx(5 * 9.81)
-
-
 def test_a_step_may_end_where_it_begins():
     steps = [{"goal": ABOVE, "pick": PICK}, {"goal": [0, 0, 0]}, {"goal": [0, 0, 0], "wait": 1}]
     trajectory = plan(gantry(), ABOVE, steps=steps, scene=[PART], cost="time")
@@ -268,25 +187,6 @@ def test_a_shift_follows_the_axes_of_any_frame():
     assert poses[-1].rotation == pytest.approx(poses[0].rotation, abs=1e-6)
     alone = plan(gantry(), [0.1, 0, 0], {"frame": HAND, "by": by}, via=[{"frame": HAND, "by": by}])
     assert alone.sample(alone.duration).positions == pytest.approx([0.14, 0.06, 0.1], abs=1e-6)
-
-
-def test_a_pose_that_a_goal_leaves_open_is_fixed_for_the_later_steps():
-    arm = Robot.from_urdf(ARM)
-    start = [0, 0.4, 1.2, 0, 1.2, 0]
-    rod = {"link_name": "tool", "object": box("rod", (-0.01, -0.01, 0.01), (0.01, 0.01, 0.1))}
-    steps = [
-        {"goal": {"frame": "tool", "position": [0.4, 0.2, 0.3]}, "pick": rod | {"mass": 1}},
-        {"goal": {"frame": "tool", "by": [0, 0, 0.1]}, "place": "rod"},
-        {"goal": start},
-    ]
-    trajectory = plan(arm, start, steps=steps)
-    picked, placed = (arm.frame_pose(q, "tool") for q in executed(trajectory)(ends(trajectory)[:2]))
-    assert picked.translation == pytest.approx([0.4, 0.2, 0.3], abs=1e-6)
-    assert placed.rotation == pytest.approx(picked.rotation, abs=1e-5)
-    (standing,) = trajectory._task.phases[-1].scene.solids
-    assert standing.placement.translation == pytest.approx(
-        placed.act(np.array([0, 0, 0.055])), abs=1e-5
-    )
 
 
 @pytest.mark.parametrize(
@@ -336,13 +236,6 @@ def test_a_start_that_is_too_fast_for_its_step_is_refused():
         plan(gantry(), [0, 0, 0], steps=steps, start_velocity=[0.5, 0, 0])
 
 
-def test_picking_from_afar_gets_a_warning():
-    steps = [{"goal": [-0.5, 0, 0], "pick": PICK}]
-    assert warned(
-        make_task(gantry(), [0, 0, 0], steps=steps, scene=[PART]).warnings, "step 1", "over"
-    )
-
-
 def test_a_constraint_that_steps_repeat_is_computed_once():
     steps = [{"goal": [x, 0, 0], "tool_speed": {"frame": HAND, "limit": 0.3}} for x in (0.1, 0.2)]
     first, second = make_task(gantry(), [0, 0, 0], steps=json.loads(json.dumps(steps))).phases
@@ -372,50 +265,6 @@ def test_the_verifier_finds_planted_faults_in_steps():
     elsewhere = gantry().frame_pose([0.501, 0, 0], HAND)
     assert "1 mm and 0° from the pose" in asking(assumed={HAND: elsewhere})
     assert dense_times(trajectory)[-1] == trajectory.steps[-1].end_time
-
-
-def test_a_grasp_is_passed_over_if_a_later_step_would_collide():
-    """Held from above, the part has to go through the shelf's floor. Held at its side, it fits."""
-    grasps = [{"frame": HAND, "position": p} for p in (ABOVE, [0.61, 0, -0.11])]
-    floor = box("shelf", (-0.7, -0.3, -0.2), (-0.3, 0.3, -0.1))
-    steps = [
-        {"goal": {"any_of": [{"frame": HAND, "position": [5, 0, 0]}, *grasps]}, "pick": PICK},
-        {"goal": {"frame": HAND, "by": [0, 0, 0.2]}, "path": "line"},
-        {"goal": {"any_of": [[-0.5, 0, -0.12], [-0.5, 0, 0]]}, "place": "part", "wait": 0.1},
-    ]
-    free = plan(gantry(), [0, 0, 0], steps=steps, scene=[PART])
-    assert [step.chosen for step in free.steps][:2] == [1, None]
-    shelved = plan(gantry(), [0, 0, 0], steps=steps, scene=[PART, floor])
-    assert [step["chosen"] for step in shelved.to_dict()["steps"]] == [2, None, 1]
-    assert shelved.chosen == 1
-    assert during(shelved, 2)[-1] == pytest.approx([0.61, 0, 0.09], abs=1e-6)
-    steps[0]["goal"] = {"any_of": grasps[:1]}
-    with refused("step 3", "'shelf'", status=Status.GOAL_IN_COLLISION):
-        plan(gantry(), [0, 0, 0], steps=steps, scene=[PART, floor])
-
-
-def test_a_pick_within_a_region_grips_the_object_where_it_stands():
-    region = {"frame": HAND, "position": ABOVE, "tolerance": {"position": [0.04, 0.04, 0]}}
-    steps = [
-        {"goal": region, "pick": PICK},
-        {"goal": [0, 0, 0.3], "place": "part"},
-        {"goal": ABOVE},
-    ]
-    trajectory = plan(gantry(), [0, 0.3, 0], steps=steps, scene=[PART])
-    grasp = during(trajectory, 1)[-1]
-    assert 0.01 < abs(grasp - ABOVE).max() <= 0.04 + 1e-6
-    (standing,) = trajectory._task.phases[-1].scene.solids
-    expected = np.add([0.5, 0, -0.11], [0, 0, 0.3]) - grasp
-    assert standing.placement.translation == pytest.approx(expected, abs=1e-5)
-
-
-@pytest.mark.parametrize("orientation", [{}, {"rpy": [0, 0, 0.0004]}], ids=["open", "whole"])
-def test_a_pick_at_a_pose_that_was_rounded_gets_a_warning(orientation):
-    goal = {"frame": HAND, "position": [1.00005, 0, 0], **orientation}
-    part = box("part", (0.95, -0.05, -0.16), (1.05, 0.05, -0.06))
-    steps = [{"goal": goal, "pick": PICK}, {"goal": [0, 0, 0]}]
-    trajectory = plan(gantry(), [0, 0, 0], steps=steps, scene=[part])
-    assert warned(trajectory.warnings, "step 1", "rounding")
 
 
 def test_a_shift_inside_a_set_of_goals_is_refused():
@@ -450,20 +299,3 @@ def test_a_closed_path_is_no_standstill():
     loop = {"type": "line", "frame": HAND, "through": [[0.2, 0, 0], [0.2, 0.2, 0]]}
     trajectory = plan(gantry(), [0, 0, 0], steps=[{"goal": [0, 0, 0], "path": loop}])
     assert during(trajectory, 1)[:, 1].max() == pytest.approx(0.2, abs=2e-4)
-
-
-def test_a_batch_finds_the_files_that_steps_name(tmp_path):
-    (tmp_path / "arm.urdf").write_text(cartesian(lower=-1, upper=1, effort=200, velocity=1))
-    (tmp_path / "part.obj").write_text(
-        "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
-    )
-    pick = PICK | {"object": {"id": "part", "meshes": [{"filename": "part.obj"}]}}
-    steps = [{"goal": ABOVE, "pick": pick, "wait": 1}, {"goal": [0, 0, 0]}]
-    request = {"urdf": "arm.urdf", "start": [0, 0, 0], "steps": steps, "ignore": "collisions"}
-    (tmp_path / "jobs.jsonl").write_text(json.dumps(request))
-    records = []
-    with ThreadPoolExecutor(1) as pool:
-        plan_batch(tmp_path / "jobs.jsonl", records.append, executor=pool, progress=False)
-    last = records[0]["points"][-1]
-    assert records[0]["steps"][1]["end_time"] == last["time_from_start"]
-    assert last["effort"][2] == pytest.approx(5 * 9.81)
