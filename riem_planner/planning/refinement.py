@@ -198,8 +198,7 @@ def refine(task: Task, solution: Solution, worlds: Worlds | None, watch: Watch) 
         feasible = solution.solver.violation <= settings.newton.feasible
         factor = _coarser_by(finer, remainder) if first_round and feasible else np.inf
         if factor < np.inf and factor * error <= allowed:  # the first grid was fine enough
-            parents = np.repeat(np.arange(len(marked)), 1 + marked)
-            error, errors = factor * error, factor * np.bincount(parents, errors)
+            error, errors = factor * error, factor * _joined(errors, marked)
         else:
             solution = finer
     solution = _finished(solution, watch)
@@ -288,14 +287,18 @@ def _estimate_errors(
     `marked` are the coarse segments that were halved, and `errors` those of all coarse segments.
     `remainder` is the error that is left, as a share of what halving gained.
     """
-    parents = np.repeat(np.arange(len(marked)), 1 + marked)
-    quadrature = abs(np.bincount(parents, finer.seed.costs) - coarse.costs)
-    gains = abs(np.bincount(parents, finer.gains())) + quadrature
+    quadrature = abs(_joined(finer.seed.costs, marked) - coarse.costs)
+    gains = abs(_joined(finer.gains(), marked)) + quadrature
     gain = abs(coarse.cost - finer.cost) + quadrature.sum() + finer.solver.decrement / 2
     # Segments that have never been halved would gain as much as those that now are.
     errors = np.where(np.isinf(errors), gain / marked.sum(), errors)
     error = float(remainder * gain + errors[~marked].sum())
-    return error, np.where(marked, remainder * gains * 0.25, errors)[parents]
+    return error, np.where(marked, remainder * gains * 0.25, errors).repeat(1 + marked)
+
+
+def _joined(values: Array, marked: Mask) -> Array:
+    """Values on a grid whose `marked` segments were halved, summed for each segment as it was."""
+    return np.bincount(np.arange(len(marked)).repeat(1 + marked), values)
 
 
 def _finished(solution: Solution, watch: Watch) -> Solution:

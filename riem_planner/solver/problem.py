@@ -74,6 +74,11 @@ class Problem:
         """The number of planned joints."""
         return int(self.waypoints.shape[1])
 
+    @property
+    def rests(self) -> bool:
+        """Whether each velocity and acceleration that is given at a waypoint is 0."""
+        return not np.count_nonzero(abs(self.waypoints[..., 1:]) > 0)
+
     @cached_property
     def terms(self) -> Terms:
         """The objective, and the constraints of all phases that are formulas."""

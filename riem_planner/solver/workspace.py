@@ -63,12 +63,12 @@ class Workspace:
         self.arrays = spare or _new_arrays(sizes, entries)
         self._key = (sizes, entries) if entries <= _MOST_SPARE_ENTRIES else None
 
-    def __del__(self, spare: dict[tuple[Sizes, int], _Arrays] = _SPARE) -> None:
+    def __del__(self) -> None:
         if key := getattr(self, "_key", None):
-            spare[key] = self.arrays
-            for oldest in list(spare)[:-_MOST_SPARE]:
+            _SPARE[key] = self.arrays
+            for oldest in list(_SPARE)[:-_MOST_SPARE]:
                 with suppress(KeyError):  # another thread has taken it
-                    del spare[oldest]
+                    del _SPARE[oldest]
 
 
 def _new_arrays(sizes: Sizes, entries: int) -> _Arrays:

@@ -11,10 +11,10 @@ from riem_planner.costs.default import BLEND_TIME, RAMP_TIME
 from riem_planner.curves.spline import Spline
 from riem_planner.planning.grids import usual_grid
 from riem_planner.planning.seeding import Seeding
+from riem_planner.planning.seeds.quintics import SHORTEST_PHASE
 
 _SHARE = 0.95
 """Of each limit. The interior point needs some room at first."""
-_SHORTEST = 0.02
 _ROOTS = 1 / np.arange(1.0, 4.0)
 _GRID = usual_grid(phases=1, duration=None, swinging=False)
 
@@ -47,7 +47,7 @@ def can_cruise(seeding: Seeding) -> bool:
     if problem.phases[0].constraints or problem.stops or task.robot.has_passive:
         return False
     paced = task.objective is None or (seeding.objective.only_time and seeding.restrained)
-    return paced and not np.count_nonzero(abs(problem.waypoints[..., 1:]) > 0)
+    return paced and problem.rests
 
 
 def cruise(seeding: Seeding) -> Spline:
@@ -61,7 +61,7 @@ def cruise(seeding: Seeding) -> Spline:
     move = goal - start
     durations = ((_PEAKS * (abs(move) / most).max(axis=1)) ** _ROOTS).max(axis=1)
     best = durations.argmin()
-    duration = max(durations[best], _SHORTEST)
+    duration = max(durations[best], SHORTEST_PHASE)
     knots = (_STATES[best] / (1.0, duration, duration**2))[:, None] * move[:, None]
     knots[..., 0] += start
     knots[-1, :, 0] = goal

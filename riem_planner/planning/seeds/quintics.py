@@ -15,7 +15,8 @@ from riem_planner.solver.unknowns import Unknowns
 
 _QUINTIC_PEAKS = np.array([1.875, 5.7735, 60.0])
 """Of the velocity, acceleration and jerk of a unit move from rest to rest in unit time."""
-_SHORTEST_PHASE = 0.02
+SHORTEST_PHASE = 0.02
+"""In seconds. No first guess is quicker from one posture to the next."""
 _SLOWER = 1.4
 _MANY_POINTS = 10
 """More waypoints than this may well be samples of a smooth curve."""
@@ -35,14 +36,14 @@ def quintics(problem: Problem, postures: Array, speeds: Array, grid: Array) -> S
     shapes = [(partial(_halting, problem, postures, phases / phases.sum(), grid), phases.sum())]
     curve = problem.objective.jerk is not None or len(postures) > _MANY_POINTS
     # A flowing motion gives no time to a step that stands still, and the solver cannot add any.
-    stands = any(span.seconds < _SHORTEST_PHASE for span in problem.spans)
+    stands = any(span.seconds < SHORTEST_PHASE for span in problem.spans)
     if len(postures) > 2 and curve and not stands:
         travel = abs(np.diff(postures, axis=0)).sum(axis=0)
         in_one_go = move_times(problem, np.array([0 * travel, travel]), speeds)[0]
         shapes.append((partial(_flowing, problem, postures, speeds, grid), in_one_go))
     if problem.duration is not None:
         seeds = [shape(problem.duration) for shape, _ in shapes]
-    elif len(postures) == 2 and not np.count_nonzero(abs(problem.waypoints[..., 1:]) > 0):
+    elif len(postures) == 2 and problem.rests:
         brisk = _through(problem, postures, phases, grid)  # from rest to rest, its path stays
         return slowed(problem, brisk.retimed, brisk.duration)
     else:
@@ -77,7 +78,7 @@ def _flowing(problem: Problem, postures: Array, speeds: Array, grid: Array, tota
 def move_times(problem: Problem, points: Array, speeds: Array) -> Array:
     """[move]: for each move from one of the points to the next, a time on the short side."""
     limits, distances = problem.limits, abs(points[1:] - points[:-1])
-    times = np.maximum((distances / speeds).max(axis=1), _SHORTEST_PHASE)
+    times = np.maximum((distances / speeds).max(axis=1), SHORTEST_PHASE)
     if limits is not None and np.minimum(limits.acceleration, limits.jerk).min() < np.inf:
         for order, limit in enumerate((limits.acceleration, limits.jerk), 2):
             needed = (_QUINTIC_PEAKS[order - 1] * distances / limit) ** (1 / order)
