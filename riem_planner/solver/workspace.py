@@ -1,8 +1,7 @@
 """The memory that a program's kernels work in, and the robot and formulas as they read them."""
 
-from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -41,8 +40,6 @@ class Sizes(NamedTuple):
 
 
 _Arrays = tuple[Elements, Nodes, list[Array]]
-_SPARE: dict[tuple[Sizes, int], _Arrays] = {}
-_MOST_SPARE = 16
 _MOST_SPARE_ENTRIES = 40_000
 """A workspace whose matrix is larger than this, some 4 MB in all, is not worth keeping."""
 
@@ -58,17 +55,20 @@ class Workspace:
             factor. At first, they hold anything.
     """
 
+    # These are not globals, which may be gone by the time that Python drops the last workspace.
+    _spare: ClassVar[dict[tuple[Sizes, int], _Arrays]] = {}
+    _MOST_SPARE = 16
+
     def __init__(self, sizes: Sizes, entries: int) -> None:
-        spare = _SPARE.pop((sizes, entries), None)
+        spare = self._spare.pop((sizes, entries), None)
         self.arrays = spare or _new_arrays(sizes, entries)
         self._key = (sizes, entries) if entries <= _MOST_SPARE_ENTRIES else None
 
     def __del__(self) -> None:
         if key := getattr(self, "_key", None):
-            _SPARE[key] = self.arrays
-            for oldest in list(_SPARE)[:-_MOST_SPARE]:
-                with suppress(KeyError):  # another thread has taken it
-                    del _SPARE[oldest]
+            self._spare[key] = self.arrays
+            for oldest in [*self._spare][: -self._MOST_SPARE]:
+                self._spare.pop(oldest, None)  # another thread may have taken it
 
 
 def _new_arrays(sizes: Sizes, entries: int) -> _Arrays:

@@ -1,5 +1,6 @@
 """What the solver leaves out or carries over has to change its work, and not its results."""
 
+import sys
 from dataclasses import replace
 
 import arms
@@ -119,13 +120,23 @@ def test_what_a_spare_workspace_holds_does_not_matter():
     scene = [primitive("ball", "sphere", [0.1], (1, 0, 0))]
     first = plan(arm, [-1, 0], [1, 0], scene=scene)
     costates = first._adjoint(first.times)
-    assert workspace._SPARE
-    for elements, nodes, scratch in workspace._SPARE.values():
+    assert workspace.Workspace._spare
+    for elements, nodes, scratch in workspace.Workspace._spare.values():
         for array in (*elements, *nodes, *scratch):
             array.fill(np.nan)
     second = plan(arm, [-1, 0], [1, 0], scene=scene)
     assert second.to_dict()["points"] == first.to_dict()["points"]
     np.testing.assert_array_equal(second._adjoint(first.times), costates)
+
+
+def test_a_workspace_can_be_dropped_after_python_has_cleared_its_module(monkeypatch):
+    last, errors = program_of(Time(), 80.0)._workspace, []
+    monkeypatch.setattr(sys, "unraisablehook", errors.append)
+    with monkeypatch.context() as shutdown:
+        for name in [name for name in vars(workspace) if not name.startswith("__")]:
+            shutdown.setattr(workspace, name, None)
+        del last
+    assert not errors
 
 
 def test_a_pose_s_multipliers_stay_sane_while_the_barrier_falls(monkeypatch):
