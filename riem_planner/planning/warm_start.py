@@ -89,7 +89,7 @@ def replan(
     problem = replace(
         problem, limits=earlier.limits, reserve=earlier.reserve, smoothing=earlier.smoothing
     )
-    if problem.rows is not earlier.rows:
+    if problem.rows.recipe != earlier.rows.recipe:
         return None
     if earlier.clearance is not None and worlds is not None:
         share = min(earlier.clearance.weight / memory.size, _BARRIER_SHARE)

@@ -94,6 +94,7 @@ class RowSet:
             the velocity, of which `stop_rows` makes the limit.
         along: per constraint, where its Bernstein point is in the element, from 0 to 1.
         unweighted: the same without penalties. Sets that differ only in those share it.
+        recipe: what it was made from. Sets with equal recipes are equal, in any process.
     """
 
     table: Indices
@@ -112,6 +113,7 @@ class RowSet:
     stop: Indices
     along: Array
     unweighted: "RowSet | None" = None
+    recipe: tuple[object, ...] = ()
 
 
 @lru_cache(maxsize=64)
@@ -155,7 +157,7 @@ def make_rows(
     smoothing: Array | None,
     passive: Mask | None = None,
 ) -> RowSet:
-    """The rows for some limits and costs. The same arguments give the same object.
+    """The rows for some limits and costs. They are shared, and must not be changed.
 
     Args:
         ranges: [phase, 2, kind, entry], as from `no_ranges`. One phase stands for all.
@@ -180,7 +182,8 @@ def _make_rows(
     ranges, weights, sizes = packed
     penalties = np.frombuffer(weights).reshape(shape[2:])
     rows = _unweighted(joints, stopped, shape, ranges, (penalties > 0).tobytes(), sizes)
-    return replace(rows, penalty=penalties[rows.row_kind, rows.row_entry], unweighted=rows)
+    penalty, recipe = penalties[rows.row_kind, rows.row_entry], (joints, stopped, shape, *packed)
+    return replace(rows, penalty=penalty, unweighted=rows, recipe=recipe)
 
 
 @lru_cache(maxsize=256)

@@ -1,11 +1,14 @@
 """A warm start reaches the same optimum in fewer steps, and never changes the verdict."""
 
+import pickle
+
 import numpy as np
 import pytest
 from curve_check import assert_safe
 from robots import cartesian, random_tree
 
 from riem_planner import PlannerError, Robot, Status, plan
+from riem_planner.solver import rows
 
 START, GOAL = np.array([0.2, -0.5, 0.4, 0.1]), np.array([-1.6, 0.9, -0.3, 1.2])
 REQUESTS = [
@@ -35,6 +38,17 @@ def test_after_the_goal_has_moved(robot, request_):
     earlier = plan(robot, START, GOAL, **request_)
     warm = assert_as_good_and_quicker(robot, earlier, start=START, goal=GOAL + 0.01, **request_)
     assert (warm.sample(warm.duration).positions == GOAL + 0.01).all()
+
+
+@pytest.mark.parametrize("request_", REQUESTS, ids=str)
+def test_a_plan_that_was_pickled_or_made_long_ago_serves_as_well(robot, request_):
+    earlier = plan(robot, START, GOAL, **request_)
+    at_once = plan(robot, START, GOAL + 0.01, **request_, warm_start=earlier)
+    rows._make_rows.cache_clear()  # as after some hundred other plans
+    for kept in (earlier, pickle.loads(pickle.dumps(earlier))):
+        later = plan(robot, START, GOAL + 0.01, **request_, warm_start=kept)
+        assert later.certificate["seed"] == "warm_start"
+        assert later.to_dict()["points"] == at_once.to_dict()["points"]
 
 
 def test_after_a_pose_has_moved(robot):
