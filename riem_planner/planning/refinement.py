@@ -298,7 +298,7 @@ def _estimate_errors(
 
 def _joined(values: Array, marked: Mask) -> Array:
     """Values on a grid whose `marked` segments were halved, summed for each segment as it was."""
-    return np.bincount(np.arange(len(marked)).repeat(1 + marked), values)
+    return np.asarray(np.bincount(np.arange(len(marked)).repeat(1 + marked), values), float)
 
 
 def _finished(solution: Solution, watch: Watch) -> Solution:
