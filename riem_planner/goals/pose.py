@@ -1,5 +1,6 @@
 """A goal that is given as the pose of a frame."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import InitVar, dataclass, replace
 from functools import cached_property
@@ -126,11 +127,14 @@ class PoseGoal(Goal):
         return gap, "Move the pose closer, or leave out its orientation."
 
     def prices(self, state: State, slopes: Array) -> Iterator[Price]:
+        savings: defaultdict[tuple[str, float], float] = defaultdict(float)
         for condition, slope in zip(self._conditions(state), slopes, strict=True):
             if condition.least == condition.most:
                 yield self.name, condition.subject, condition.value, slope
-            elif condition.subject:
-                yield "tolerance", condition.subject, condition.value, -abs(slope)
+            elif condition.subject:  # several conditions may share a tolerance
+                savings[condition.subject, condition.value] += abs(slope)
+        for (subject, value), saving in savings.items():
+            yield "tolerance", subject, value, -saving
 
     def distance(self, other: Goal) -> float:
         if not isinstance(other, PoseGoal) or other.frame != self.frame:

@@ -18,6 +18,7 @@ from riem_planner.model.joint_values import FREE, JointReader
 
 _TINY = 1e-12
 """Keeps the formulas finite at a half turn."""
+_NARROW_TILT, _TINY_TILT = 0.03, 1e-4
 
 
 def _half_widths(value: object, what: str) -> Array:
@@ -86,19 +87,36 @@ def turn_conditions(turn: Any, tilt: float, spin: float) -> Iterator[Condition]:
     conditions with no subject rule out a half turn, at which the others vanish too.
     """
     upright, level = 1 + _TINY + turn[2, 2], turn[0, 0] + turn[1, 1]
-    if tilt == 0:
-        chord = (0.5 * upright) ** -0.5
-        yield Condition(-turn[1, 2] * chord, 0.0, 0.0, "about_x")
-        yield Condition(turn[0, 2] * chord, 0.0, 0.0, "about_y")
-        yield Condition(turn[2, 2], 0.0, np.inf)
-    elif tilt < np.inf:
-        squared_chord = turn[0, 2] ** 2 + turn[1, 2] ** 2 + (1 - turn[2, 2]) ** 2
-        yield Condition(squared_chord / (2 * np.sin(tilt)), -np.inf, np.tan(tilt / 2), "tilt", tilt)
+    if tilt < np.inf:
+        yield from _tilt_conditions(turn[:, 2], upright, tilt)
     if spin < np.inf:
         chord = (turn[1, 0] - turn[0, 1]) * (0.5 * upright * (upright + level)) ** -0.5
         most = 2 * np.tan(spin / 2)
         yield Condition(chord / np.cos(spin / 2), -most, most, "spin" if spin else "about_z", spin)
         yield Condition(level / upright, np.cos((spin + np.pi) / 2), np.inf)
+
+
+def _tilt_conditions(axis: Any, upright: Any, tilt: float) -> Iterator[Condition]:
+    """The conditions that keep an axis within a cone about z.
+
+    Newton's steps crawl in a narrow cone, whose formula has no slope in its middle. The flat sides
+    of a square round the cone guide them. A tiny cone is too curved even so, and gives way to the
+    square inside it.
+    """
+    chord, stretch = 2 * np.sin(tilt / 2), (0.5 * upright) ** -0.5
+    sides = {"about_x": -axis[1] * stretch, "about_y": axis[0] * stretch}
+    if tilt < _TINY_TILT:
+        for name, side in sides.items():
+            scaled = side * np.sqrt(2) if tilt else side
+            yield Condition(scaled, -chord, chord, "tilt" if tilt else name, tilt)
+        yield Condition(axis[2], 0.0, np.inf)
+        return
+    # Far outside the cone this grows like the angle. Its square would dwarf all other misses.
+    distance = (axis[0] ** 2 + axis[1] ** 2 + (1 - axis[2]) ** 2 + chord**2) ** 0.5
+    scale = np.sqrt(2) * chord / np.sin(tilt)
+    yield Condition(distance * scale, -np.inf, np.sqrt(2) * chord * scale, "tilt", tilt)
+    if tilt < _NARROW_TILT:
+        yield from (Condition(side, -chord, chord, "tilt", tilt) for side in sides.values())
 
 
 def tilt_and_spin(turn: Array) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arms import ALL_ARMS, arm
 from refusals import refused, warned
 from robots import cartesian, joint, link, two_link, urdf
 from scenes import box, gantry
@@ -69,13 +70,27 @@ def test_tilt_and_spin_are_used_up_and_no_more(tilt, spin):
     assert motion.cost < plan(UR5, HOME, goal, **QUICK).cost
 
 
-def test_the_price_of_tilt_is_that_of_planning_again():
+@pytest.mark.parametrize("tolerance", [1e-6, 1e-4, 1e-3])
+def test_a_narrow_region_costs_a_redundant_arm_no_more_than_its_centre(tolerance):
+    robot, frame, random = arm("panda", True), ALL_ARMS["panda"].tool, np.random.default_rng(3)
+    lower, upper = robot.limits.lower, robot.limits.upper
+    for start, end in lower + (upper - lower) * random.uniform(0.25, 0.75, (8, 2, 7)):
+        pose = robot.frame_pose(end, frame)
+        turn = Rotation.from_matrix(pose.rotation).as_quat()
+        exact = {"frame": frame, "position": pose.translation, "orientation": turn}
+        region = exact | {"tolerance": dict.fromkeys(("position", "tilt", "spin"), tolerance)}
+        costs = [plan(robot, start, goal, ignore="collisions").cost for goal in (region, exact)]
+        assert costs[0] < 1.002 * costs[1]
+
+
+@pytest.mark.parametrize("tilt", [0.3, 0.01])
+def test_the_price_of_tilt_is_that_of_planning_again(tilt):
     def planned(tilt):
         goal = pose_at([0.6, -1.3, 1.2, -0.7, -0.9, 1.5], tolerance={"tilt": tilt, "spin": "free"})
         return plan(UR5, HOME, goal, **QUICK)
 
-    (price,) = (s for s in planned(0.3).sensitivities() if s.parameter == "goal_tolerance")
-    slope = (planned(0.33).cost - planned(0.27).cost) / 0.06
+    (price,) = (s for s in planned(tilt).sensitivities() if s.parameter == "goal_tolerance")
+    slope = (planned(1.1 * tilt).cost - planned(0.9 * tilt).cost) / (0.2 * tilt)
     assert (price.subject, price.derivative) == ("tilt", pytest.approx(slope, rel=0.02))
 
 
