@@ -3,8 +3,8 @@
 import gc
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -19,13 +19,13 @@ from riem_planner.cli.flags import (
     robot_flags,
 )
 from riem_planner.cli.output import open_output
+from riem_planner.cli.page_file import PageFile
 from riem_planner.cli.terminal import warn
 from riem_planner.errors import PlannerError, Status
 from riem_planner.inputs.sources import refuse_overwriting
 from riem_planner.results import records
 
 if TYPE_CHECKING:
-    from riem_planner.model.robot import Robot
     from riem_planner.results.trajectory import Trajectory
 
 _HIGHEST_RATE = 100_000
@@ -101,61 +101,42 @@ def write_plan(
             refuse_overwriting(str(target), files)
     if html is not None and (html == output or os.path.realpath(html) == os.path.realpath(output)):
         raise PlannerError("the plan and its page cannot go to the same place. Give each a file.")
-    refusal = None
-    with open_output(output) as stream:
+
+    def planned(stream: TextIO) -> tuple["Trajectory", dict[str, Any]]:
         warn(robot.warnings)
-        try:
-            with _page_file(html, robot, keywords) as page:
-                trajectory = planner(robot, **keywords)
-                record = trajectory.to_dict()
-                record["warnings"] += replaced_parts(stated, request)
-                if sensitivities:
-                    _add_sensitivities(record, trajectory)
-                if page is not None:
-                    from riem_planner.pages.plan import plan_page
-
-                    page.write(plan_page(trajectory, record))
-                if hertz is not None:
-                    write_samples(trajectory, hertz, stream)
-        except PlannerError as error:
-            if error.status is Status.INVALID_INPUT or hertz is not None:
-                raise
-            refusal = error
-            stream.write(records.failure(name, error))
+        trajectory = planner(robot, **keywords)
+        record = trajectory.to_dict()
+        record["warnings"] += replaced_parts(stated, request)
+        if sensitivities:
+            _add_sensitivities(record, trajectory)
+        warn(warning for warning in record["warnings"] if warning not in robot.warnings)
+        if hertz is None:
+            stream.write(records.success(name, record))
         else:
-            warn(warning for warning in record["warnings"] if warning not in robot.warnings)
-            if hertz is None:
-                stream.write(records.success(name, record))
-    if refusal is not None:
-        raise refusal
-    click.echo(
-        f"ok: {trajectory.duration:.4g} s of motion, cost {trajectory.cost:.6g}, "
-        f"planned in {1e3 * trajectory.solve_time:.1f} ms",
-        err=True,
-    )
-    for line in record.get("advice", ()):
-        click.echo(line, err=True)
+            write_samples(trajectory, hertz, stream)
+        return trajectory, record
 
-
-@contextmanager
-def _page_file(
-    name: str | None, robot: "Robot", keywords: dict[str, Any]
-) -> Iterator[TextIO | None]:
-    """Open the page, if one is wanted. If the block ends in a refusal, the page shows that."""
-    if name is None:
-        yield None
-        return
-    from riem_planner.pages.plan import refusal_page
-
-    with open_output(name) as page:
+    with PageFile(html) as page, ExitStack() as plan_file:
+        stream = plan_file.enter_context(open_output(output))
         try:
-            yield page
-            return
+            trajectory, record = planned(stream)
         except PlannerError as error:
             if error.status is Status.INVALID_INPUT:
                 raise
-            page.write(refusal_page(robot, keywords, refusal := error))
-    raise refusal
+            if hertz is None:  # a table cannot hold a refusal
+                stream.write(records.failure(name, error))
+                plan_file.close()
+            page.show_refusal(robot, keywords, error)
+            raise
+        plan_file.close()  # so a page that fails does not cost the plan
+        click.echo(
+            f"ok: {trajectory.duration:.4g} s of motion, cost {trajectory.cost:.6g}, "
+            f"planned in {1e3 * trajectory.solve_time:.1f} ms",
+            err=True,
+        )
+        for line in record.get("advice", ()):
+            click.echo(line, err=True)
+        page.show_plan(trajectory, record)
 
 
 def _rate(text: str | None, output: str) -> float | None:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -167,3 +168,27 @@ def test_sensitivities_that_fail_cost_a_warning_and_not_the_plan(run, monkeypatc
     status, output, errors = run("--sensitivities")
     assert (status, json.loads(output)["status"]) == (0, "ok")
     assert "warning: there are no sensitivities: too rough" in errors
+
+
+@pytest.mark.parametrize(
+    ("duration", "status", "code"), [(2, "ok", 2), (0.01, "duration_too_short", 1)]
+)
+def test_a_page_that_fails_costs_neither_the_plan_nor_the_refusal(
+    run, tmp_path, duration, status, code
+):
+    ended, _, errors = run("--duration", str(duration), "-o", "plan.json", "--html", "/dev/full")
+    assert (ended, json.loads((tmp_path / "plan.json").read_text())["status"]) == (code, status)
+    assert "cannot write /dev/full: No space left" in errors
+    assert ("the plan is written, but not its page" in errors) == (status == "ok")
+
+
+def test_a_page_that_cannot_be_made_is_refused_before_planning(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("riem_planner.planner.plan", lambda *_, **__: pytest.fail("it plans"))
+    assert "cannot write no/plan.html" in run("-o", "plan.json", "--html", "no/plan.html")[2]
+    monkeypatch.delattr("riem_planner.pages.plan")
+    for name in ("plan", "scenery.embedding", "scenery.stage"):
+        monkeypatch.delitem(sys.modules, f"riem_planner.pages.{name}")
+    monkeypatch.setitem(sys.modules, "viser", None)
+    status, _, errors = run("-o", "plan.json", "--html", "plan.html")
+    assert (status, "--html needs the Python package viser" in errors) == (2, True)
+    assert {path.name for path in tmp_path.iterdir()} == {"arm.urdf", "cell.yaml"}
