@@ -113,13 +113,22 @@ def apply_flags(request: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any
             else:
                 given[key] = text if key in (*FILE_KEYS, *_PLAIN) else _value(key, text)
     for key in (*FILE_KEYS, "scene"):  # these start from the working folder, not the request's
-        if isinstance(given.get(key), str) and "://" not in given[key]:
-            given[key] = os.path.abspath(os.path.expanduser(given[key]))
+        if key == "scene" and isinstance(given.get(key), list):
+            given[key] = [*map(_from_here, given[key])]
+        elif key in given:
+            given[key] = _from_here(given[key])
     if isinstance(config := given.get("moveit_config"), str):
         given["moveit_config"] = os.path.abspath(MoveItConfig(config, Path()).folder)
     if "joints" in given or "group" in given:
         request = {key: value for key, value in request.items() if key not in ("joints", "group")}
     return request | given
+
+
+def _from_here(value: Any) -> Any:
+    """A path made absolute. Anything else stays as it is."""
+    if isinstance(value, str) and "://" not in value:
+        return os.path.abspath(os.path.expanduser(value))
+    return value
 
 
 def replaced_parts(request: dict[str, Any], flagged: dict[str, Any]) -> list[str]:

@@ -66,6 +66,11 @@ def parse_options(text: str) -> dict[str, Any]:
         return keywords
 
 
+def is_name(value: object) -> bool:
+    """Whether a value that could also be content is the name of a file."""
+    return isinstance(value, (str, os.PathLike))
+
+
 def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
     """Copy a request's keywords, with `change` applied to the name of each file."""
 
@@ -80,7 +85,7 @@ def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
         mapped = dict(value)
         for key, item in value.items():
             is_cloud = key in ("points", "octomap")
-            if key == "filename" or (is_cloud and isinstance(item, (str, os.PathLike))):
+            if key == "filename" or (is_cloud and is_name(item)):
                 mapped[key] = change(item)
             elif key not in skipped:
                 mapped[key] = visit(item)
@@ -89,10 +94,12 @@ def map_files(keywords: Mapping[str, Any], change: Callable[[Any], Any]) -> dict
     def of_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
         """Of a request or of a step."""
         changed = {key: visit(keys[key]) for key in ("scene", "attached", "pick") if key in keys}
-        if isinstance(changed.get("scene"), (str, os.PathLike)):
-            changed["scene"] = change(changed["scene"])
+        if isinstance(scene := changed.get("scene"), (list, tuple)):
+            changed["scene"] = [change(item) if is_name(item) else item for item in scene]
+        elif is_name(scene):
+            changed["scene"] = change(scene)
         path = keys.get("path")
-        if isinstance(path, Mapping) and isinstance(path.get("through"), (str, os.PathLike)):
+        if isinstance(path, Mapping) and is_name(path.get("through")):
             changed["path"] = {**path, "through": change(path["through"])}
         return {**keys, **changed}
 

@@ -10,7 +10,7 @@ from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, locate_mesh, read_text
 from riem_planner.inputs.sources import version
 from riem_planner.inputs.yaml_text import parse_yaml
-from riem_planner.request.files import FILE_KEYS, map_files
+from riem_planner.request.files import FILE_KEYS, is_name, map_files
 
 if TYPE_CHECKING:
     from riem_planner.model.description import Description
@@ -29,16 +29,18 @@ def robot_files(description: "Description") -> Iterator[Path]:
 
 
 def request_files(request: Mapping[str, Any], folder: Path) -> Iterator[Path]:
-    """The files that a request names, and the meshes that its scene file names in turn."""
+    """The files that a request names, and the meshes that its scene's files name in turn."""
     for key in FILE_KEYS:
         with suppress(PlannerError):
             yield locate(request.get(key), folder)
     for name in _names_in(request):
         yield from _mesh_files(name, folder)
-    with suppress(PlannerError):
-        path = locate(request.get("scene"), folder)
-        for name in _names_in_scene_file(path, version(path)):
-            yield from _mesh_files(name, path.parent)
+    scene = request.get("scene")
+    for entry in filter(is_name, scene if isinstance(scene, (list, tuple)) else [scene]):
+        with suppress(PlannerError):
+            path = locate(entry, folder)
+            for name in _names_in_scene_file(path, version(path)):
+                yield from _mesh_files(name, path.parent)
 
 
 def _names_in(request: Mapping[str, Any]) -> list[object]:

@@ -108,3 +108,12 @@ def test_an_output_is_not_blamed_for_another_error():
     with pytest.raises(FileNotFoundError), Outputs([]) as outputs:
         outputs.output("link.obj")
         Path("missing").read_text()
+
+
+def test_a_file_in_a_flag_s_list_starts_from_the_working_folder_and_is_protected(
+    capsys, monkeypatch
+):
+    monkeypatch.chdir("cell")
+    flags = ["--set", "scene=[scene.yaml]", "-o", "post.obj"]
+    status, _, errors = command(capsys, "plan", "../move.json", *flags)
+    assert (status, "post.obj is also an input" in errors) == (2, True)

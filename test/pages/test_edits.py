@@ -89,6 +89,29 @@ def test_one_thing_moves_and_the_file_serves_from_another_folder(cell, tmp_path,
     assert (cell.read_text(), (tmp_path / "parts/scene.yaml").read_text()) == (CELL, SCENE)
 
 
+@pytest.mark.parametrize("name", ["own", "posed", "7"])
+def test_of_a_list_only_the_file_with_the_moved_obstacle_is_copied(cell, tmp_path, name):
+    ball = "primitives: [{type: sphere, dimensions: [0.1]}]"
+    (tmp_path / "more.yaml").write_text(f"{{id: more, {ball}}}")
+    (tmp_path / "none.yaml").write_text("[]")
+    colours = "object_colors: [{id: shape, color: {r: 1, g: 0, b: 0}}]"
+    (tmp_path / "parts" / "scene.yaml").write_text(SCENE + colours)
+    entries = f"\n- more.yaml\n- none.yaml\n- parts/scene.yaml\n- {{id: own, {ball}}}"
+    cell.write_text(CELL.replace(" parts/scene.yaml", entries))
+    request, things, before = read(cell)
+    target = tmp_path / "parts" / "new.yaml"
+    said = RequestFile(str(cell), str(target)).save(things[name].edit(request, SHIFT))
+    saved, _, after = read(target)
+    assert after.keys() == before.keys()
+    for key, pose in before.items():
+        expected = SHIFT * pose if key == name else pose
+        assert after[key].homogeneous == pytest.approx(expected.homogeneous, abs=3e-5), key
+    files = [entry for entry in saved["scene"] if isinstance(entry, str)]
+    assert files == ["../more.yaml", "../none.yaml", "./scene.yaml"][: 2 + (name == "own")]
+    copied = " It holds its own copy of the scene in parts/scene.yaml, which is unchanged."
+    assert said == f"Saved as {target}." + copied * (name != "own")
+
+
 @pytest.mark.parametrize("example", ["palletising", "machine_tending", "dispensing"])
 def test_each_edit_of_an_example_keeps_its_comments_and_spares_its_aliases(example):
     path = ROOT / "examples" / f"{example}.yaml"

@@ -10,6 +10,7 @@ from robots import two_link
 from riem_planner import Robot
 from riem_planner.control.fixed_scene import read_fixed_scene
 from riem_planner.request.files import RequestSplitter, parse_options
+from riem_planner.request.input_files import request_files
 from riem_planner.request.json_schema import request_schema
 from riem_planner.request.keywords import make_task
 
@@ -103,3 +104,64 @@ def test_a_mesh_by_resource_starts_from_the_request_and_is_scaled(tmp_path):
     )
     with refused("options name no files"):
         parse_options(str({"scene": scene}))
+
+
+def ball(name):
+    return {"id": name, "primitives": [{"type": "sphere", "dimensions": [0.1]}]}
+
+
+def test_a_list_joins_files_and_objects_and_each_path_starts_at_its_own_file(tmp_path, monkeypatch):
+    (tmp_path / "cell").mkdir()
+    (tmp_path / "arm.urdf").write_text(two_link())
+    (tmp_path / "cell/old.scene").write_text(OLD)
+    for folder, size in ((tmp_path, 2), (tmp_path / "cell", 3)):
+        (folder / "post.stl").write_bytes(binary_stl([block((1, 1, 1), (size, size, size))]))
+    post = {"meshes": [{"filename": "post.stl"}]}
+    world = {"world": {"collision_objects": [{"id": "theirs", **post}]}}
+    (tmp_path / "cell/world.yaml").write_text(str(world))
+    scene = ["cell/world.yaml", {"id": "ours", **post}, "cell/old.scene"]
+    request = {"urdf": "arm.urdf", "start": [0, 0], "goal": [1, 1], "scene": scene}
+    jsonschema.validate(request, request_schema())
+    robot, keywords = RequestSplitter(tmp_path).split(request)
+    assert tmp_path / "cell/post.stl" in request_files(request, tmp_path)
+    (tmp_path / "fixed.yaml").write_text(str({"scene": scene}))
+    fixed = read_fixed_scene(str(tmp_path / "fixed.yaml")).placed(ROBOT)
+    assert list(fixed.objects) == ["theirs", "ours", "my post"]
+    read = make_task(robot, **keywords)
+    monkeypatch.chdir(tmp_path)
+    for task in (read, make_task(ROBOT, [0, 0], [1, 1], scene=tuple(scene))):
+        solids = task.scene.solids
+        assert [solid.link for solid in solids] == ["theirs", "ours", "my post", "my post"]
+        assert [solid.mesh.bounds.max() for solid in solids[:2]] == [3, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ({"link_padding": [{"link_name": "fore", "padding": 0.1}]}, "has link_padding"),
+        ({"is_diff": True}, "has is_diff"),
+        ({"robot_state": {"joint_state": {"name": ["a"], "position": [1]}}}, "has a joint_state"),
+        ({"robot_state": {"attached_collision_objects": [{}]}}, "has attached objects"),
+        (
+            {
+                "allowed_collision_matrix": {
+                    "default_entry_names": ["a"],
+                    "default_entry_values": [1],
+                }
+            },
+            "has a collision matrix",
+        ),
+        (["cell.yaml"], "Only the request's own list"),
+        ([ball("ball")], "also that of another object"),
+        ([ball(f"b{count}") for count in range(2000)], "over 2000 objects"),
+    ],
+)
+def test_nothing_of_a_listed_file_is_dropped(tmp_path, content, words):
+    (tmp_path / "cell.yaml").write_text(str(content))
+    with refused(words):
+        make_task(ROBOT, [0, 0], [1, 1], scene=[tmp_path / "cell.yaml", ball("ball")])
+
+
+def test_a_goal_over_ros_cannot_list_a_file():
+    with refused("options name no files"):
+        parse_options(str({"scene": [ball("ball"), "cell.yaml"]}))

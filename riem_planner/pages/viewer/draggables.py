@@ -20,7 +20,7 @@ from riem_planner.goals.pose import PoseGoal
 from riem_planner.inputs.values import in_degrees
 from riem_planner.model.joint_values import JointReader
 from riem_planner.pages.scenery.marks import tool_frame
-from riem_planner.pages.viewer.paths import with_own_scene
+from riem_planner.pages.viewer.paths import with_own_object
 from riem_planner.request.goals import read_goal
 from riem_planner.request.scene.frames import SceneFrames
 from riem_planner.request.scene.objects import read_pose
@@ -157,7 +157,7 @@ def _with_obstacle(
     changes: Keys = {"pose": moved(item.get("pose"))}
     if by_shape:
         changes = {key: [*map(moved, item[key])] for key in _SHAPE_POSES if item.get(key)}
-    request = with_own_scene(request, folder)
+    request, index = with_own_object(request, folder, index)
     address: _Address = ("scene",)
     entry = request["scene"]
     for key in ("world", "collision_objects"):

@@ -9,6 +9,7 @@ from typing import Any
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.files import locate, locate_folder, locate_mesh
 from riem_planner.request.files import FILE_KEYS, map_files
+from riem_planner.request.scene.planning_scene import objects_in_file
 from riem_planner.request.scene.scene_text import read_scene_file
 
 
@@ -27,12 +28,26 @@ def rebased(request: Mapping[str, Any], old: Path, new: Path) -> dict[str, Any]:
     return moved
 
 
-def with_own_scene(request: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Copy a request, with the content of its scene's file in place of that file's name."""
-    if not isinstance(request.get("scene"), str):
-        return dict(request)
-    path = locate(request["scene"], folder)
-    return {**request, **rebased({"scene": read_scene_file(path)}, path.parent, folder)}
+def with_own_object(
+    request: Mapping[str, Any], folder: Path, index: int
+) -> tuple[dict[str, Any], int]:
+    """Copy a request, with the file that holds one of the scene's objects replaced by its content.
+
+    `index` counts all the objects. Also gives the object's place in the list that then holds it.
+    """
+
+    def content(name: str, read: Callable[[Path], Any]) -> Any:
+        path = locate(name, folder)
+        return rebased({"scene": read(path)}, path.parent, folder)["scene"]
+
+    if isinstance(scene := request["scene"], str):
+        return {**request, "scene": content(scene, read_scene_file)}, index
+    for place, entry in enumerate(scene if isinstance(scene, list) else ()):
+        objects = content(entry, objects_in_file) if isinstance(entry, str) else [entry]
+        if index < place + len(objects):
+            return {**request, "scene": [*scene[:place], *objects, *scene[place + 1 :]]}, index
+        index -= len(objects) - 1
+    return dict(request), index
 
 
 def _from_folder(folder: Path, name: str, meant: Path, find: Callable[[str, Path], Path]) -> str:

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -47,9 +48,16 @@ def request_text(original: str, edited: dict[str, Any], as_json: bool) -> tuple[
         notes.append(f"It is written as {used}, since the planner would not read it as {unfit}.")
     if lost := [line for line in _COMMENT.findall(original) if not _is_kept(line, text, edited)]:
         notes.append(f"It lacks {len(lost)} of the original's comments, such as {lost[0]!r}.")
-    if isinstance(before.get("scene"), str) and not isinstance(edited["scene"], str):
-        notes.append(f"It holds its own copy of the scene; {before['scene']} is unchanged.")
+    for name in _scene_files(before):
+        if not any(PurePath(name).name == PurePath(kept).name for kept in _scene_files(edited)):
+            notes.append(f"It holds its own copy of the scene in {name}, which is unchanged.")
     return text, notes
+
+
+def _scene_files(request: Mapping[str, Any]) -> list[str]:
+    scene = request.get("scene")
+    entries = scene if isinstance(scene, list) else [scene]
+    return [entry for entry in entries if isinstance(entry, str)]
 
 
 def _is_kept(comment: str, text: str, edited: dict[str, Any]) -> bool:
@@ -91,7 +99,7 @@ def _updated(node: Any, before: Any, after: Any) -> Any:
         copy = CommentedSeq(node)
         changes = list(zip(range(len(node)), node, before, after, strict=True))
     else:
-        return _by_lines(after) if isinstance(before, str) else _in_one_line(after)
+        return _by_lines(after) if isinstance(before, (str, list)) else _in_one_line(after)
     for name in ("_yaml_comment", "_yaml_format"):
         if hasattr(node, name):
             setattr(copy, name, getattr(node, name))

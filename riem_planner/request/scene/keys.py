@@ -33,7 +33,7 @@ def _scene_form() -> Any:
 
     return (
         str
-        | list[messages.CollisionObject]
+        | list[str | messages.CollisionObject]
         | messages.SceneMessage
         | messages.WorldMessage
         | messages.CollisionObject
@@ -65,9 +65,11 @@ class SceneKeys(TypedDict, total=False):
     """What is around the arm, and what it carries. docs/obstacles.md has the formats."""
 
     scene: Annotated[
-        FileName | Sequence[Mapping[str, Any]] | Mapping[str, Any] | None, as_given(_scene_form)
+        FileName | Sequence[FileName | Mapping[str, Any]] | Mapping[str, Any] | None,
+        as_given(_scene_form),
     ]
-    """The obstacles: a list of MoveIt's collision objects, a planning scene, or a file of one."""
+    """The obstacles: a list of MoveIt's collision objects, a planning scene, or a file of one.
+    The list may also name files of objects."""
     attached: Annotated[Sequence[Mapping[str, Any]] | None, as_given(_attached_form)]
     """The objects that the arm carries, as MoveIt's attached collision objects."""
     allowed_contacts: Annotated[

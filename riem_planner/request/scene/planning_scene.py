@@ -1,7 +1,6 @@
 """Reading MoveIt's PlanningScene message from YAML, inline or in a file."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from riem_planner.errors import PlannerError
-from riem_planner.inputs.files import locate
+from riem_planner.inputs.files import locate, locate_mesh
 from riem_planner.inputs.schema import check_keys, read_fields
 from riem_planner.inputs.values import blaming, is_empty, mapping, quote, record, sequence
+from riem_planner.request.files import is_name, map_files
 from riem_planner.request.scene.colours import with_colours
 from riem_planner.request.scene.fixed_frames import StatedTransform
 from riem_planner.request.scene.messages import (
@@ -62,11 +62,14 @@ class PlanningScene:
 
 
 def read_planning_scene(value: object) -> PlanningScene:
-    """Read a list of collision objects, a planning scene, its `world`, or a file of any of them."""
+    """Read a list of collision objects, a planning scene, its `world`, or a file of any of them.
+
+    A list that is not itself in a file may also name files of objects.
+    """
     if isinstance(value, PlanningScene):
         return value
     scene = PlanningScene()
-    if isinstance(value, (str, os.PathLike)):
+    if is_name(value):
         with blaming("scene"):
             path = locate(value)
         scene.source, scene.folder = str(path), path.parent
@@ -75,11 +78,53 @@ def read_planning_scene(value: object) -> PlanningScene:
                 raise PlannerError("the file is empty. For a scene with no objects, write [].")
     with blaming(scene.source):
         if not isinstance(value, Mapping):
-            value = {"collision_objects": sequence(value, "a scene", MAX_SHAPES)}
+            value = {"collision_objects": _listed(value, in_file=scene.folder is not None)}
         elif "id" in value:
             value = {"collision_objects": [value]}
         _read(scene, {"world": value} if "collision_objects" in value else value)
     return scene
+
+
+def objects_in_file(path: Path) -> list[Any]:
+    """The objects of a file that a scene's list names. Their paths start at its folder."""
+    scene = read_planning_scene(path)
+    others = {
+        "attached objects": scene.attached,
+        "a joint_state": scene.names_joints,
+        "a collision matrix": scene.entries or scene.defaults,
+        "link_padding": scene.padding,
+        "fixed_frame_transforms": scene.transforms,
+        "is_diff: true": scene.is_diff,
+    }
+    if found := [part for part, is_there in others.items() if is_there]:
+        raise PlannerError(
+            f"a file in a list may hold only objects, but {path} has {' and '.join(found)}. "
+            "Give it as the whole scene, and add the other objects to it."
+        )
+    return scene.objects
+
+
+def _listed(value: object, in_file: bool) -> list[Any]:
+    """A list's objects, with those of each file in place of its name."""
+    objects: list[Any] = []
+    for entry in sequence(value, "a scene", MAX_SHAPES):
+        if is_name(entry) and in_file:
+            raise PlannerError(
+                f"it lists {quote(entry)}, which is not a collision object. Only the request's "
+                "own list can name files."
+            )
+        objects += _located_objects(locate(entry)) if is_name(entry) else [entry]
+        if len(objects) > MAX_SHAPES:
+            raise PlannerError(f"it has over {MAX_SHAPES} objects, the most that are accepted.")
+    return objects
+
+
+def _located_objects(path: Path) -> list[Any]:
+    """A file's objects with absolute paths, so that they can stand beside those of other files."""
+    request = {"scene": objects_in_file(path)}
+    with blaming(path):
+        located = map_files(request, lambda name: str(locate_mesh(name, path.parent).absolute()))
+    return list(located["scene"])
 
 
 def _read(scene: PlanningScene, value: object) -> None:
@@ -110,7 +155,7 @@ def _octomap_objects(given: Mapping[str, Any]) -> list[dict[str, Any]]:
     given = record(given, "octomap", (), ("header", "origin", "octomap"))
     octomap = given.get("octomap") or {}
     headers = [given.get("header")]
-    if not isinstance(octomap, (str, os.PathLike)):
+    if not is_name(octomap):
         if is_empty(mapping(octomap, "octomap").get("data")):
             return []
         headers.append(octomap.get("header"))
