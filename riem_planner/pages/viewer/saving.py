@@ -99,7 +99,8 @@ def _updated(node: Any, before: Any, after: Any) -> Any:
         copy = CommentedSeq(node)
         changes = list(zip(range(len(node)), node, before, after, strict=True))
     else:
-        return _by_lines(after) if isinstance(before, (str, list)) else _in_one_line(after)
+        is_long = isinstance(before, str) or isinstance(after, list)
+        return _by_lines(after) if is_long else _in_one_line(after)
     for name in ("_yaml_comment", "_yaml_format"):
         if hasattr(node, name):
             setattr(copy, name, getattr(node, name))
