@@ -5,6 +5,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 PACKAGE = "riem_planner"
+CELLS = ("palletising.yaml", "machine_tending.yaml", "dispensing.yaml", "dispensing.csv")
 
 setup(
     name=PACKAGE,
@@ -16,6 +17,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/examples", [f"examples/{name}" for name in CELLS]),
         *(
             (f"share/{PACKAGE}/{name}", glob(f"{name}/*.*"))
             for name in ("config", "launch", "urdf")

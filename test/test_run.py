@@ -12,6 +12,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from riem_planner.request.files import read_request
+from riem_planner.request.input_files import request_files
+
 SOURCE = Path(__file__).parent.parent
 BUILDER = """
 import sys
@@ -115,6 +118,11 @@ def test_the_wheel_is_whole_and_needs_no_ros(tmp_path):
     )
     assert {str(path.relative_to(SOURCE)) for path in files} <= set(names)
     assert any(name.endswith("share/riem_planner/urdf/double_pendulum.urdf") for name in names)
+    shared = {name.partition("share/riem_planner/")[2] for name in names}
+    for cell in ("palletising", "machine_tending", "dispensing"):
+        request = read_request(SOURCE / "examples" / f"{cell}.yaml")
+        named = {path.resolve() for path in request_files(request, SOURCE / "examples")}
+        assert {f"examples/{cell}.yaml", *(str(p.relative_to(SOURCE)) for p in named)} <= shared
 
     needed = set(re.findall(r"Requires-Dist: ([\w-]+)", metadata))
     *conda, pip = yaml.safe_load((SOURCE / "environment.yml").read_text())["dependencies"]
