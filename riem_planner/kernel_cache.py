@@ -30,7 +30,9 @@ def cache_folder(sources: Path) -> Path | None:
     digest = hashlib.sha256(f"{sys.version}{numba.__version__}".encode())
     outer = sources.parent.parent / "kernel"  # the clouds' kernels call the collision kernels
     for source in (*_COMMON, *sorted([*sources.glob("*.py"), *outer.glob("*.py")])):
-        digest.update(f"{source}{source.stat().st_mtime_ns}".encode() + source.read_bytes())
+        digest.update(
+            f"{source.resolve()}{source.stat().st_mtime_ns}".encode() + source.read_bytes()
+        )
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(home, "riem_planner", "kernels"))
     folder = root / digest.hexdigest()[:16]

@@ -48,6 +48,11 @@ def test_a_kernel_is_kept_as_machine_code_alone(run, tmp_path):
     assert numba.njit(lambda x: inner(x) + 1)(5) == 16
 
 
+def test_a_link_to_the_sources_shares_their_cache(run, tmp_path):
+    (link := tmp_path / "link").symlink_to(tmp_path)
+    assert kernel_cache.cache_folder(link) == kernel_cache.cache_folder(tmp_path)
+
+
 def flipped(content):
     middle = len(content) // 2
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
