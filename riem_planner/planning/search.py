@@ -44,6 +44,8 @@ _ROUTES = 2
 """With this many routes in hand, the shortest is optimised before another is searched for."""
 _LONGER_ROUTE = 1.3
 """A blocked branch is passed over if its estimates are this multiple of the best motion's."""
+_SLIDING = 2.0
+"""Moving its postures is taken to shorten a branch by at most this factor."""
 _RESCUES_WITH_A_PLAN = 3
 _TRAVEL_SAMPLES = 16
 _REFUSALS = (Status.NO_ROUTE, Status.DURATION_TOO_SHORT, Status.COLLISION, Status.GOAL_IN_COLLISION)
@@ -233,10 +235,10 @@ class Search:
         """Once there is some safe motion, each seed has one try, and only a few have any."""
         patience = _RESCUES_WITH_A_PLAN
         for seed in catalogue.RESCUES:
-            tries, turns = seed.rescues, list(self._failed)
+            tries, turns = seed.rescues, sorted(self._failed, key=lambda one: one.too_hurried)
             while tries and turns and patience:
                 seeding = turns.pop(0)
-                if not self._could_win(seeding):
+                if not self._could_win(seeding) or self._is_outpaced(seeding):
                     continue
                 has_plan = self._has_plan
                 outcome = self._try(seeding, seed)
@@ -355,6 +357,16 @@ class Search:
             return False
         saving = _WORTH_HEAVY_WORK if self._watch.is_heavy else _WORTH_A_TRY
         return self._best is None or bound + saving * abs(bound) < self._best_cost
+
+    def _is_outpaced(self, seeding: Seeding) -> bool:
+        """Whether the speed limits alone make it slower than a branch that was refused as too slow.
+
+        A branch whose postures the solver may move is given some room.
+        """
+        refusals = (one.refusal for one in self._seedings)
+        needed = (one.shortest for one in refusals if isinstance(one, diagnosis.TooShort))
+        room = _SLIDING if seeding.problem.goals else 1.0
+        return seeding.too_hurried and seeding.least_duration > room * min(needed, default=math.inf)
 
     def _is_short(self, paths: Sequence[Array], ratio: float = _LONGER_ROUTE) -> bool:
         """Whether a path for each phase is shorter than this multiple of the best motion's."""

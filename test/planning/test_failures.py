@@ -1,13 +1,16 @@
 """Each failure has its own status, and names the joint, the time and the amount."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from curve_check import assert_safe
 from robots import cartesian, two_link
 
 from riem_planner import PlannerError, Robot, Status, plan
+from riem_planner.planning.branch import Branch
 from riem_planner.solver.interior_point import InteriorPoint
 
 START, GOAL = [-1.2, 0.4], [0.9, -1.3]
@@ -149,3 +152,17 @@ def test_progress_is_reported_and_can_cancel(arm):
 def test_times_outside_the_motion_are_refused(arm, time):
     with pytest.raises(PlannerError, match="time"):
         plan(arm, START, GOAL).sample(time)
+
+
+@pytest.mark.parametrize("duration", [0.5, 1.3])
+def test_a_refused_duration_seeks_no_route_to_postures_that_are_slower_still(duration, monkeypatch):
+    """Some of this pose's postures lie behind a fence, and the search for them is long."""
+    monkeypatch.chdir(Path(__file__).parents[2] / "examples" / "tutorial")
+    request = yaml.safe_load(Path("move.yaml").read_text())
+    robot = Robot.from_urdf(request.pop("urdf"), limits=request.pop("limits"))
+    ends, route = set(), Branch.route
+    monkeypatch.setattr(Branch, "route", lambda own, *rest: ends.add(own) or route(own, *rest))
+    status, message = refusal(robot, **request, duration=duration)
+    assert (status, len(ends)) == (Status.DURATION_TOO_SHORT, 1)
+    shortest = float(re.search(r"shortest that works is ([\d.]+) s", message)[1])
+    assert shortest == pytest.approx(plan(robot, **request, cost="time").duration, rel=0.02)
