@@ -94,11 +94,22 @@ def test_a_pose_that_a_goal_leaves_open_is_fixed_for_the_later_steps():
     )
 
 
-def test_picking_from_afar_gets_a_warning():
-    steps = [{"goal": [-0.5, 0, 0], "pick": PICK}]
-    assert warned(
-        make_task(gantry(), [0, 0, 0], steps=steps, scene=[PART]).warnings, "step 1", "over"
-    )
+@pytest.mark.parametrize(("height", "warns"), [(0.03, False), (0.1, True), (0.9, True)])
+def test_picking_from_afar_gets_a_warning(height, warns):
+    steps = [{"goal": [0.5, 0, height], "pick": PICK}]
+    warnings = make_task(gantry(), [0, 0, 0], steps=steps, scene=[PART]).warnings
+    assert warned(warnings, "step 1", f"at least {height + 0.01:.2g} m") == warns
+    assert warns or not warnings
+
+
+@pytest.mark.parametrize(("height", "warns"), [(0.3, False), (0.6, True)])
+def test_a_gripper_that_is_not_modelled_may_be_long(height, warns):
+    bare = Robot.from_urdf(cartesian(lower=-1, upper=1, effort=200, velocity=1))
+    tipped = gantry(frames={"tip": {"parent": HAND, "position": [0, 0, -0.36]}})
+    for robot, link in ((bare, HAND), (tipped, "tip")):
+        steps = [{"goal": [0.5, 0, height], "pick": PICK | {"link_name": link}}]
+        warnings = make_task(robot, [0, 0, 0], steps=steps, scene=[PART]).warnings
+        assert warned(warnings, "step 1", "at least") == warns
 
 
 def test_a_grasp_is_passed_over_if_a_later_step_would_collide():

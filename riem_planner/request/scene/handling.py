@@ -1,24 +1,26 @@
 """Picking and placing: how the load and the scene change from one step of a job to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from riem_planner.arrays import Array
 from riem_planner.collision.distances import CONTACT, Posture
 from riem_planner.collision.pairing import DEEPEST_GRIP
 from riem_planner.collision.pairs import checked_pairs
 from riem_planner.collision.scene import Scene
+from riem_planner.collision.shapes.solids import Solid
 from riem_planner.collision.supports import stand_ins
 from riem_planner.errors import PlannerError
 from riem_planner.inputs.values import suggestion
 from riem_planner.model.robot import Robot
 from riem_planner.request.scene.reading import PoseOf, SceneReader, attached_name
 
-_ARMS_LENGTH = 0.5
-"""Metres. An object that is farther from the link that picks it is probably the wrong one."""
+_NEAR, _HANDS_LENGTH = 0.05, 0.5
+"""Metres by which a picked object may be from the hand's shapes, or from a hand that has none."""
 
 Pairs = frozenset[frozenset[str]]
 
@@ -92,12 +94,11 @@ class Cell:
         if shapes and reader.has_clouds:  # their place is known only now
             body = pose_of(link) * holder.inverse()
             reader.take_out([(solid, body * solid.placement) for solid in solids])
-        hand = holder.translation
-        gap = min(np.linalg.norm(solid.ball[0] - hand) - solid.ball[1] for solid in solids)
-        if gap > _ARMS_LENGTH:
+        tip = reader.robot.model.frames[reader.robot.frame_id(entry["link_name"])].placement
+        if gap := _shortfall(reader.robot, reader.grips[name].links, solids, tip.translation):
             reader.warnings.append(
-                f"{name!r} is over {gap:.2g} m from {link!r} when it is picked, and is carried at "
-                "that distance. Check its id and the step's goal."
+                f"{name!r} is at least {gap:.2g} m from {link!r} when it is picked, and is carried "
+                "at that distance. Check its id and the step's goal."
             )
         return Cell(reader)
 
@@ -135,3 +136,17 @@ class Cell:
     @cached_property
     def _own(self) -> Scene:
         return self._reader.scene()
+
+
+def _shortfall(robot: Robot, links: Sequence[str], held: Sequence[Solid], origin: Array) -> float:
+    """How far the gripping links are from an object, or 0 if they may well reach it.
+
+    `origin` is that of the link that holds it, which may be a frame at a gripper's tip.
+    """
+    gap = min(float(np.linalg.norm(solid.ball[0] - origin)) - solid.ball[1] for solid in held)
+    hand = [part for part in checked_pairs(robot).solids if part.link in links]
+    if not hand or any(part.body != held[0].body for part in hand):  # a finger may be anywhere
+        return gap if gap > _HANDS_LENGTH else 0.0
+    anywhere = Posture(robot.tree, robot.offset)
+    gap = min(gap, *(anywhere.distance(part, solid) for part in hand for solid in held))
+    return gap if gap > _NEAR else 0.0
