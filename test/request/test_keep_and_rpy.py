@@ -86,7 +86,10 @@ def test_keep_means_the_same_from_every_source(tmp_path):
     motion = {key: value for key, value in plain.items() if key != "urdf"}
 
     def command(*words):
-        return json.loads(CliRunner().invoke(commands, ["plan", *map(str, words)]).stdout)
+        output = tmp_path / "plan.json"  # before click 8.2, stdout would have the warnings too
+        done = CliRunner().invoke(commands, ["plan", *map(str, words), "-o", str(output)])
+        assert done.exit_code == 0
+        return json.loads(output.read_text())
 
     def tilt(record):
         return max(abs(sum(point["positions"])) for point in record["points"])
