@@ -153,7 +153,7 @@ class Staging:
                 released = before.touches(step.place) if touching else None
         if step.pick is not None:
             with blaming(f"step {self.index + 1}: pick"):
-                cell = cell.picked(step.pick, poses)
+                cell = cell.picked(step.pick, poses, by_shapes=touching)
                 gripped = cell.touches(cell.newest) if touching else None
                 warnings = [f"step {self.index + 1}: {text}" for text in cell.warnings]
         return cell, gripped, released, warnings

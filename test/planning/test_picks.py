@@ -75,6 +75,14 @@ def test_masses_count_when_collisions_are_ignored():
     assert trajectory.sample(trajectory.duration).effort[2] == pytest.approx(5 * 9.81)
 
 
+def test_a_pick_needs_no_meshes_when_collisions_are_ignored():
+    head, tail = cartesian(lower=-1, upper=1, effort=200, velocity=1).rsplit("</link>", 1)
+    lost = '<collision><geometry><mesh filename="package://lost/hand.stl"/></geometry></collision>'
+    robot, steps = Robot.from_urdf(f"{head}{lost}</link>{tail}"), [{"goal": ABOVE, "pick": PICK}]
+    trajectory = plan(robot, [0, 0, 0], steps=steps, scene=[PART], ignore="collisions")
+    assert during(trajectory, 1)[-1] == pytest.approx(ABOVE)
+
+
 def test_a_pose_that_a_goal_leaves_open_is_fixed_for_the_later_steps():
     arm = Robot.from_urdf(ARM)
     start = [0, 0.4, 1.2, 0, 1.2, 0]

@@ -75,8 +75,11 @@ class Cell:
             self._scenes[key] = replace(own, allowed=allowed, grips=grips)
         return self._scenes[key]
 
-    def picked(self, entry: Mapping[str, Any], pose_of: PoseOf) -> "Cell":
-        """The cell after an object is gripped where it stands. `entry` is as in `attached`."""
+    def picked(self, entry: Mapping[str, Any], pose_of: PoseOf, by_shapes: bool = False) -> "Cell":
+        """The cell after an object is gripped where it stands. `entry` is as in `attached`.
+
+        `by_shapes` measures the hand's gap to the object by the robot's shapes, which loads them.
+        """
         name, reader = attached_name(entry), self._reader.copy()
         if name in reader.grips:
             raise PlannerError(f"the arm already holds {name!r}. Place it first.")
@@ -95,7 +98,9 @@ class Cell:
             body = pose_of(link) * holder.inverse()
             reader.take_out([(solid, body * solid.placement) for solid in solids])
         tip = reader.robot.model.frames[reader.robot.frame_id(entry["link_name"])].placement
-        if gap := _shortfall(reader.robot, reader.grips[name].links, solids, tip.translation):
+        parts = checked_pairs(self.robot).solids if by_shapes else ()
+        hand = [part for part in parts if part.link in reader.grips[name].links]
+        if gap := _shortfall(self.robot, hand, solids, tip.translation):
             reader.warnings.append(
                 f"{name!r} is at least {gap:.2g} m from {link!r} when it is picked, and is carried "
                 "at that distance. Check its id and the step's goal."
@@ -138,13 +143,12 @@ class Cell:
         return self._reader.scene()
 
 
-def _shortfall(robot: Robot, links: Sequence[str], held: Sequence[Solid], origin: Array) -> float:
-    """How far the gripping links are from an object, or 0 if they may well reach it.
+def _shortfall(robot: Robot, hand: Sequence[Solid], held: Sequence[Solid], origin: Array) -> float:
+    """How far the hand's shapes are from an object, or 0 if they may well reach it.
 
     `origin` is that of the link that holds it, which may be a frame at a gripper's tip.
     """
     gap = min(float(np.linalg.norm(solid.ball[0] - origin)) - solid.ball[1] for solid in held)
-    hand = [part for part in checked_pairs(robot).solids if part.link in links]
     if not hand or any(part.body != held[0].body for part in hand):  # a finger may be anywhere
         return gap if gap > _HANDS_LENGTH else 0.0
     anywhere = Posture(robot.tree, robot.offset)
