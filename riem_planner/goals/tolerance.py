@@ -105,18 +105,24 @@ def _tilt_conditions(axis: Any, upright: Any, tilt: float) -> Iterator[Condition
     """
     chord, stretch = 2 * np.sin(tilt / 2), (0.5 * upright) ** -0.5
     sides = {"about_x": -axis[1] * stretch, "about_y": axis[0] * stretch}
-    if tilt < _TINY_TILT:
-        for name, side in sides.items():
-            scaled = side * np.sqrt(2) if tilt else side
-            yield Condition(scaled, -chord, chord, "tilt" if tilt else name, tilt)
-        yield Condition(axis[2], 0.0, np.inf)
-        return
-    # Far outside the cone this grows like the angle. Its square would dwarf all other misses.
-    distance = (axis[0] ** 2 + axis[1] ** 2 + (1 - axis[2]) ** 2 + chord**2) ** 0.5
-    scale = np.sqrt(2) * chord / np.sin(tilt)
-    yield Condition(distance * scale, -np.inf, np.sqrt(2) * chord * scale, "tilt", tilt)
-    if tilt < _NARROW_TILT:
-        yield from (Condition(side, -chord, chord, "tilt", tilt) for side in sides.values())
+    not_reversed = Condition(axis[2], 0.0, np.inf)
+
+    def square(tighter: float) -> list[Condition]:
+        return [Condition(side * tighter, -chord, chord, "tilt", tilt) for side in sides.values()]
+
+    if tilt == 0:
+        yield from (Condition(side, 0.0, 0.0, name) for name, side in sides.items())
+        yield not_reversed
+    elif tilt < _TINY_TILT:
+        yield from square(np.sqrt(2))
+        yield not_reversed
+    else:
+        # Far outside the cone this grows like the angle. Its square would dwarf all other misses.
+        distance = (axis[0] ** 2 + axis[1] ** 2 + (1 - axis[2]) ** 2 + chord**2) ** 0.5
+        scale = np.sqrt(2) * chord / np.sin(tilt)
+        yield Condition(distance * scale, -np.inf, np.sqrt(2) * chord * scale, "tilt", tilt)
+        if tilt < _NARROW_TILT:
+            yield from square(1.0)
 
 
 def tilt_and_spin(turn: Array) -> tuple[float, float]:

@@ -363,10 +363,12 @@ class Search:
 
         A branch whose postures the solver may move is given some room.
         """
+        if not seeding.too_hurried:
+            return False
         refusals = (one.refusal for one in self._seedings)
         needed = (one.shortest for one in refusals if isinstance(one, diagnosis.TooShort))
         room = _SLIDING if seeding.problem.goals else 1.0
-        return seeding.too_hurried and seeding.least_duration > room * min(needed, default=math.inf)
+        return seeding.least_duration > room * min(needed, default=math.inf)
 
     def _is_short(self, paths: Sequence[Array], ratio: float = _LONGER_ROUTE) -> bool:
         """Whether a path for each phase is shorter than this multiple of the best motion's."""

@@ -1,6 +1,5 @@
 """Reading `path`: a line, an arc or a joint path, with its points and its tolerance."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Required
@@ -18,6 +17,7 @@ from riem_planner.inputs.values import blaming, components, coordinate, quote, s
 from riem_planner.model.fields import FixedFrame, MovingFrame, Quaternion, RollPitchYaw
 from riem_planner.model.joint_values import FREE, JointReader
 from riem_planner.paths.path import GivenPath, PathTolerance
+from riem_planner.request.files import is_name
 from riem_planner.request.path_files import read_points
 from riem_planner.task import Phase
 
@@ -128,7 +128,7 @@ def with_path(phase: Phase, path: GivenPath | None) -> Phase:
 
 def _points(reader: JointReader, kind: str, given: Any) -> tuple[Array, Array | None]:
     """[point, coordinate], and [point, 3, 3] if they have orientations."""
-    if isinstance(given, (str, os.PathLike)):
+    if is_name(given):
         given = read_points(reader, given, joints=kind == "joints")
     elif kind != "joints" and (isinstance(given, Mapping) or _is_flat(given)):
         given = [given]

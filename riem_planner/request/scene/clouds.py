@@ -1,6 +1,5 @@
 """Reading a collision object's `points` or `octomap`, and taking known things out of a cloud."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -24,6 +23,7 @@ from riem_planner.inputs.schema import check_keys, read_fields, read_record
 from riem_planner.inputs.sources import version
 from riem_planner.inputs.values import blaming, components, quote, sequence
 from riem_planner.model.robot import Robot
+from riem_planner.request.files import is_name
 from riem_planner.request.scene.cloud_keys import SELF_MARGIN, VOXEL, OctomapMessage
 from riem_planner.request.scene.messages import CollisionObject
 from riem_planner.request.scene.planning_scene import PlanningScene
@@ -46,7 +46,7 @@ def read_voxels(item: CollisionObject, folder: Path | None) -> Voxels | None:
         raise PlannerError("'points' needs 'voxel', the side of a cube in metres, such as 0.01.")
     margin = SELF_MARGIN if item.self_margin is None else item.self_margin
     source = item.octomap if item.points is None else item.points
-    if isinstance(source, (str, os.PathLike)):
+    if is_name(source):
         path = locate_mesh(source, folder)
         with blaming(f"cannot read {path}"):
             return _from_file(path, version(path) or object(), item.voxel, margin)
